@@ -1,0 +1,81 @@
+// Kernels: built in, precomputed, or a Python function.
+#include <algorithm>
+#include <memory>
+
+#include "glue.hpp"
+#include "smo/kernel/function_gram.hpp"
+#include "smo/kernel/gamma.hpp"
+#include "smo/kernel/kernel_matrix.hpp"
+
+namespace smo::python {
+namespace {
+
+/// A reference that may be copied and dropped without the GIL.
+std::shared_ptr<py::object> share(py::object object) {
+    return {new py::object(std::move(object)), [](const py::object* held) {
+                const py::gil_scoped_acquire gil;
+                delete held;
+            }};
+}
+
+/// over(columns) returns a function from row numbers to a block of kernel values.
+KernelFunction of_blocks(py::object over) {
+    // A call into Python costs microseconds, and a value from NumPy a few nanoseconds.
+    constexpr Cost value_cost = 600;
+    constexpr Index batch = 16;
+    const auto bind_columns = [over = share(std::move(over))](Indices columns) -> KernelFunction::Rows {
+        const py::gil_scoped_acquire outer_gil;
+        return [block_of = share((*over)(array_of(columns))), width = std::ssize(columns)](
+                   Indices rows, double* const* out) {
+            const py::gil_scoped_acquire gil;
+            const auto block = (*block_of)(array_of(rows)).cast<Array<double>>();
+            require(block.size() == std::ssize(rows) * width, "the kernel gave a block of the wrong size");
+            for (Index r = 0; r < std::ssize(rows); ++r) std::copy_n(block.data() + r * width, width, out[r]);
+        };
+    };
+    return {.over = bind_columns, .value_cost = value_cost, .batch = batch, .concurrent = false};
+}
+
+KernelFunction precomputed(const HeldMatrix& values) {
+    if (const auto* floats = values.view.dense<float>()) return KernelFunction::precomputed(*floats);
+    require(values.view.dense<double>() != nullptr, "a precomputed kernel must be dense");
+    return KernelFunction::precomputed(*values.view.dense<double>());
+}
+
+}  // namespace
+
+void bind_kernel(py::module_& module) {
+    using Kind = Kernel::Kind;
+    py::enum_<Kind>(module, "KernelKind")
+        .value("linear", Kind::linear)
+        .value("polynomial", Kind::polynomial)
+        .value("rbf", Kind::rbf)
+        .value("sigmoid", Kind::sigmoid)
+        .value("laplacian", Kind::laplacian)
+        .value("chi_squared", Kind::chi_squared)
+        .value("intersection", Kind::intersection)
+        .value("sum", Kind::sum)
+        .value("product", Kind::product);
+
+    py::class_<Kernel>(module, "Kernel")
+        .def(py::init<Kind, double, double, int, std::vector<Kernel>, double, std::vector<Index>>(),
+             py::arg("kind"), py::kw_only(), py::arg("gamma") = 1.0, py::arg("coef0") = 0.0,
+             py::arg("degree") = 3, py::arg("parts") = py::list(), py::arg("scale") = 1.0,
+             py::arg("columns") = py::list());
+
+    py::class_<KernelFunction>(module, "KernelFunction")
+        .def_static("of_blocks", of_blocks)
+        .def_static("precomputed", precomputed, py::keep_alive<0, 1>());
+
+    module.def("entry_variance", [](const HeldMatrix& data, const Array<double>& weights, const Runner& run) {
+        return run([&](ThreadPool& pool) { return entry_variance(data.view, span_of(weights), pool); });
+    });
+
+    module.def("kernel_matrix", [](const Kernel& kernel, const HeldMatrix& a, const HeldMatrix& b, const Runner& run) {
+        return run.array<double>({a.view.rows(), b.view.rows()}, [&](double* out, ThreadPool& pool) {
+            kernel_matrix(kernel, a.view, b.view, out, pool);
+        });
+    });
+}
+
+}  // namespace smo::python

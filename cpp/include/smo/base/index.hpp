@@ -1,0 +1,35 @@
+// The integer type of every size, offset and sample number, and arithmetic on it.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <numeric>
+#include <span>
+#include <vector>
+
+namespace smo {
+
+using Index = std::int64_t;
+using Indices = std::span<const Index>;
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
+constexpr Index round_up(Index value, Index unit) { return ceil_div(value, unit) * unit; }
+
+/// begin, begin + 1, ..., end - 1.
+inline std::vector<Index> index_range(Index begin, Index end) {
+    std::vector<Index> range(end - begin);
+    std::iota(range.begin(), range.end(), begin);
+    return range;
+}
+
+/// values[at[0]], values[at[1]], ...
+template <class T>
+std::vector<T> gather(const std::vector<T>& values, Indices at) {
+    std::vector<T> picked(at.size());
+    for (Index k = 0; k < std::ssize(at); ++k) picked[k] = values[at[k]];
+    return picked;
+}
+
+}  // namespace smo

@@ -1,0 +1,123 @@
+// Borrowed views of the caller's rows. The engine never writes through them.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <variant>
+
+#include "smo/base/errors.hpp"
+#include "smo/base/index.hpp"
+
+namespace smo {
+
+/// Element (i, j) is values[i * row_stride + j * column_stride]; row-major by default.
+template <class Value>
+struct Dense {
+    const Value* values = nullptr;
+    Index rows = 0;
+    Index columns = 0;
+    Index row_stride = columns;
+    Index column_stride = 1;
+
+    [[nodiscard]] Index stored() const { return rows * columns; }
+
+    template <class Visit>
+    void for_each_entry(Index row, const Visit& visit) const {
+        const Value* start = values + row * row_stride;
+        for (Index j = 0; j < columns; ++j) visit(j, static_cast<double>(start[j * column_stride]));
+    }
+};
+
+/// Compressed sparse rows: row i holds entries starts[i] to starts[i + 1], in rising column order.
+template <class Value, class Integer>
+struct Csr {
+    const Value* values = nullptr;
+    const Integer* indices = nullptr;
+    const Integer* starts = nullptr;
+    Index rows = 0;
+    Index columns = 0;
+
+    [[nodiscard]] Index stored() const { return starts[rows]; }
+
+    template <class Visit>
+    void for_each_entry(Index row, const Visit& visit) const {
+        for (Index k = starts[row]; k < starts[row + 1]; ++k) {
+            visit(static_cast<Index>(indices[k]), static_cast<double>(values[k]));
+        }
+    }
+
+    /// Whether the columns of every row rise strictly. Refuses indices outside the matrix.
+    [[nodiscard]] bool is_ordered() const {
+        require(starts[0] == 0 && std::is_sorted(starts, starts + rows + 1),
+                "the sparse matrix is damaged: its row starts do not rise from 0");
+        bool ordered = true;
+        bool inside = true;
+        for (Index i = 0; i < rows; ++i) {
+            Index previous = -1;
+            for_each_entry(i, [&](Index column, double /*value*/) {
+                ordered &= column > previous;
+                inside &= column >= 0 && column < columns;
+                previous = column;
+            });
+        }
+        require(inside, "the sparse matrix is damaged: a column index lies outside its shape");
+        return ordered;
+    }
+};
+
+/// Either kind of view. A Matrix that exists has a valid structure.
+class Matrix {
+public:
+    template <class Value>
+    Matrix(const Dense<Value>& view) : view_(view), rows_(view.rows), columns_(view.columns) {}
+
+    template <class Value, class Integer>
+    Matrix(const Csr<Value, Integer>& view)
+        : view_(view), rows_(view.rows), columns_(view.columns) {
+        require(view.is_ordered(), "the columns of each sparse row must rise strictly");
+    }
+
+    [[nodiscard]] Index rows() const { return rows_; }
+    [[nodiscard]] Index columns() const { return columns_; }
+
+    template <class Visit>
+    [[nodiscard]] decltype(auto) visit(const Visit& visitor) const {
+        return std::visit(visitor, view_);
+    }
+
+    /// Entries held in memory, zeros among them included.
+    [[nodiscard]] Index stored() const {
+        return visit([](const auto& view) { return view.stored(); });
+    }
+
+    /// Calls visit(column, value) for the stored entries of a row, in column order.
+    template <class Visit>
+    void for_each_entry(Index row, const Visit& visitor) const {
+        visit([&](const auto& view) { view.for_each_entry(row, visitor); });
+    }
+
+    /// The dense view, if this is one with that type of value.
+    template <class Value>
+    [[nodiscard]] const Dense<Value>* dense() const {
+        return std::get_if<Dense<Value>>(&view_);
+    }
+
+    /// Refuses NaN and infinity in a row, and names the place.
+    void require_finite(Index row) const {
+        for_each_entry(row, [&](Index column, double value) {
+            if (std::isfinite(value)) return;
+            refuse("X contains ", std::isnan(value) ? "NaN" : "infinity", " (row ", row,
+                   ", column ", column, ")");
+        });
+    }
+
+private:
+    std::variant<Dense<float>, Dense<double>, Csr<float, std::int32_t>, Csr<float, std::int64_t>,
+                 Csr<double, std::int32_t>, Csr<double, std::int64_t>>
+        view_;
+    Index rows_;
+    Index columns_;
+};
+
+}  // namespace smo

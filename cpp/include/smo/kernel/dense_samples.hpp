@@ -1,0 +1,144 @@
+// Dense rows as the tile needs them. They are read where they lie, and centred and rounded on the
+// way into each panel or batch, so no converted copy of the data set ever exists.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "smo/data/dense_rows.hpp"
+#include "smo/kernel/gram.hpp"
+#include "smo/kernel/recipe.hpp"
+
+namespace smo {
+
+class DenseSamples {
+public:
+    /// A few rows, ready to meet panels.
+    template <class T>
+    struct Batch {
+        Buffer<T> values;
+    };
+
+    /// Dense panels hold every feature, which leaves nothing for a second pass.
+    template <class T>
+    struct Remainder {
+        Remainder(const DenseSamples& /*samples*/, Indices /*subset*/) {}
+        void add(const DenseSamples& /*from*/, Index /*row*/, T* /*sums*/) const {}
+    };
+
+    /// `centre` is a point that the kernel may take for the origin.
+    DenseSamples(const Matrix& source, const Kernel& kernel, std::vector<double> centre,
+                 ThreadPool& pool)
+        : rows_(source, pool), centre_(std::make_shared<std::vector<double>>(std::move(centre))) {
+        lengths_ = find_lengths(source, index_range(0, source.rows()), kernel, pool);
+        const double longest = lengths_.empty() ? 0 : std::ranges::max(lengths_);
+        recipe_ = Recipe(kernel, longest, static_cast<double>(depth()), false);
+        // Differences in double need no centre, and one would round away digits of far samples.
+        if (recipe_.is_direct() && !recipe_.has_float()) std::ranges::fill(*centre_, 0.0);
+    }
+
+    /// Rows of new data, prepared like `model`.
+    DenseSamples(const Matrix& source, Indices rows, const DenseSamples& model, ThreadPool& pool)
+        : rows_(source, rows),
+          centre_(model.centre_),
+          recipe_(model.recipe_),
+          lengths_(find_lengths(source, rows, recipe_.kernel(), pool)) {}
+
+    [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+    [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
+    [[nodiscard]] Index depth() const { return rows_.width(); }
+    [[nodiscard]] static bool has_remainder() { return false; }
+    [[nodiscard]] Cost sum_cost() const { return static_cast<double>(depth()); }
+    [[nodiscard]] Cost read_cost() const { return 400 + 30 * sum_cost(); }
+
+    template <class T>
+    void pack(Indices samples, T* panel) const {
+        rows_.visit([&]<class Value>(const Value* values) {
+            std::array<const Value*, row_stride(1)> starts;
+            std::ranges::transform(samples, starts.begin(),
+                                   [&](Index i) { return values + i * rows_.stride(); });
+            const simd::Loops<T>& loops = simd::loops<T>();
+            if constexpr (std::is_same_v<Value, float>) {
+                loops.pack_floats(starts.data(), std::ssize(samples), depth(), centre(), panel);
+            } else {
+                loops.pack_doubles(starts.data(), std::ssize(samples), depth(), centre(), panel);
+            }
+        });
+    }
+
+    template <class T>
+    [[nodiscard]] Batch<T> load(Indices samples) const {
+        const Index width = depth();
+        Batch<T> batch{Buffer<T>(std::ssize(samples) * width)};
+        T* to = batch.values.data();
+        const double* origin = centre();
+        for (const Index i : samples) {
+            with_row(i, [&](const auto* row) {
+                for (Index f = 0; f < width; ++f) to[f] = static_cast<T>(row[f] - origin[f]);
+            });
+            to += width;
+        }
+        return batch;
+    }
+
+    template <class T>
+    void sums(const Batch<T>& batch, Index first, Index count, const simd::Tile<T>& tile) const {
+        simd::loops<T>().dense_sums(recipe_.formula().term, &batch.values[first * depth()], count,
+                                    tile);
+    }
+
+    // Arithmetic with a weight vector, for the linear kernel.
+
+    [[nodiscard]] Index features() const { return depth(); }
+    [[nodiscard]] static Index column(Index feature) { return feature; }
+    [[nodiscard]] double origin(Index feature) const { return centre()[feature]; }
+
+    void add_to(double* weights, Index i, double scale) const {
+        with_row(i, [&]<class Value>(const Value* row) {
+            simd::loops<Value>().add_scaled(scale, row, centre(), weights, depth());
+        });
+    }
+
+    [[nodiscard]] double dot(const double* weights, Index i) const {
+        double product = 0;
+        with_row(i, [&]<class Value>(const Value* row) {
+            product = simd::loops<Value>().dot(row, centre(), weights, depth());
+        });
+        return product;
+    }
+
+private:
+    [[nodiscard]] const double* centre() const { return centre_->data(); }
+
+    template <class Visit>
+    void with_row(Index i, const Visit& visit) const {
+        rows_.visit([&](const auto* values) { visit(values + i * rows_.stride()); });
+    }
+
+    std::vector<double> find_lengths(const Matrix& source, Indices rows, const Kernel& kernel,
+                                     ThreadPool& pool) const {
+        return checked_lengths(source, rows, kernel, read_cost(), pool, [&](Index i) {
+            double length = 0;
+            with_row(i, [&]<class Value>(const Value* row) {
+                if (Recipe::sums_squares(kernel)) {
+                    length = simd::loops<Value>().squared_distance(row, centre(), depth());
+                    return;
+                }
+                for (Index f = 0; f < depth(); ++f) length += std::abs(row[f] - centre()[f]);
+            });
+            return length;
+        });
+    }
+
+    DenseRows rows_;
+    std::shared_ptr<std::vector<double>> centre_;
+    Recipe recipe_;
+    std::vector<double> lengths_;
+};
+
+}  // namespace smo

@@ -1,0 +1,138 @@
+// Kernels of the caller's own: a function of two samples, a function that fills blocks, or a matrix
+// of values computed beforehand. All are in double.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "smo/kernel/gram.hpp"
+
+namespace smo {
+
+/// Kernel values between numbered rows and numbered columns, which need not be the same samples.
+struct KernelFunction {
+    /// Sets out[r][j] = k(rows[r], columns[j]) for the columns that it was made for.
+    using Rows = std::function<void(Indices rows, double* const* out)>;
+
+    std::function<Rows(Indices columns)> over;
+    Cost value_cost = 1000;
+    Index batch = 1;         ///< Rows worth asking for together, if each call has an overhead.
+    bool concurrent = true;  ///< Whether several threads may call it at once.
+
+    /// From any function object k(row number, column number), safe to call from many threads.
+    template <class Function>
+    static KernelFunction of_pairs(Function k, Cost value_cost = 1000) {
+        const auto over = [k = std::make_shared<const Function>(std::move(k))](Indices subset) {
+            return [k, columns = std::vector(subset.begin(), subset.end())](Indices rows,
+                                                                            double* const* out) {
+                for (const Index i : rows) {
+                    std::ranges::transform(columns, *out++, [&](Index j) { return (*k)(i, j); });
+                }
+            };
+        };
+        return {.over = over, .value_cost = value_cost};
+    }
+
+    /// From a dense matrix of values, which must outlive the result.
+    template <class Value>
+    static KernelFunction precomputed(const Dense<Value>& values) {
+        constexpr Cost gather_cost = 100;
+        return of_pairs(
+            [values](Index i, Index j) -> double {
+                return values.values[i * values.row_stride + j * values.column_stride];
+            },
+            gather_cost);
+    }
+};
+
+class FunctionColumns final : public Columns<double> {
+public:
+    FunctionColumns(const KernelFunction& function, Indices subset)
+        : function_(function), subset_(subset.begin(), subset.end()), rows_(function.over(subset)) {}
+
+    void rows(Indices samples, double* const* out, ThreadPool& pool) const override {
+        const Index size = std::ssize(subset_);
+        const auto fill = [&](Index begin, Index end) {
+            rows_(samples.subspan(begin, end - begin), out + begin);
+            for (Index r = begin; r < end; ++r) {
+                require_finite(samples[r], out[r]);
+                std::fill(out[r] + size, out[r] + round_up(size, simd::padding), 0.0);
+            }
+        };
+        const Index count = std::ssize(samples);
+        if (function_.concurrent) {
+            pool.run_ranges(count, function_.value_cost * static_cast<double>(size), fill);
+            return;
+        }
+        const Index height = std::max(function_.batch, values_a_call / std::max<Index>(1, size));
+        for (Index first = 0; first < count; first += height) {
+            pool.monitor().checkpoint();
+            fill(first, std::min(count, first + height));
+        }
+    }
+
+private:
+    /// Enough to hide the overhead of a call, and few enough for its temporaries to stay in cache.
+    static constexpr Index values_a_call = Index{1} << 17U;
+
+    void require_finite(Index sample, const double* row) const {
+        const Index size = std::ssize(subset_);
+        if (std::isfinite(simd::loops<double>().squared_distance(row, nullptr, size))) return;
+        for (Index j = 0; j < size; ++j) {
+            require(std::abs(row[j]) < 1e150, "the kernel gave ", std::isnan(row[j]) ? "NaN" : "infinity or a value too large",
+                    " for samples ", sample, " and ", subset_[j]);
+        }
+    }
+
+    const KernelFunction& function_;
+    std::vector<Index> subset_;
+    KernelFunction::Rows rows_;
+};
+
+class FunctionGram final : public Gram {
+public:
+    /// The Gram matrix of samples 0 to size - 1.
+    FunctionGram(KernelFunction function, Index size, ThreadPool& pool)
+        : function_(std::move(function)) {
+        // The diagonal comes from blocks along it. An indefinite kernel's diagonal does not bound
+        // its other values, so the magnitudes take in the rest of each block's row too.
+        const Index side = std::max<Index>(2, function_.batch);
+        std::vector<double> diagonal(size);
+        std::vector<double> magnitudes(size);
+        const RowBuffer<double> block(side, row_stride(side));
+        for (Index first = 0; first < size; first += side) {
+            const std::vector<Index> part = index_range(first, std::min(size, first + side));
+            FunctionColumns(function_, part).rows(part, block.rows(), pool);
+            for (Index r = 0; r < std::ssize(part); ++r) {
+                double largest = 0;
+                for (Index j = 0; j < std::ssize(part); ++j) {
+                    const bool bounded = block[r][j] * block[r][j] <= block[r][r] * block[j][j];
+                    if (j == r || !bounded) largest = std::max(largest, std::abs(block[r][j]));
+                }
+                diagonal[first + r] = block[r][r];
+                magnitudes[first + r] = std::sqrt(largest);
+            }
+        }
+        constexpr double assumed_roundoffs = 8;
+        describe({.value_cost = function_.value_cost,
+                  .batch = function_.batch,
+                  .roundoffs = assumed_roundoffs,
+                  .concurrent = function_.concurrent},
+                 std::move(diagonal), std::move(magnitudes));
+    }
+
+protected:
+    std::unique_ptr<Columns<double>> double_columns(Indices subset,
+                                                    ThreadPool& /*pool*/) const override {
+        return std::make_unique<FunctionColumns>(function_, subset);
+    }
+
+private:
+    KernelFunction function_;
+};
+
+}  // namespace smo

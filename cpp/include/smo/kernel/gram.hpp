@@ -1,0 +1,171 @@
+// The Gram matrix K[i, j] = k(sample i, sample j): all that a solver knows of the data.
+//
+// Nothing here stores K. Values are asked for in batches, and a value never depends on the batch it
+// came in or on the thread that made it. A Gram and its Columns may be used from many threads.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <type_traits>
+#include <vector>
+
+#include "smo/base/buffer.hpp"
+#include "smo/base/thread_pool.hpp"
+#include "smo/data/matrix.hpp"
+#include "smo/simd/dispatch.hpp"
+
+namespace smo {
+
+enum class Precision : std::uint8_t { float32, float64 };
+
+template <class T>
+inline constexpr Precision precision_of =
+    std::is_same_v<T, float> ? Precision::float32 : Precision::float64;
+
+/// Half the distance between neighbouring numbers near 1.
+constexpr double unit_roundoff(Precision precision) {
+    return precision == Precision::float32 ? 0x1p-24 : 0x1p-53;
+}
+
+/// The room that a row of `size` kernel values needs. Columns may write into the excess, and fill
+/// it with finite numbers up to the next multiple of simd::padding.
+constexpr Index row_stride(Index size) { return round_up(size, 64); }
+
+/// K[:, subset], made ready for computing many rows.
+template <class T>
+class Columns {
+public:
+    virtual ~Columns() = default;
+
+    /// out[r][j] = K[samples[r], subset[j]].
+    virtual void rows(Indices samples, T* const* out, ThreadPool& pool) const = 0;
+
+    /// The same for some rows of new data, and their magnitudes.
+    virtual void query(const Matrix& /*data*/, Indices /*rows*/, T* const* /*out*/,
+                       double* /*magnitudes*/, ThreadPool& /*pool*/) const {
+        throw std::logic_error("this kernel does not work on rows of features");
+    }
+};
+
+/// A weighted sum of samples, by its non-zeros in no particular order.
+struct Hyperplane {
+    std::vector<Index> columns;
+    std::vector<double> weights;
+    double at_origin = 0;  ///< Its product with the point that the Gram takes for the origin.
+};
+
+class Gram {
+public:
+    /// What solvers plan by.
+    struct Traits {
+        Cost value_cost = 1;     ///< Of one kernel value in a large batch.
+        Cost sample_cost = 0;    ///< If accumulate goes through w: its cost for each sample.
+        Index batch = 1;         ///< Rows worth computing together.
+        double roundoffs = 1;    ///< |error of K[i, j]| <= roundoffs * u * magnitudes i and j.
+        bool has_float = false;  ///< Whether float32 values exist and mean something.
+        bool concurrent = true;  ///< Whether several solvers gain from calling at once.
+    };
+
+    virtual ~Gram() = default;
+
+    [[nodiscard]] Index size() const { return std::ssize(diagonal_); }
+    [[nodiscard]] const Traits& traits() const { return traits_; }
+    [[nodiscard]] const std::vector<double>& diagonal() const { return diagonal_; }
+    /// |K[i, j]| <= magnitudes[i] * magnitudes[j].
+    [[nodiscard]] const std::vector<double>& magnitudes() const { return magnitudes_; }
+
+    /// Bounds the error of a kernel value, as a share of the product of the two magnitudes.
+    [[nodiscard]] double rounding(Precision precision) const {
+        return traits_.roundoffs * unit_roundoff(precision);
+    }
+
+    template <class T>
+    std::unique_ptr<Columns<T>> columns(Indices subset, ThreadPool& pool) const {
+        if constexpr (std::is_same_v<T, float>) {
+            return float_columns(subset, pool);
+        } else {
+            return double_columns(subset, pool);
+        }
+    }
+
+    /// errors += K[subset, moved] @ steps, with kernel values of at least the given precision.
+    virtual void accumulate(Indices moved, std::span<const double> steps, Indices subset,
+                            std::span<double> errors, Precision precision, ThreadPool& pool) const {
+        if (precision == Precision::float32) {
+            accumulate_by_rows<float>(moved, steps, subset, errors, pool);
+        } else {
+            accumulate_by_rows<double>(moved, steps, subset, errors, pool);
+        }
+    }
+
+    [[nodiscard]] Cost accumulate_cost(Index moved, Index subset) const {
+        if (traits_.sample_cost > 0) return traits_.sample_cost * static_cast<double>(moved + subset);
+        return traits_.value_cost * static_cast<double>(moved) * static_cast<double>(subset);
+    }
+
+    /// sum_k coefficients[k] * sample k, from the linear kernel; nothing from any other.
+    [[nodiscard]] virtual Hyperplane hyperplane(Indices /*samples*/,
+                                                std::span<const double> /*coefficients*/) const {
+        return {};
+    }
+
+protected:
+    virtual std::unique_ptr<Columns<double>> double_columns(Indices subset,
+                                                            ThreadPool& pool) const = 0;
+    virtual std::unique_ptr<Columns<float>> float_columns(Indices /*subset*/,
+                                                          ThreadPool& /*pool*/) const {
+        throw std::logic_error("this kernel has no float32 values");
+    }
+
+    /// Called once, by the constructor of the implementation.
+    void describe(Traits traits, std::vector<double> diagonal, std::vector<double> magnitudes) {
+        // Solvers square the errors and divide by curvatures, and none of that may overflow.
+        constexpr double greatest_magnitude = 1e60;
+        constexpr double float_range = 1e6;
+        double largest = 0;
+        for (Index i = 0; i < std::ssize(magnitudes); ++i) {
+            require(magnitudes[i] < greatest_magnitude, "the kernel overflows on row ", i,
+                    ": its values are too large; scale the features");
+            largest = std::max(largest, magnitudes[i]);
+        }
+        traits.has_float &= largest < float_range && largest > 1 / float_range;
+        traits_ = traits;
+        diagonal_ = std::move(diagonal);
+        magnitudes_ = std::move(magnitudes);
+    }
+
+private:
+    template <class T>
+    void accumulate_by_rows(Indices moved, std::span<const double> steps, Indices subset,
+                            std::span<double> errors, ThreadPool& pool) const {
+        constexpr Index widest = 4096;
+        constexpr Index tallest = 128;
+        const Index count = std::ssize(moved);
+        if (count == 0) return;
+        const RowBuffer<T> block(std::min(tallest, count),
+                                 row_stride(std::min(widest, std::ssize(subset))));
+        for (Index first = 0; first < std::ssize(subset); first += widest) {
+            const Index width = std::min(widest, std::ssize(subset) - first);
+            const auto part = columns<T>(subset.subspan(first, width), pool);
+            for (Index top = 0; top < count; top += tallest) {
+                const Index height = std::min(tallest, count - top);
+                part->rows(moved.subspan(top, height), block.rows(), pool);
+                for (Index r = 0; r < height; ++r) {
+                    simd::loops<T>().add_scaled(steps[top + r], block[r], nullptr, &errors[first],
+                                                width);
+                }
+            }
+        }
+    }
+
+    Traits traits_;
+    std::vector<double> diagonal_;
+    std::vector<double> magnitudes_;
+};
+
+}  // namespace smo

@@ -1,0 +1,132 @@
+// Chooses the implementation of a built-in kernel's Gram matrix.
+//
+// The choice follows the values and not the container: a dense array that is mostly zeros is
+// treated as sparse and the reverse, so both forms of one data set give one model.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "smo/base/random.hpp"
+#include "smo/kernel/composite_gram.hpp"
+#include "smo/kernel/dense_samples.hpp"
+#include "smo/kernel/linear_gram.hpp"
+#include "smo/kernel/sparse_samples.hpp"
+
+namespace smo {
+
+/// Whether the linear kernel may measure from the middle of the data, which keeps an offset in the
+/// features from drowning the rest. That adds only a constant to every error, provided that the
+/// coefficients sum to zero; Hyperplane::at_origin is that constant.
+enum class Origin : std::uint8_t { fixed, movable };
+
+namespace detail {
+
+/// What a few rows say about the data.
+class Survey {
+public:
+    explicit Survey(const Matrix& data) : data_(data) {
+        const Index count = std::min(data.rows(), sample_size);
+        for (Index k = 0; k < count; ++k) {
+            // One row from each stretch, at a place that no period in the data can match.
+            const Index stretch = data.rows() / count;
+            rows_.push_back(k * data.rows() / count + static_cast<Index>(scramble(k) % stretch));
+            data.for_each_entry(rows_.back(), [&](Index /*column*/, double value) {
+                nonzeros_ += value != 0 ? 1.0 / static_cast<double>(count) : 0;
+            });
+        }
+    }
+
+    /// Whether dense panels and rows beat sparse ones for speed.
+    [[nodiscard]] bool is_dense() const {
+        // A sparse row loads a vector for each multiply-add: from the first-level cache if the
+        // panel is shallow, and from the second if not.
+        const double advantage = data_.columns() <= 160 ? 3 : 5;
+        return advantage * nonzeros_ + 8 >= static_cast<double>(data_.columns());
+    }
+
+    /// The median of each column, which no outlier moves.
+    [[nodiscard]] std::vector<double> centre() const {
+        std::vector<double> centre(data_.columns());
+        // For few rows or many columns a rough centre serves as well, and costs less.
+        const Index count = std::min<Index>(std::ssize(rows_), data_.rows() / 64 + 3);
+        std::vector<double> values(data_.columns() * count);
+        for (Index k = 0; k < count; ++k) {
+            const Index row = rows_[k * std::ssize(rows_) / count];
+            data_.require_finite(row);
+            data_.for_each_entry(row, [&](Index j, double value) { values[j * count + k] = value; });
+        }
+        for (Index j = 0; j < data_.columns() && count > 0; ++j) {
+            double* column = &values[j * count];
+            std::nth_element(column, column + count / 2, column + count);
+            centre[j] = column[count / 2];
+        }
+        return centre;
+    }
+
+    /// Whether sparse arithmetic, which cannot centre, would lose many digits.
+    [[nodiscard]] bool needs_centre(const Kernel& kernel) const {
+        constexpr Index widest = 1024;
+        constexpr double greatest_offset = 1e4;
+        if (data_.columns() > widest) return false;
+        const std::vector<double> middle = centre();
+        double offset = 0;
+        for (const double value : middle) offset += value * value;
+        double length = 0;
+        double spread = 0;
+        for (const Index row : rows_) {
+            spread += offset;
+            data_.for_each_entry(row, [&](Index j, double value) {
+                length += Recipe::sums_squares(kernel) ? value * value : std::abs(value);
+                spread += value * (value - 2 * middle[j]);
+            });
+        }
+        const auto count = static_cast<double>(rows_.size());
+        if (kernel.kind == Kernel::Kind::linear) return offset * count > greatest_offset * spread;
+        return kernel.gamma * length > Recipe::reach_of_float_expansion * count;
+    }
+
+private:
+    static constexpr Index sample_size = 127;
+
+    Matrix data_;
+    std::vector<Index> rows_;
+    double nonzeros_ = 0;  // In the mean row.
+};
+
+template <class Samples>
+std::unique_ptr<Gram> gram_over(Samples samples) {
+    if (samples.recipe().kernel().kind == Kernel::Kind::linear) {
+        return std::make_unique<LinearGram<Samples>>(std::move(samples));
+    }
+    return std::make_unique<TileGram<Samples>>(std::move(samples));
+}
+
+}  // namespace detail
+
+/// The Gram matrix of `kernel` on the rows of `data`, which must outlive it.
+inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel, Origin origin,
+                                       ThreadPool& pool) {
+    kernel.validate(data.columns());
+    require(data.columns() > 0, "X has no columns");
+    if (kernel.is_composite()) {
+        for (Index i = 0; i < data.rows() && !kernel.columns.empty(); ++i) data.require_finite(i);
+        return std::make_unique<CompositeGram>(data, kernel, [&](const Matrix& seen, const Kernel& part) {
+            return make_gram(seen, part, Origin::fixed, pool);
+        });
+    }
+    const detail::Survey survey(data);
+    const bool centred = kernel.ignores_origin() ||
+                         (kernel.kind == Kernel::Kind::linear && origin == Origin::movable);
+    if (survey.is_dense() || (centred && survey.needs_centre(kernel))) {
+        auto centre = centred ? survey.centre() : std::vector<double>(data.columns());
+        return detail::gram_over(DenseSamples(data, kernel, std::move(centre), pool));
+    }
+    return detail::gram_over(SparseSamples(data, kernel, pool));
+}
+
+}  // namespace smo

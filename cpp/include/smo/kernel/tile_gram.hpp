@@ -1,0 +1,228 @@
+// The Gram matrix of a built-in kernel, computed tile by tile. `Samples` is DenseSamples or
+// SparseSamples.
+//
+// Columns keep their panels. Accumulate packs one panel at a time, passes all the moved rows over
+// it while it is in the processor's cache and keeps only totals, so its memory is that of the moved
+// rows and never that of a block of K.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "smo/kernel/gram.hpp"
+#include "smo/kernel/recipe.hpp"
+
+namespace smo {
+
+template <class Samples>
+class TileGram : public Gram {
+public:
+    explicit TileGram(Samples samples, Cost sample_cost = 0) : samples_(std::move(samples)) {
+        const Recipe& recipe = samples_.recipe();
+        const Index count = std::ssize(samples_.lengths());
+        std::vector<double> diagonal(count);
+        std::vector<double> magnitudes(count);
+        for (Index i = 0; i < count; ++i) {
+            const Recipe::Measures measures = recipe.measure(samples_.lengths()[i]);
+            diagonal[i] = measures.diagonal;
+            magnitudes[i] = measures.magnitude;
+        }
+        // One row against deep panels waits for memory; several rows share each load.
+        const Index batch = samples_.sum_cost() < 32 ? 1 : samples_.sum_cost() < 128 ? 6 : 12;
+        describe({.value_cost = samples_.sum_cost() + link_cost,
+                  .sample_cost = sample_cost,
+                  .batch = batch,
+                  .roundoffs = recipe.roundoffs(),
+                  .has_float = recipe.has_float()},
+                 std::move(diagonal), std::move(magnitudes));
+    }
+
+    void accumulate(Indices moved, std::span<const double> steps, Indices subset,
+                    std::span<double> errors, Precision precision, ThreadPool& pool) const override {
+        if (samples_.has_remainder()) {
+            Gram::accumulate(moved, steps, subset, errors, precision, pool);
+            return;
+        }
+        const Index most = std::max(least_rows_a_pass, values_a_pass / (samples_.depth() + 1));
+        for (Index first = 0; first < std::ssize(moved); first += most) {
+            const Index count = std::min(most, std::ssize(moved) - first);
+            if (precision == Precision::float32) {
+                stream<float>(moved.subspan(first, count), &steps[first], subset, errors, pool);
+            } else {
+                stream<double>(moved.subspan(first, count), &steps[first], subset, errors, pool);
+            }
+        }
+    }
+
+protected:
+    [[nodiscard]] const Samples& samples() const { return samples_; }
+
+    std::unique_ptr<Columns<float>> float_columns(Indices subset, ThreadPool& pool) const override {
+        return std::make_unique<Panels<float>>(*this, subset, pool);
+    }
+    std::unique_ptr<Columns<double>> double_columns(Indices subset,
+                                                    ThreadPool& pool) const override {
+        return std::make_unique<Panels<double>>(*this, subset, pool);
+    }
+
+private:
+    static constexpr Cost link_cost = 12;
+    /// The sums of this many rows and one panel stay in the first-level cache.
+    static constexpr Index rows_at_once = 48;
+    /// Bounds the moved rows held at once, while keeping the cost of packing small beside theirs.
+    static constexpr Index values_a_pass = Index{1} << 19U;
+    static constexpr Index least_rows_a_pass = 192;
+
+    template <class T>
+    class Panels;
+
+    template <class T>
+    static T mass_of(const Samples& samples, Index i) {
+        return static_cast<T>(samples.recipe().mass(samples.lengths()[i]));
+    }
+
+    template <class T>
+    [[nodiscard]] Buffer<T> masses_of(Indices subset) const {
+        Buffer<T> masses(row_stride(std::ssize(subset)), T{0});
+        for (Index j = 0; j < std::ssize(subset); ++j) masses[j] = mass_of<T>(samples_, subset[j]);
+        return masses;
+    }
+
+    static Indices panel_of(Indices subset, Index panel, Index width) {
+        return subset.subspan(panel * width, std::min(width, std::ssize(subset) - panel * width));
+    }
+
+    template <class T>
+    void stream(Indices moved, const double* steps, Indices subset, std::span<double> errors,
+                ThreadPool& pool) const {
+        const simd::Loops<T>& loops = simd::loops<T>();
+        const Index width = loops.panel_width;
+        const Index count = std::ssize(moved);
+        const auto batch = samples_.template load<T>(moved);
+        const Buffer<T> row_masses = masses_of<T>(moved);
+        const std::vector<T> narrow_steps(steps, steps + count);
+        const Cost each = static_cast<double>(width) *
+                          (samples_.read_cost() + static_cast<double>(count) * traits().value_cost);
+        pool.run_ranges(ceil_div(std::ssize(subset), width), each, [&](Index begin, Index end) {
+            Buffer<T> panel(samples_.depth() * width);
+            Buffer<T> masses(width, T{0});
+            Buffer<double> totals(width);
+            const RowBuffer<T> sums(rows_at_once, width);
+            const simd::Tile<T> tile{panel.data(), 1, samples_.depth(), sums.rows(), 0};
+            for (Index p = begin; p < end; ++p) {
+                const Indices part = panel_of(subset, p, width);
+                samples_.pack(part, panel.data());
+                for (Index j = 0; j < std::ssize(part); ++j) masses[j] = mass_of<T>(samples_, part[j]);
+                std::fill_n(totals.data(), width, 0.0);
+                for (Index r = 0; r < count; r += rows_at_once) {
+                    const Index height = std::min(rows_at_once, count - r);
+                    samples_.sums(batch, r, height, tile);
+                    loops.link_and_total(samples_.recipe().formula(), sums[0], height, &row_masses[r],
+                                         masses.data(), &narrow_steps[r], totals.data());
+                }
+                for (Index j = 0; j < std::ssize(part); ++j) errors[p * width + j] += totals[j];
+            }
+        });
+    }
+
+    Samples samples_;
+};
+
+template <class Samples>
+template <class T>
+class TileGram<Samples>::Panels final : public Columns<T> {
+public:
+    Panels(const TileGram& gram, Indices subset, ThreadPool& pool)
+        : gram_(gram),
+          size_(std::ssize(subset)),
+          panel_count_(ceil_div(size_, width_)),
+          panel_size_(gram.samples_.depth() * width_),
+          panels_(panel_count_ * panel_size_),
+          masses_(gram.masses_of<T>(subset)),
+          remainder_(gram.samples_, subset) {
+        const Cost each = static_cast<double>(width_) * gram.samples_.read_cost();
+        pool.run_ranges(panel_count_, each, [&](Index begin, Index end) {
+            for (Index p = begin; p < end; ++p) {
+                gram.samples_.pack(panel_of(subset, p, width_), panels_.data() + p * panel_size_);
+            }
+        });
+    }
+
+    void rows(Indices samples, T* const* out, ThreadPool& pool) const override {
+        evaluate(gram_.samples_, samples, out, pool);
+    }
+
+    void query(const Matrix& data, Indices rows, T* const* out, double* magnitudes,
+               ThreadPool& pool) const override {
+        const Samples queries(data, rows, gram_.samples_, pool);
+        for (const double length : queries.lengths()) {
+            *magnitudes++ = queries.recipe().measure(length).magnitude;
+        }
+        evaluate(queries, index_range(0, std::ssize(rows)), out, pool);
+    }
+
+private:
+    /// Sums are linked while they are still in the first-level cache: about this many at a time.
+    static constexpr Index values_at_once = 6144;
+
+    void evaluate(const Samples& from, Indices rows, T* const* out, ThreadPool& pool) const {
+        const Index count = std::ssize(rows);
+        const Cost row_cost = gram_.traits().value_cost * static_cast<double>(size_);
+        // Threads share out the rows if there are many or a remainder spans all the panels, and
+        // otherwise the panels, so that each reads only its own part of them.
+        const Index height = from.has_remainder() ? 4 : rows_at_once;
+        const bool split_panels = !from.has_remainder() && count < 4 * height;
+        pool.run_ranges(ceil_div(count, height), split_panels ? 0 : row_cost * height,
+                        [&](Index begin, Index end) {
+            for (Index first = begin * height; first < end * height; first += height) {
+                const Indices part = rows.subspan(first, std::min(height, count - first));
+                const auto batch = from.template load<T>(part);
+                const auto fill_panels = [&](Index first_panel, Index last_panel) {
+                    fill(from, part, batch, out + first, first_panel, last_panel);
+                };
+                if (split_panels) {
+                    const auto values = static_cast<double>(std::ssize(part) * width_);
+                    pool.run_ranges(panel_count_, gram_.traits().value_cost * values, fill_panels);
+                } else {
+                    fill_panels(0, panel_count_);
+                }
+            }
+        });
+    }
+
+    void fill(const Samples& from, Indices rows, const typename Samples::template Batch<T>& batch,
+              T* const* out, Index begin, Index end) const {
+        const Recipe& recipe = from.recipe();
+        const Index count = std::ssize(rows);
+        const Index step = from.has_remainder() ? end : ceil_div(values_at_once, count * width_);
+        T row_masses[rows_at_once];
+        for (Index r = 0; r < count; ++r) {
+            row_masses[r] = mass_of<T>(from, rows[r]);
+        }
+        for (Index p = begin; p < end; p += step) {
+            const Index panels = std::min(step, end - p);
+            const Index first = p * width_;
+            from.sums(batch, 0, count,
+                      {panels_.data() + p * panel_size_, panels, from.depth(), out, first});
+            for (Index r = 0; r < count; ++r) {
+                if (from.has_remainder()) remainder_.add(from, rows[r], out[r]);
+                simd::loops<T>().link(recipe.formula(), out[r] + first, panels * width_,
+                                      row_masses[r], &masses_[first]);
+            }
+        }
+    }
+
+    const TileGram& gram_;
+    Index width_ = simd::loops<T>().panel_width;
+    Index size_;
+    Index panel_count_;
+    Index panel_size_;
+    Buffer<T> panels_;
+    Buffer<T> masses_;
+    typename Samples::template Remainder<T> remainder_;
+};
+
+}  // namespace smo

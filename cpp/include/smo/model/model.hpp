@@ -1,0 +1,78 @@
+// A fitted model with a built-in kernel: self-contained, cheap to copy, and safe to share.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "smo/model/coupling.hpp"
+#include "smo/model/predictor.hpp"
+
+namespace smo {
+
+class Model {
+public:
+    /// `labels` names the classes, and is empty for other models.
+    Model(Expansion expansion, const Kernel& kernel, Table support_vectors, std::vector<double> labels)
+        : parts_(std::make_shared<Parts>(std::move(expansion), kernel, std::move(support_vectors),
+                                         std::move(labels))) {}
+
+    [[nodiscard]] const Expansion& expansion() const { return parts_->predictor.expansion(); }
+    [[nodiscard]] const Kernel& kernel() const { return parts_->kernel; }
+    [[nodiscard]] Matrix support_vectors() const { return parts_->support_vectors.view(); }
+    [[nodiscard]] const std::vector<double>& labels() const { return parts_->labels; }
+
+    /// A label for a classifier, a value for a regressor, and +1 (inside) or -1 for one class.
+    [[nodiscard]] std::vector<double> predict(const Matrix& data, int threads = 0) const {
+        if (is_classifier(expansion().formulation)) {
+            ThreadPool pool(threads);
+            std::vector<Index> winners(data.rows());
+            parts_->predictor.classify(data, winners.data(), pool);
+            return gather(labels(), winners);
+        }
+        std::vector<double> values = decision_values(data, threads);
+        if (expansion().formulation == Formulation::one_class) {
+            for (double& value : values) value = value >= 0 ? 1 : -1;
+        }
+        return values;
+    }
+
+    /// rows x expansion().functions(), row-major.
+    [[nodiscard]] std::vector<double> decision_values(const Matrix& data, int threads = 0) const {
+        ThreadPool pool(threads);
+        std::vector<double> values(data.rows() * expansion().functions());
+        parts_->predictor.decide(data, values.data(), pool);
+        return values;
+    }
+
+    /// rows x classes, row-major.
+    [[nodiscard]] std::vector<double> probabilities(const Matrix& data, int threads = 0) const {
+        ThreadPool pool(threads);
+        std::vector<double> values(data.rows() * expansion().classes());
+        smo::probabilities(expansion(), decision_values(data, threads).data(), data.rows(), values.data(), pool);
+        return values;
+    }
+
+private:
+    struct Parts {
+        Kernel kernel;
+        Table support_vectors;
+        std::vector<double> labels;
+        Predictor predictor;
+
+        Parts(Expansion expansion, Kernel used, Table vectors, std::vector<double> names, ThreadPool&& pool = ThreadPool(1))
+            : kernel(std::move(used)),
+              support_vectors(std::move(vectors)),
+              labels(std::move(names)),
+              predictor(std::move(expansion), kernel, support_vectors.view(), pool) {
+            const Expansion& held = predictor.expansion();
+            require(!is_classifier(held.formulation) || std::ssize(labels) == held.classes(),
+                    "the model is inconsistent: the labels");
+        }
+    };
+
+    std::shared_ptr<const Parts> parts_;
+};
+
+}  // namespace smo

@@ -1,0 +1,216 @@
+// Prediction: each support vector meets each row once, in batches.
+//
+// Decision values are computed in float64. Classes are first voted on in float32, with a bound on
+// the rounding; rows whose winner that bound leaves open are done again in float64, so classify()
+// always agrees with decide(). Support vectors are packed on first use and kept. All methods may be
+// called from many threads at once.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "smo/data/table.hpp"
+#include "smo/kernel/function_gram.hpp"
+#include "smo/kernel/make_gram.hpp"
+#include "smo/model/combiner.hpp"
+
+namespace smo {
+
+constexpr Origin origin_for(Formulation formulation) {
+    return formulation == Formulation::one_class ? Origin::fixed : Origin::movable;
+}
+
+/// For the linear kernel: the weight vector of each function, as sparse rows.
+inline Table linear_weights(const Expansion& expansion, const Matrix& support, ThreadPool& pool) {
+    expansion.require_support(support.rows());
+    const auto gram = make_gram(support, Kernel::linear(), origin_for(expansion.formulation), pool);
+    const std::vector<Index> starts = expansion.class_starts();
+    Table weights(support.columns());
+    for (const ClassPair pair : class_pairs(expansion.classes())) {
+        pool.monitor().checkpoint();
+        std::vector<Index> terms;
+        std::vector<double> coefficients;
+        expansion.for_each_term(pair, starts, [&](Index s, double coefficient) {
+            terms.push_back(s);
+            coefficients.push_back(coefficient);
+        });
+        const Hyperplane plane = gram->hyperplane(terms, coefficients);
+        weights.add_row(plane.columns, plane.weights);
+    }
+    return weights;
+}
+
+/// Decision values of `count` rows under a kernel of the caller's own, whose rows are those and
+/// whose columns are numbers of training rows. Only support vectors are asked for.
+inline void decide(const Expansion& expansion, const KernelFunction& kernel, Index count, double* out,
+                   ThreadPool& pool) {
+    constexpr Index values_at_once = Index{1} << 19U;
+    expansion.validate();
+    const Combiner<double> combiner(expansion);
+    const FunctionColumns columns(kernel, expansion.support);
+    const Index height = std::min(count, ceil_div(values_at_once, expansion.size() + expansion.functions()));
+    const RowBuffer<double> values(height, row_stride(expansion.size()));
+    for (Index first = 0; first < count; first += height) {
+        const std::vector<Index> rows = index_range(first, std::min(count, first + height));
+        if (expansion.size() > 0) columns.rows(rows, values.rows(), pool);
+        combiner.decide(values.rows(), std::ssize(rows), out + first * expansion.functions());
+    }
+}
+
+class Predictor {
+public:
+    /// `support` holds the support vectors in the expansion's order, and must outlive this.
+    Predictor(Expansion expansion, const Kernel& kernel, const Matrix& support, ThreadPool& pool)
+        : expansion_(std::move(expansion)), width_(support.columns()) {
+        expansion_.validate();
+        expansion_.require_support(support.rows());
+        // Weight vectors can outgrow the support vectors only for sparse rows in very many classes.
+        const Index weight_count = expansion_.functions() * std::min(width_, support.stored());
+        if (kernel.kind == Kernel::Kind::linear && weight_count <= 32 * support.stored()) {
+            weights_ = linear_weights(expansion_, support, pool);
+        }
+        gram_ = make_gram(weights_ ? weights_->view() : support, kernel, Origin::fixed, pool);
+        if (votes_in_float()) bound_rounding();
+    }
+
+    Predictor(const Predictor&) = delete;
+    Predictor& operator=(const Predictor&) = delete;
+    ~Predictor() = default;
+
+    [[nodiscard]] const Expansion& expansion() const { return expansion_; }
+
+    /// out[r * functions + f] = function f of row r.
+    void decide(const Matrix& data, double* out, ThreadPool& pool) const {
+        const Index functions = expansion_.functions();
+        evaluate<double>(data, index_range(0, data.rows()), pool,
+                         [&](Indices rows, const double* decisions, const double* /*magnitudes*/) {
+                             std::copy_n(decisions, std::ssize(rows) * functions, out + rows[0] * functions);
+                         });
+    }
+
+    /// out[r] = the number of the class that wins the vote on row r.
+    void classify(const Matrix& data, Index* out, ThreadPool& pool) const {
+        std::vector<Index> open = index_range(0, data.rows());
+        if (votes_in_float()) {
+            vote<float>(data, open, bounds_, out, pool);
+            std::erase_if(open, [&](Index r) { return out[r] != Ballot::undecided; });
+        }
+        vote<double>(data, open, {}, out, pool);
+    }
+
+private:
+    template <class T>
+    struct Packed {
+        std::unique_ptr<Columns<T>> columns;
+        Combiner<T> combiner;
+    };
+
+    [[nodiscard]] bool votes_in_float() const {
+        return is_classifier(expansion_.formulation) && !weights_ && gram_->traits().has_float;
+    }
+
+    void bound_rounding() {
+        const std::vector<Index> starts = expansion_.class_starts();
+        for (const ClassPair pair : class_pairs(expansion_.classes())) {
+            double total = 0;
+            double terms = 0;
+            expansion_.for_each_term(pair, starts, [&](Index s, double coefficient) {
+                total += std::abs(coefficient) * gram_->magnitudes()[s];
+                ++terms;
+            });
+            // The weighted sum is in float32 too, in four lanes at the least; tiny values underflow.
+            const double summing = std::sqrt(terms / 4) * unit_roundoff(Precision::float32);
+            bounds_.push_back(total * (gram_->rounding(Precision::float32) + summing) + 1e-30);
+        }
+    }
+
+    template <class T>
+    const Packed<T>& packed(ThreadPool& pool) const {
+        const std::scoped_lock lock(packing_);
+        auto& kept = std::get<std::unique_ptr<Packed<T>>>(packed_);
+        if (!kept) {
+            kept.reset(new Packed<T>{gram_->columns<T>(index_range(0, gram_->size()), pool),
+                                     Combiner<T>(expansion_)});
+        }
+        return *kept;
+    }
+
+    template <class T>
+    void vote(const Matrix& data, Indices rows, std::span<const double> bounds, Index* out,
+              ThreadPool& pool) const {
+        evaluate<T>(data, rows, pool, [&](Indices some, const double* decisions, const double* magnitudes) {
+            Ballot ballot(expansion_.classes());
+            for (Index r = 0; r < std::ssize(some); ++r) {
+                out[some[r]] = ballot.winner(decisions + r * expansion_.functions(), bounds, magnitudes[r]);
+            }
+        });
+    }
+
+    /// Calls deliver(some of the rows, their decisions, their magnitudes) until all are done.
+    template <class T, class Deliver>
+    void evaluate(const Matrix& data, Indices rows, ThreadPool& pool, const Deliver& deliver) const {
+        require(data.columns() == width_, "X has ", data.columns(), " features, but the model has ", width_);
+        if (rows.empty()) return;
+        const Packed<T>& model = packed<T>(pool);
+        const Index functions = expansion_.functions();
+        const Index stride = row_stride(gram_->size()) + simd::padding;
+        const Index height = std::min(std::ssize(rows), rows_at_once(stride * Index{sizeof(T)}));
+        const Cost each = (gram_->traits().value_cost + static_cast<double>(expansion_.rows())) *
+                              static_cast<double>(stride * height) + 1e4 * static_cast<double>(height);
+        pool.run_ranges(ceil_div(std::ssize(rows), height), each, [&](Index begin, Index end) {
+            const RowBuffer<T> values(height, stride);
+            Buffer<double> decisions(height * functions);
+            Buffer<double> magnitudes(height);
+            for (Index first = begin * height; first < end * height; first += height) {
+                const Indices some = rows.subspan(first, std::min(height, std::ssize(rows) - first));
+                model.columns->query(data, some, values.rows(), magnitudes.data(), pool);
+                if (weights_) {
+                    add_intercepts(values, std::ssize(some), decisions.data());
+                } else {
+                    model.combiner.decide(values.rows(), std::ssize(some), decisions.data());
+                }
+                if constexpr (precision_of<T> == Precision::float64) require_finite(some, decisions.data());
+                deliver(some, decisions.data(), magnitudes.data());
+            }
+        });
+    }
+
+    /// Enough rows to pay for reading the panels, and otherwise few enough to stay in cache.
+    [[nodiscard]] Index rows_at_once(Index row_bytes) const {
+        constexpr Index cache_bytes = Index{1} << 18U;
+        constexpr Index most_decisions = Index{1} << 20U;
+        const Index least = std::max<Index>(12, 4 * gram_->traits().batch);
+        const Index height = std::clamp<Index>(cache_bytes / row_bytes / 12 * 12, least, 96);
+        return std::min(height, ceil_div(most_decisions, expansion_.functions()));
+    }
+
+    template <class T>
+    void add_intercepts(const RowBuffer<T>& products, Index count, double* out) const {
+        for (Index r = 0; r < count; ++r) {
+            for (Index f = 0; f < expansion_.functions(); ++f) *out++ = products[r][f] + expansion_.intercepts[f];
+        }
+    }
+
+    void require_finite(Indices rows, const double* decisions) const {
+        for (Index k = 0; k < std::ssize(rows) * expansion_.functions(); ++k) {
+            if (std::isfinite(decisions[k])) continue;
+            refuse("the kernel overflows on row ", rows[k / expansion_.functions()], ": its values are too large");
+        }
+    }
+
+    Expansion expansion_;
+    Index width_;
+    std::optional<Table> weights_;  // For the linear kernel, which then needs no support vectors.
+    std::unique_ptr<Gram> gram_;    // Of the support vectors or the weights.
+    std::vector<double> bounds_;    // On each function's float32 rounding, at magnitude 1.
+    mutable std::mutex packing_;
+    mutable std::tuple<std::unique_ptr<Packed<float>>, std::unique_ptr<Packed<double>>> packed_;
+};
+
+}  // namespace smo

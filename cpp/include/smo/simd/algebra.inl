@@ -1,0 +1,106 @@
+// Dot products and scaled sums.
+
+template <class T>
+Doubles load_less(const T* x, const double* centre, Index k) {
+    return centre != nullptr ? load_widened(x + k) - load(centre + k) : load_widened(x + k);
+}
+
+template <class T>
+double value_less(const T* x, const double* centre, Index k) {
+    return centre != nullptr ? x[k] - centre[k] : x[k];
+}
+
+template <class T>
+void add_scaled(double scale, const T* x, const double* centre, double* y, Index size) {
+    Index k = 0;
+    for (; k + lanes<double> <= size; k += lanes<double>) {
+        store(y + k, multiply_add(load_less(x, centre, k), broadcast(scale), load(y + k)));
+    }
+    for (; k < size; ++k) y[k] += scale * value_less(x, centre, k);
+}
+
+/// (x - centre) . y, or without a y the squared length of x - centre.
+template <bool with_y, class T>
+double product_sum(const T* x, const double* centre, const double* y, Index size) {
+    constexpr Index chains = 4;  // Independent sums hide the latency of a multiply-add.
+    Doubles sums[chains] = {};
+    Index k = 0;
+    while (k + chains * lanes<double> <= size) {
+        SMO_UNROLL
+        for (Index c = 0; c < chains; ++c, k += lanes<double>) {
+            const Doubles value = load_less(x, centre, k);
+            sums[c] = multiply_add(value, with_y ? load(y + k) : value, sums[c]);
+        }
+    }
+    for (; k + lanes<double> <= size; k += lanes<double>) {
+        const Doubles value = load_less(x, centre, k);
+        sums[0] = multiply_add(value, with_y ? load(y + k) : value, sums[0]);
+    }
+    double sum = fold<Fold::sum, double>((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    for (; k < size; ++k) {
+        const double value = value_less(x, centre, k);
+        sum += value * (with_y ? y[k] : value);
+    }
+    return sum;
+}
+
+template <class T>
+double squared_distance(const T* x, const double* centre, Index size) {
+    return product_sum<false>(x, centre, nullptr, size);
+}
+
+template <Index height, Index width, class T>
+void weigh_tile(const T* const* rows, const T* weights, Index stride, Index begin, Index end,
+                double* out, Index outputs) {
+    Vector<T> sums[height][width] = {};
+    for (Index k = begin / lanes<T> * lanes<T>; k < end; k += lanes<T>) {
+        Vector<T> weight[width];
+        SMO_UNROLL
+        for (Index c = 0; c < width; ++c) weight[c] = load(weights + c * stride + k);
+        if (k < begin || k + lanes<T> > end) {
+            const Vector<T> lane = lane_numbers<T>();
+            SMO_UNROLL
+            for (Index c = 0; c < width; ++c) {
+                weight[c] = lane >= static_cast<T>(begin - k) ? weight[c] : Vector<T>{};
+                weight[c] = lane < static_cast<T>(end - k) ? weight[c] : Vector<T>{};
+            }
+        }
+        SMO_UNROLL
+        for (Index r = 0; r < height; ++r) {
+            const Vector<T> value = load(rows[r] + k);
+            SMO_UNROLL
+            for (Index c = 0; c < width; ++c) sums[r][c] = multiply_add(value, weight[c], sums[r][c]);
+        }
+    }
+    SMO_UNROLL
+    for (Index r = 0; r < height; ++r) {
+        SMO_UNROLL
+        for (Index c = 0; c < width; ++c) out[r * outputs + c] = fold<Fold::sum, T>(sums[r][c]);
+    }
+}
+
+template <Index width, class T>
+void weigh_rows(const T* const* rows, Index count, const T* weights, Index stride, Index outputs,
+                Index begin, Index end, double* out) {
+    constexpr Index height = 4;
+    Index r = 0;
+    for (; r + height <= count; r += height) {
+        weigh_tile<height, width>(rows + r, weights, stride, begin, end, out + r * outputs, outputs);
+    }
+    for (; r < count; ++r) {
+        weigh_tile<1, width>(rows + r, weights, stride, begin, end, out + r * outputs, outputs);
+    }
+}
+
+template <class T>
+void weigh(const T* const* rows, Index count, const T* weights, Index stride, Index outputs,
+           Index begin, Index end, double* out) {
+    constexpr Index width = tile_vectors;
+    Index c = 0;
+    for (; c + width <= outputs; c += width) {
+        weigh_rows<width>(rows, count, weights + c * stride, stride, outputs, begin, end, out + c);
+    }
+    for (; c < outputs; ++c) {
+        weigh_rows<1>(rows, count, weights + c * stride, stride, outputs, begin, end, out + c);
+    }
+}

@@ -1,0 +1,125 @@
+// Compiles the loops once for each instruction set, and chooses among them at run time.
+//
+// Each copy lives in its own namespace under a target pragma. Programs therefore need no special
+// compiler flags, and the linker can never mistake an AVX-512 function for a baseline one.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <iterator>
+#include <limits>
+#include <numbers>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#include "smo/base/errors.hpp"
+#include "smo/simd/loops.hpp"
+#include "smo/simd/terms.hpp"
+
+#define SMO_PRAGMA(text) _Pragma(#text)
+#ifdef __clang__
+#define SMO_UNROLL SMO_PRAGMA(unroll)
+#define SMO_BEGIN_TARGET(features) \
+    SMO_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define SMO_END_TARGET SMO_PRAGMA(clang attribute pop)
+#else
+#define SMO_UNROLL SMO_PRAGMA(GCC unroll 16)
+#define SMO_BEGIN_TARGET(features) SMO_PRAGMA(GCC push_options) SMO_PRAGMA(GCC target(features))
+#define SMO_END_TARGET SMO_PRAGMA(GCC pop_options)
+#endif
+
+// NOLINTBEGIN(readability-duplicate-include)
+namespace smo::simd::baseline {
+#define SMO_VECTOR_BYTES 16
+#include "smo/simd/table.inl"
+#undef SMO_VECTOR_BYTES
+}  // namespace smo::simd::baseline
+
+#ifdef __x86_64__
+SMO_BEGIN_TARGET("avx2,fma")
+namespace smo::simd::avx2 {
+#define SMO_VECTOR_BYTES 32
+#include "smo/simd/table.inl"
+#undef SMO_VECTOR_BYTES
+}  // namespace smo::simd::avx2
+SMO_END_TARGET
+
+SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl")
+namespace smo::simd::avx512 {
+#define SMO_VECTOR_BYTES 64
+#include "smo/simd/table.inl"
+#undef SMO_VECTOR_BYTES
+}  // namespace smo::simd::avx512
+SMO_END_TARGET
+#endif
+// NOLINTEND(readability-duplicate-include)
+
+#undef SMO_PRAGMA
+#undef SMO_UNROLL
+#undef SMO_BEGIN_TARGET
+#undef SMO_END_TARGET
+
+namespace smo::simd {
+
+struct InstructionSet {
+    std::string_view name;
+    const Loops<float>* floats;
+    const Loops<double>* doubles;
+};
+
+/// The instruction sets that this processor can run, best last.
+inline std::vector<InstructionSet> supported_instruction_sets() {
+#ifdef __aarch64__
+    constexpr std::string_view baseline_name = "neon";
+#else
+    constexpr std::string_view baseline_name = "baseline";
+#endif
+    std::vector<InstructionSet> sets = {
+        {baseline_name, &baseline::table<float>, &baseline::table<double>}};
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
+    sets.push_back({"avx2", &avx2::table<float>, &avx2::table<double>});
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl")) {
+        sets.push_back({"avx512", &avx512::table<float>, &avx512::table<double>});
+    }
+#endif
+    return sets;
+}
+
+/// The best one, or the one that the environment variable SMO_ISA names at first use.
+inline const InstructionSet& instruction_set() {
+    static const InstructionSet chosen = [] {
+        const std::vector<InstructionSet> sets = supported_instruction_sets();
+        const char* wanted = std::getenv("SMO_ISA");
+        if (wanted == nullptr || *wanted == '\0') return sets.back();
+        for (const InstructionSet& set : sets) {
+            if (set.name == wanted) return set;
+        }
+        refuse("SMO_ISA=", wanted, " is not an instruction set of this processor, whose best is ",
+               sets.back().name);
+    }();
+    return chosen;
+}
+
+template <class T>
+const Loops<T>& loops() {
+    if constexpr (std::is_same_v<T, float>) {
+        return *instruction_set().floats;
+    } else {
+        return *instruction_set().doubles;
+    }
+}
+
+}  // namespace smo::simd

@@ -1,0 +1,116 @@
+// The hot loops as the rest of the engine sees them: a table of functions for one instruction set.
+//
+// Every built-in kernel has the form
+//
+//     k(x, y) = link(factor * (sum_f term(x_f, y_f) + mass(x) + mass(y)) + offset)
+//
+// The sums come from a register tile that meets a few rows with a *panel*: `panel_width` samples
+// stored feature by feature, so that one vector holds one feature of many samples. Each value is
+// summed in feature order whatever else shares its tile, so batching never changes a result.
+#pragma once
+
+#include <cstdint>
+
+#include "smo/base/index.hpp"
+
+namespace smo::simd {
+
+/// Arrays given to the loops marked "padded" have a length that is a multiple of this.
+inline constexpr Index padding = 16;
+
+enum class Term : std::uint8_t {
+    product,              ///< x y
+    squared_difference,   ///< (x - y)^2
+    absolute_difference,  ///< |x - y|
+    chi_squared,          ///< (x - y)^2 / (x + y)
+    minimum,              ///< min(x, y)
+};
+
+enum class Link : std::uint8_t { identity, power, tanh, exp2 };
+
+struct Formula {
+    Term term = Term::product;
+    Link link = Link::identity;
+    double factor = 1;
+    double offset = 0;
+    int degree = 1;
+};
+
+/// The non-zeros of one row, or of one feature across samples.
+template <class T>
+struct SparseVector {
+    const std::int32_t* indices;
+    const T* values;
+    Index size;
+};
+
+/// Consecutive panels, and where their sums go: out[row][first], out[row][first + 1], ...
+template <class T>
+struct Tile {
+    const T* panels;
+    Index panel_count;
+    Index depth;  ///< Features in a panel.
+    T* const* out;
+    Index first;
+};
+
+/// Errors, with masks that are 0 where a variable can move that way and infinite where it cannot.
+template <class T>
+struct MaskedErrors {
+    T* errors;
+    const T* rise_mask;  ///< 0 or +infinity
+    const T* fall_mask;  ///< 0 or -infinity
+};
+
+/// The smallest error that can rise and the largest that can fall; infinite if there is none.
+struct Extremes {
+    double low = infinity;
+    double high = -infinity;
+    Index low_at = 0;
+    Index high_at = 0;
+
+    [[nodiscard]] double gap() const { return high - low; }
+};
+
+template <class T>
+struct Loops {
+    Index panel_width;
+
+    /// Writes rows[0..count), less `centre`, as a panel; the unused samples become 0.
+    void (*pack_floats)(const float* const* rows, Index count, Index depth, const double* centre,
+                        T* panel);
+    void (*pack_doubles)(const double* const* rows, Index count, Index depth, const double* centre,
+                         T* panel);
+
+    /// The sums of terms between `count` rows of tile.depth features each and the panels.
+    void (*dense_sums)(Term, const T* rows, Index count, const Tile<T>& tile);
+    /// The same for sparse rows, less term(x, 0) and term(0, y), which belong to the masses.
+    void (*sparse_sums)(Term, const SparseVector<T>* rows, Index count, const Tile<T>& tile);
+
+    /// Turns a row of sums into kernel values, in place. Padded.
+    void (*link)(const Formula&, T* sums, Index size, T row_mass, const T* masses);
+    /// totals[j] += sum_r steps[r] * k(r, j), from `count` rows of sums for one panel.
+    void (*link_and_total)(const Formula&, const T* sums, Index count, const T* row_masses,
+                           const T* masses, const T* steps, double* totals);
+
+    /// errors += step * (raised - lowered) over [begin, end), and the new extremes there. Padded.
+    Extremes (*update_errors)(const MaskedErrors<T>&, const T* raised, const T* lowered, T step,
+                              Index begin, Index end);
+    /// The variable in [begin, end) to lower for the greatest gain against one with error `low`
+    /// and kernel row `row`. Curvatures are at least `least_curvature`. Padded.
+    Index (*best_partner)(const MaskedErrors<T>&, const T* row, const T* diagonal, Index raised,
+                          T least_curvature, Index begin, Index end);
+
+    /// out[r][c] = rows[r][begin..end) . weights[c][begin..end), where weights[c] starts at
+    /// weights + c * stride and out[r] at out + r * outputs.
+    void (*weigh)(const T* const* rows, Index count, const T* weights, Index stride, Index outputs,
+                  Index begin, Index end, double* out);
+
+    /// y += scale * (x - centre), and (x - centre) . y, in double. `centre` may be null.
+    void (*add_scaled)(double scale, const T* x, const double* centre, double* y, Index size);
+    double (*dot)(const T* x, const double* centre, const double* y, Index size);
+    /// |x - centre|^2, in double.
+    double (*squared_distance)(const T* x, const double* centre, Index size);
+};
+
+}  // namespace smo::simd

@@ -1,0 +1,26 @@
+// All the loops of one instruction set. Each file uses those above it.
+
+// clang-format off
+#include "smo/simd/vector.inl"
+#include "smo/simd/tile.inl"
+#include "smo/simd/link.inl"
+#include "smo/simd/scan.inl"
+#include "smo/simd/algebra.inl"
+// clang-format on
+
+template <class T>
+inline constexpr Loops<T> table = {
+    .panel_width = panel_width<T>,
+    .pack_floats = pack<T, float>,
+    .pack_doubles = pack<T, double>,
+    .dense_sums = dense_sums<T>,
+    .sparse_sums = sparse_sums<T>,
+    .link = link<T>,
+    .link_and_total = link_and_total<T>,
+    .update_errors = update_errors<T>,
+    .best_partner = best_partner<T>,
+    .weigh = weigh<T>,
+    .add_scaled = add_scaled<T>,
+    .dot = product_sum<true, T>,
+    .squared_distance = squared_distance<T>,
+};

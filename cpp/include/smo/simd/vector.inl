@@ -1,0 +1,156 @@
+// The vector type of one instruction set, and the few operations that plain C++ cannot say.
+// This is the only file that differs between instruction sets; SMO_VECTOR_BYTES says which.
+
+template <class T, int bytes>
+struct VectorOf {
+    // GCC ignores this attribute on an alias with a dependent type.
+    typedef T type __attribute__((vector_size(bytes)));  // NOLINT(modernize-use-using)
+};
+
+template <class T>
+using Vector = typename VectorOf<T, SMO_VECTOR_BYTES>::type;
+using Floats = Vector<float>;
+using Doubles = Vector<double>;
+
+template <class T>
+inline constexpr Index lanes = SMO_VECTOR_BYTES / sizeof(T);
+
+/// The tile's sums, and one vector of each of its columns, fill the register file.
+inline constexpr Index tile_rows = 6;
+#if SMO_VECTOR_BYTES == 64 || defined(__aarch64__)
+inline constexpr Index tile_vectors = 4;
+#else
+inline constexpr Index tile_vectors = 2;
+#endif
+
+/// A multiple of the tile's width and of `padding`.
+template <class T>
+inline constexpr Index panel_width = std::max(tile_vectors * lanes<T>, padding);
+
+template <class T>
+Vector<T> load(const T* from) {
+    Vector<T> value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+}
+
+template <class T>
+void store(T* to, Vector<T> value) {
+    std::memcpy(to, &value, sizeof value);
+}
+
+template <class T>
+Vector<T> broadcast(T value) {
+    return value - Vector<T>{};
+}
+
+/// lanes<double> values, as doubles.
+template <class T>
+Doubles load_widened(const T* from) {
+    typename VectorOf<T, lanes<double> * sizeof(T)>::type value;
+    std::memcpy(&value, from, sizeof value);
+    return __builtin_convertvector(value, Doubles);
+}
+
+#if SMO_VECTOR_BYTES == 64
+
+inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+inline Doubles multiply_add(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
+
+// The masked forms avoid GCC's false warnings about the unmasked ones' undefined operand.
+inline constexpr __mmask16 all_floats = 0xffff;
+inline constexpr __mmask8 all_doubles = 0xff;
+
+inline Floats rough_ratio(Floats a, Floats b) { return a * _mm512_maskz_rcp14_ps(all_floats, b); }
+inline Doubles rough_ratio(Doubles a, Doubles b) {
+    return a * _mm512_maskz_rcp14_pd(all_doubles, b);
+}
+
+inline Floats fraction(Floats t) { return _mm512_reduce_ps(t, _MM_FROUND_FLOOR); }
+inline Doubles fraction(Doubles t) { return _mm512_reduce_pd(t, _MM_FROUND_FLOOR); }
+
+inline Floats scale_by_whole(Floats v, Floats t) {
+    return _mm512_maskz_scalef_ps(all_floats, v, t);
+}
+inline Doubles scale_by_whole(Doubles v, Doubles t) {
+    return _mm512_maskz_scalef_pd(all_doubles, v, t);
+}
+
+#else
+
+#if SMO_VECTOR_BYTES == 32
+inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+inline Doubles multiply_add(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
+#elif defined(__aarch64__)
+inline Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+inline Doubles multiply_add(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
+#else
+template <class V>
+V multiply_add(V a, V b, V c) {
+    return a * b + c;
+}
+#endif
+
+/// a / b to at least three digits.
+template <class V>
+V rough_ratio(V a, V b) {
+    return a / b;
+}
+
+// Adding one of these rounds to an integer and leaves it in the low bits of the sum.
+inline constexpr float float_rounder = 0x1.8p23F;
+inline constexpr double double_rounder = 0x1.8p52;
+
+/// t = whole + fraction, with the fraction in [0, 1].
+inline Floats fraction(Floats t) { return t - ((t - 0.5F + float_rounder) - float_rounder); }
+inline Doubles fraction(Doubles t) { return t - ((t - 0.5 + double_rounder) - double_rounder); }
+
+/// v * 2^whole, by adding to the exponent field.
+inline Floats scale_by_whole(Floats v, Floats t) {
+    using Bits = Vector<std::uint32_t>;
+    const Bits exponent = __builtin_bit_cast(Bits, t - 0.5F + float_rounder) << 23U;
+    return __builtin_bit_cast(Floats, __builtin_bit_cast(Bits, v) + exponent);
+}
+inline Doubles scale_by_whole(Doubles v, Doubles t) {
+    using Bits = Vector<std::uint64_t>;
+    const Bits exponent = __builtin_bit_cast(Bits, t - 0.5 + double_rounder) << 52U;
+    return __builtin_bit_cast(Doubles, __builtin_bit_cast(Bits, v) + exponent);
+}
+
+#endif
+
+#include "smo/simd/terms.inl"
+
+enum class Fold : std::uint8_t { sum, least, greatest };
+
+/// Combines the lanes of a vector, halves first.
+template <Fold how, class T, int bytes = SMO_VECTOR_BYTES>
+T fold(typename VectorOf<T, bytes>::type value) {
+    if constexpr (bytes == sizeof(T)) {
+        return value[0];
+    } else {
+        typename VectorOf<T, bytes / 2>::type half[2];
+        std::memcpy(&half, &value, bytes);
+        if constexpr (how == Fold::sum) return fold<how, T, bytes / 2>(half[0] + half[1]);
+        if constexpr (how == Fold::least) return fold<how, T, bytes / 2>(lesser(half[0], half[1]));
+        return fold<how, T, bytes / 2>(greater(half[0], half[1]));
+    }
+}
+
+/// 0, 1, 2, ...
+template <class T>
+Vector<T> lane_numbers() {
+    static constexpr T numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return load(numbers);
+}
+
+/// The first halves of a and b, interleaved; or with `start` at half the lanes, the second halves.
+template <Index start, class V, std::size_t... lane>
+V interleave(V a, V b, std::index_sequence<lane...> /*lanes*/) {
+    constexpr Index size = sizeof...(lane);
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (start + lane / 2 + lane % 2 * size)...);
+#else
+    return __builtin_shuffle(a, b, decltype(a < b){(start + lane / 2 + lane % 2 * size)...});
+#endif
+}

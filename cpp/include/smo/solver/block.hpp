@@ -1,0 +1,227 @@
+// A working set on which pair steps are fast: its errors and its rows of K lie in flat arrays of T.
+//
+// The fast errors are measured from the middle of the gap, so that float32 spends its digits on the
+// differences that steps depend on. They only propose steps. Coefficients stay in double, and
+// commit() brings the true errors up to date from the net change.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "smo/kernel/row_cache.hpp"
+#include "smo/solver/error_cache.hpp"
+#include "smo/solver/pair_step.hpp"
+#include "smo/solver/shortlist.hpp"
+
+namespace smo {
+
+/// Which variables a block's extremes range over.
+enum class Watch : std::uint8_t { movable, free };
+
+/// Variables are named by their *slot*. Each group is padded with slots that cannot move.
+template <class T>
+class Block {
+public:
+    /// The block of whole.subset(members).
+    Block(ErrorCache& cache, const Variables& whole, Indices members, Watch watch, CacheMemory& memory)
+        : cache_(cache),
+          watch_(watch),
+          variables_(padded(whole, members)),
+          committed_(variables_.coefficient),
+          rows_(cache.gram(), variables_.sample, memory, cache.pool()),
+          used_(size()),
+          errors_(size()),
+          rise_mask_(size()),
+          fall_mask_(size()),
+          diagonal_(size()) {
+        double least_magnitude = infinity;
+        for (Index k = 0; k < size(); ++k) {
+            diagonal_[k] = static_cast<T>(cache.gram().diagonal()[variables_.sample[k]]);
+            const double magnitude = cache.gram().magnitudes()[variables_.sample[k]];
+            if (magnitude > 0) least_magnitude = std::min(least_magnitude, magnitude);
+        }
+        const double least = unit_roundoff(precision_of<T>) * least_magnitude * least_magnitude;
+        least_curvature_ = static_cast<T>(std::clamp(least, 1e-30, 1e30));
+        reload();
+    }
+
+    [[nodiscard]] Index size() const { return variables_.size(); }
+    [[nodiscard]] Index slot(Index member) const { return slots_[member]; }
+    /// Coefficients are current here, and errors as of the last commit.
+    [[nodiscard]] const Variables& variables() const { return variables_; }
+    /// The current error, less a constant of the group; extremes are measured the same way.
+    [[nodiscard]] double error(Index k) const { return errors_[k]; }
+    [[nodiscard]] double shift(int group) const { return shifts_[group]; }
+    [[nodiscard]] const PerGroup<Extremes>& extremes() const { return extremes_; }
+    /// Distinct rows that steps have needed. Unlike the cache's misses, this ignores its size.
+    [[nodiscard]] Index rows_used() const { return rows_used_; }
+
+    /// K[k, block]. The row stays valid while one other is asked for.
+    const T* row(Index k) {
+        rows_used_ += 1 - std::exchange(used_[k], 1);
+        if (!rows_.holds(k) && cache_.gram().traits().batch > 1) fetch_with_likely(k);
+        return rows_.row(k);
+    }
+
+    /// Calls visit(n, row(slots[n])) for each n, computing missing rows in large batches.
+    template <class Visit>
+    void for_each_row(Indices slots, const Visit& visit) {
+        for (Index first = 0; first < std::ssize(slots); first += rows_.greatest_fetch()) {
+            const Index count = std::min(rows_.greatest_fetch(), std::ssize(slots) - first);
+            rows_.fetch(slots.subspan(first, count));
+            for (Index n = first; n < first + count; ++n) visit(n, row(slots[n]));
+        }
+    }
+
+    /// The variable to lower, for the greatest gain, when the group's lowest error is raised:
+    /// second-order selection (Fan, Chen and Lin, 2005).
+    Index best_partner(int group) {
+        const Extremes& ends = extremes_[group];
+        const Index best = loops_.best_partner(masked(), row(ends.low_at), diagonal_.data(), ends.low_at,
+                                               least_curvature_, variables_.begin(group), variables_.end(group));
+        // Gains too small for T all look like none.
+        return errors_[best] + fall_mask_[best] > ends.low ? best : ends.high_at;
+    }
+
+    /// Optimises two variables of one group. Returns the fall in the objective, 0 if nothing moved.
+    double step(Index first, Index second) {
+        const T* first_row = row(first);
+        const T* second_row = row(second);
+        const double slope = error(second) - error(first);
+        const double curvature = (static_cast<double>(first_row[first]) - first_row[second]) +
+                                 (static_cast<double>(second_row[second]) - second_row[first]);
+        const double step = pair_step(bounded(first), bounded(second), slope, curvature);
+        const double first_value = bounded(first).plus(step);
+        const double second_value = bounded(second).plus(-step);
+        if (first_value == variables_.coefficient[first] && second_value == variables_.coefficient[second]) {
+            return 0;
+        }
+        assign(first, first_value);
+        assign(second, second_value);
+        update(first_row, second_row, static_cast<T>(step));
+        return std::max(pair_gain(slope, curvature, step), std::numeric_limits<double>::min());
+    }
+
+    [[nodiscard]] Bounded bounded(Index k) const {
+        return {variables_.coefficient[k], variables_.lower[k], variables_.upper[k]};
+    }
+
+    /// Sets a coefficient. The errors follow at the next commit.
+    void assign(Index k, double value) {
+        variables_.coefficient[k] = value;
+        mask(k);
+    }
+
+    void commit() {
+        const std::vector<double>& now = variables_.coefficient;
+        const std::vector<Index> moved = variables_.where([&](Index k) { return now[k] != committed_[k]; });
+        if (moved.empty()) return;
+        std::vector<double> change(size());
+        for_each_row(moved, [&](Index n, const T* values) {
+            const Index k = moved[n];
+            loops_.add_scaled(now[k] - committed_[k], values, nullptr, change.data(), size());
+            cache_.record(variables_.sample[k], std::exchange(committed_[k], now[k]), now[k]);
+        });
+        for (Index k = 0; k < size(); ++k) variables_.error[k] += change[k];
+        reload();
+    }
+
+    /// The members as they are now, for ErrorCache::absorb.
+    Variables result() {
+        commit();
+        return variables_.subset(slots_);
+    }
+
+private:
+    Variables padded(const Variables& whole, Indices members) {
+        std::vector<Index> positions;
+        std::vector<Index> fillers;
+        for (Index m = 0; m < std::ssize(members); ++m) {
+            slots_.push_back(std::ssize(positions));
+            positions.push_back(members[m]);
+            const bool ends_group = m + 1 == std::ssize(members) ||
+                                    whole.group_of(members[m + 1]) != whole.group_of(members[m]);
+            while (ends_group && std::ssize(positions) % simd::padding != 0) {
+                fillers.push_back(std::ssize(positions));
+                positions.push_back(members[m]);
+            }
+        }
+        Variables variables = whole.subset(positions);
+        for (const Index k : fillers) variables.lower[k] = variables.upper[k] = variables.coefficient[k];
+        return variables;
+    }
+
+    simd::MaskedErrors<T> masked() { return {errors_.data(), rise_mask_.data(), fall_mask_.data()}; }
+
+    void mask(Index k) {
+        static constexpr T barrier[] = {std::numeric_limits<T>::infinity(), 0};
+        const bool watched = watch_ == Watch::movable || variables_.is_free(k);
+        rise_mask_[k] = barrier[Variables::both(watched, variables_.can_rise(k)) ? 1 : 0];
+        fall_mask_[k] = -barrier[Variables::both(watched, variables_.can_fall(k)) ? 1 : 0];
+    }
+
+    void update(const T* raised, const T* lowered, T step) {
+        for (const int group : groups) {
+            if (variables_.begin(group) == variables_.end(group)) continue;
+            extremes_[group] = loops_.update_errors(masked(), raised, lowered, step,
+                                                    variables_.begin(group), variables_.end(group));
+        }
+    }
+
+    void reload() {
+        const PerGroup<Extremes> exact = variables_.extremes();
+        for (const int group : groups) {
+            shifts_[group] = Variables::middle_of(exact[group]);
+            for (Index k = variables_.begin(group); k < variables_.end(group); ++k) {
+                errors_[k] = static_cast<T>(variables_.error[k] - shifts_[group]);
+                mask(k);
+            }
+        }
+        update(diagonal_.data(), diagonal_.data(), 0);  // A step of nothing finds the extremes.
+    }
+
+    /// Computes row k together with those of the worst violators that have none yet.
+    void fetch_with_likely(Index k) {
+        const int group = variables_.group_of(k);
+        const Extremes& ends = extremes_[group];
+        const Index extra = std::min(cache_.gram().traits().batch, rows_.greatest_fetch()) - 1;
+        const double middle = Variables::middle_of(ends);
+        Shortlist rising(extra / 2, -middle);
+        Shortlist falling(extra - extra / 2, middle);
+        for (Index j = variables_.begin(group); j < variables_.end(group); ++j) {
+            const double rise = -(errors_[j] + rise_mask_[j]);
+            const double fall = errors_[j] + fall_mask_[j];
+            if (!Variables::either(rise > rising.cutoff(), fall > falling.cutoff())) continue;
+            if (j == k || rows_.holds(j)) continue;
+            rising.offer(rise, j);
+            falling.offer(fall, j);
+        }
+        std::vector<Index> wanted = {k};
+        const auto want = [&](Index j) { wanted.push_back(j); };
+        rising.deliver(want);
+        falling.deliver(want);
+        rows_.fetch(wanted);
+    }
+
+    ErrorCache& cache_;
+    const simd::Loops<T>& loops_ = simd::loops<T>();
+    Watch watch_;
+    std::vector<Index> slots_;  // By member.
+    Variables variables_;
+    std::vector<double> committed_;  // The coefficients that variables_.error belongs to.
+    RowCache<T> rows_;
+    std::vector<char> used_;
+    Index rows_used_ = 0;
+    Buffer<T> errors_;
+    Buffer<T> rise_mask_;
+    Buffer<T> fall_mask_;
+    Buffer<T> diagonal_;
+    T least_curvature_ = 0;
+    PerGroup<double> shifts_ = {};
+    PerGroup<Extremes> extremes_;
+};
+
+}  // namespace smo

@@ -1,0 +1,90 @@
+// What ends a solver's run other than the optimum: its limits, and stagnation.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "smo/base/monitor.hpp"
+#include "smo/solver/problem.hpp"
+
+namespace smo {
+
+/// Ordered by precedence: a fit reports the last that any of its problems met.
+enum class Status : std::uint8_t {
+    converged,
+    precision_limit,  ///< Float64 cannot resolve the tolerance on this problem.
+    step_limit,
+    time_limit,
+};
+
+/// Counts pair steps against the limits.
+class Effort {
+public:
+    Effort(Index max_steps, Monitor& monitor)
+        : max_steps_(max_steps < 0 ? std::numeric_limits<Index>::max() : max_steps), monitor_(monitor) {}
+
+    void count_step() {
+        constexpr Index steps_between_checks = 128;
+        if (++steps_ % steps_between_checks == 0) check();
+    }
+
+    /// Looks at the clock, and throws if the call has been cancelled.
+    void check() {
+        monitor_.checkpoint();
+        out_of_time_ = monitor_.out_of_time();
+    }
+
+    [[nodiscard]] Index steps() const { return steps_; }
+    [[nodiscard]] bool is_spent() const { return steps_ >= max_steps_ || out_of_time_; }
+    [[nodiscard]] Status limit() const { return out_of_time_ ? Status::time_limit : Status::step_limit; }
+
+private:
+    Index max_steps_;
+    Monitor& monitor_;
+    Index steps_ = 0;
+    bool out_of_time_ = false;
+};
+
+/// Notices when round after round improves neither the gap nor the objective. The objective is
+/// taken from the state and not summed from steps, which would look like progress round a cycle.
+class Stagnation {
+public:
+    bool is_stuck(const Variables& now, double gap) {
+        if (gap < best_gap_) {
+            best_gap_ = gap;
+            idle_rounds_ = 0;
+            coefficient_.clear();
+            return false;
+        }
+        if (coefficient_.empty() || gain_since_mark(now) > 0) {
+            coefficient_ = now.coefficient;
+            error_ = now.error;
+            idle_rounds_ = 0;
+        }
+        // Rounding, or a kernel that is not symmetric, can feign small gains without end.
+        return ++idle_rounds_ > most_idle_rounds;
+    }
+
+private:
+    static constexpr Index most_idle_rounds = 12;
+
+    [[nodiscard]] double gain_since_mark(const Variables& now) const {
+        double twice = 0;
+        double size = 0;
+        for (Index k = 0; k < now.size(); ++k) {
+            const double term = (now.coefficient[k] - coefficient_[k]) * (now.error[k] + error_[k]);
+            twice -= term;
+            size += std::abs(term);
+        }
+        return twice - 0x1p-48 * size;
+    }
+
+    double best_gap_ = infinity;
+    Index idle_rounds_ = 0;
+    std::vector<double> coefficient_;
+    std::vector<double> error_;
+};
+
+}  // namespace smo

@@ -1,0 +1,203 @@
+// A problem's errors Kb - t, one double for each variable, and a bound on how wrong they are.
+//
+// Errors are updated with float32 kernel values where that is faster. Each change of a coefficient
+// adds to a running bound, the *drift*; a variable's error is off by at most its magnitude times
+// the drift since it was last computed afresh. Only variables that near to the extremes can affect
+// the KKT gap, so recomputing those few in float64 certifies the gap over all of them.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "smo/kernel/gram.hpp"
+#include "smo/solver/problem.hpp"
+
+namespace smo {
+
+class ErrorCache {
+public:
+    /// Starts at the feasible point nearest to the problem's coefficients.
+    ErrorCache(Problem problem, const Gram& gram, Precision precision, ThreadPool& pool)
+        : problem_(std::move(problem)), gram_(&gram), precision_(precision), pool_(&pool) {
+        Variables& all = problem_.variables;
+        all.error.resize(all.size());
+        std::ranges::transform(problem_.target, all.error.begin(), std::negate{});
+        drift_when_fresh_.resize(all.size());
+        move_to(std::exchange(all.coefficient, std::vector<double>(all.size())));
+    }
+
+    [[nodiscard]] const Problem& problem() const { return problem_; }
+    [[nodiscard]] Problem& problem() { return problem_; }
+    [[nodiscard]] Variables& variables() { return problem_.variables; }
+    [[nodiscard]] const Gram& gram() const { return *gram_; }
+    [[nodiscard]] ThreadPool& pool() const { return *pool_; }
+
+    [[nodiscard]] Precision precision() const { return precision_; }
+    void set_precision(Precision precision) { precision_ = precision; }
+
+    /// Goes to the feasible point nearest to `guess`. The box may have changed since the last call.
+    void move_to(std::vector<double> guess) {
+        Variables& all = problem_.variables;
+        problem_.make_feasible(guess);
+        Change change;
+        for (Index k = 0; k < all.size(); ++k) {
+            if (guess[k] == all.coefficient[k]) continue;
+            record(all.sample[k], all.coefficient[k], guess[k]);
+            change.add(all.sample[k], guess[k] - all.coefficient[k]);
+        }
+        all.coefficient = std::move(guess);
+        apply(change, all.sample, all.error, precision_);
+    }
+
+    /// Takes `part`, which was whole.subset(members) and has since been optimised, back into
+    /// `whole`. The other variables' errors catch up in one batch, from the net change.
+    void absorb(Variables& whole, Indices members, const Variables& part) const {
+        Change change;
+        for (Index m = 0; m < part.size(); ++m) {
+            const Index k = members[m];
+            if (part.coefficient[m] != whole.coefficient[k]) {
+                change.add(part.sample[m], part.coefficient[m] - whole.coefficient[k]);
+            }
+            whole.coefficient[k] = part.coefficient[m];
+            whole.error[k] = part.error[m];
+        }
+        if (change.samples.empty() || part.size() == whole.size()) return;
+        std::vector<char> inside(whole.size());
+        for (const Index k : members) inside[k] = 1;
+        const std::vector<Index> others = whole.where([&](Index k) { return inside[k] == 0; });
+        std::vector<double> errors = gather(whole.error, others);
+        apply(change, gather(whole.sample, others), errors, precision_);
+        for (Index j = 0; j < std::ssize(others); ++j) whole.error[others[j]] = errors[j];
+    }
+
+    /// Whoever changes a coefficient, and some errors to match, says so here once.
+    void record(Index sample, double before, double after) {
+        const double magnitude = gram_->magnitudes()[sample];
+        drift_ += gram_->rounding(precision_) * std::abs(after - before) * magnitude;
+        energy_ += (after - before) * (after + before) * magnitude * magnitude;
+    }
+
+    /// The usual size of the rounding in a fresh error, for a sample of that magnitude. Unlike the
+    /// drift this is an estimate and not a bound: it tells when a smaller gap would mean nothing.
+    [[nodiscard]] double resolution(double magnitude, Precision precision) const {
+        return 2 * unit_roundoff(precision) * magnitude * std::sqrt(std::max(0.0, energy_));
+    }
+
+    struct Certificate {
+        double gap;
+        double doubt;  ///< How much greater another float64 computation might find the gap.
+    };
+
+    /// The KKT gap, from errors recomputed in float64 wherever they could decide it and could be
+    /// off by more than `negligible`.
+    Certificate certify(double negligible) {
+        const Variables& all = problem_.variables;
+        const auto magnitude = [&](Index k) { return gram_->magnitudes()[all.sample[k]]; };
+        const auto noise = [&](Index k) { return magnitude(k) * (drift_ - drift_when_fresh_[k]); };
+        PerGroup<Extremes> extremes;
+        while (true) {
+            extremes = all.extremes();
+            const std::vector<Index> suspects = all.where([&](Index k) {
+                const Extremes& ends = extremes[all.group_of(k)];
+                const double slack = std::fmin(all.rising_error(k) - ends.low,
+                                               ends.high - all.falling_error(k));
+                // The free variables also fix the bias, wherever between the extremes they lie.
+                return noise(k) > negligible && (slack <= noise(k) || (all.is_free(k) && noise(k) > ends.gap()));
+            });
+            if (suspects.empty()) break;
+            refresh(suspects);
+        }
+
+        energy_ = 0;
+        for (Index k = 0; k < all.size(); ++k) {
+            energy_ += (all.coefficient[k] * magnitude(k)) * (all.coefficient[k] * magnitude(k));
+        }
+        PerGroup<Extremes> widened;
+        for (Index k = 0; k < all.size(); ++k) {
+            const double doubt = resolution(2 * magnitude(k), Precision::float64) +
+                                 2 * unit_roundoff(Precision::float64) * std::abs(problem_.target[k]) +
+                                 std::min(noise(k), negligible);
+            Extremes& ends = widened[all.group_of(k)];
+            ends.low = std::min(ends.low, all.rising_error(k) - doubt);
+            ends.high = std::max(ends.high, all.falling_error(k) + doubt);
+        }
+        return {gap_of(extremes), gap_of(widened) - gap_of(extremes)};
+    }
+
+private:
+    struct Change {
+        std::vector<Index> samples;
+        std::vector<double> steps;
+
+        void add(Index sample, double step) {
+            samples.push_back(sample);
+            steps.push_back(step);
+        }
+    };
+
+    /// The distinct members of a list of samples, and where each entry of the list is among them.
+    struct Distinct {
+        std::vector<Index> samples;
+        std::vector<Index> places;
+
+        Distinct(Indices list, Index sample_count) : places(list.size()) {
+            std::vector<Index> place_of(sample_count, -1);
+            for (Index k = 0; k < std::ssize(list); ++k) {
+                if (place_of[list[k]] < 0) {
+                    place_of[list[k]] = std::ssize(samples);
+                    samples.push_back(list[k]);
+                }
+                places[k] = place_of[list[k]];
+            }
+        }
+    };
+
+    /// errors += K[samples, change.samples] @ change.steps, evaluating each sample once.
+    void apply(const Change& change, Indices samples, std::span<double> errors,
+               Precision precision) const {
+        if (change.samples.empty()) return;
+        if (!problem_.shares_samples) {
+            gram_->accumulate(change.samples, change.steps, samples, errors, precision, *pool_);
+            return;
+        }
+        const Distinct moved(change.samples, gram_->size());
+        const Distinct updated(samples, gram_->size());
+        std::vector<double> steps(moved.samples.size());
+        std::vector<double> totals(updated.samples.size());
+        for (Index k = 0; k < std::ssize(change.steps); ++k) steps[moved.places[k]] += change.steps[k];
+        Change net;
+        for (Index m = 0; m < std::ssize(steps); ++m) {
+            if (steps[m] != 0) net.add(moved.samples[m], steps[m]);
+        }
+        gram_->accumulate(net.samples, net.steps, updated.samples, totals, precision, *pool_);
+        for (Index k = 0; k < std::ssize(errors); ++k) errors[k] += totals[updated.places[k]];
+    }
+
+    void refresh(Indices positions) {
+        Variables& all = problem_.variables;
+        Change from_zero;
+        for (Index k = 0; k < all.size(); ++k) {
+            if (all.coefficient[k] != 0) from_zero.add(all.sample[k], all.coefficient[k]);
+        }
+        std::vector<double> outputs(positions.size());
+        apply(from_zero, gather(all.sample, positions), outputs, Precision::float64);
+        for (Index j = 0; j < std::ssize(positions); ++j) {
+            all.error[positions[j]] = outputs[j] - problem_.target[positions[j]];
+            drift_when_fresh_[positions[j]] = drift_;
+        }
+    }
+
+    Problem problem_;
+    const Gram* gram_;
+    Precision precision_;
+    ThreadPool* pool_;
+    double drift_ = 0;
+    std::vector<double> drift_when_fresh_;
+    double energy_ = 0;  // The sum of (coefficient * magnitude)^2.
+};
+
+}  // namespace smo

@@ -1,0 +1,188 @@
+// The one dual problem behind every kind of SVM:
+//
+//     minimise  1/2 b'Kb - t'b   subject to  lower <= b <= upper,
+//
+// with the sum of b over each of one or two groups staying as it started.
+//
+// The gradient Kb - t is the *error*. A step raises one coefficient and lowers another of the same
+// group, so b is optimal when no variable that can fall has a greater error than one that can rise.
+// The greatest such difference is the *KKT gap* (Keerthi, Shevade, Bhattacharyya and Murthy, 2001).
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "smo/base/index.hpp"
+#include "smo/base/random.hpp"
+#include "smo/simd/loops.hpp"
+
+namespace smo {
+
+using simd::Extremes;
+
+/// The second group is often empty.
+inline constexpr std::array groups = {0, 1};
+
+template <class T>
+using PerGroup = std::array<T, groups.size()>;
+
+inline double gap_of(const PerGroup<Extremes>& extremes) {
+    return std::max({0.0, extremes[0].gap(), extremes[1].gap()});
+}
+
+/// All of a problem's variables, or some of them with the others held still.
+struct Variables {
+    std::vector<Index> sample;  ///< Its row of K. Two variables may share one.
+    std::vector<double> coefficient;
+    std::vector<double> lower;
+    std::vector<double> upper;
+    std::vector<double> error;
+    Index split = 0;  ///< Variables before this one are group 0, the rest group 1.
+
+    [[nodiscard]] Index size() const { return std::ssize(sample); }
+    [[nodiscard]] Index begin(int group) const { return group == 0 ? 0 : split; }
+    [[nodiscard]] Index end(int group) const { return group == 0 ? split : size(); }
+    [[nodiscard]] int group_of(Index k) const { return k < split ? 0 : 1; }
+
+    [[nodiscard]] bool can_rise(Index k) const { return coefficient[k] < upper[k]; }
+    [[nodiscard]] bool can_fall(Index k) const { return coefficient[k] > lower[k]; }
+    [[nodiscard]] bool is_free(Index k) const { return both(can_rise(k), can_fall(k)); }
+
+    /// The positions for which wanted(position) holds, rising.
+    template <class Predicate>
+    [[nodiscard]] std::vector<Index> where(const Predicate& wanted) const {
+        // No branches here or in the other scans: which way a variable can move is unpredictable.
+        std::vector<Index> positions(size());
+        Index count = 0;
+        for (Index k = 0; k < size(); ++k) {
+            positions[count] = k;
+            count += wanted(k) ? 1 : 0;
+        }
+        positions.resize(count);
+        return positions;
+    }
+
+    [[nodiscard]] std::vector<Index> free() const {
+        return where([this](Index k) { return is_free(k); });
+    }
+
+    /// A copy of the variables at `positions`, of which those in group 0 must come first.
+    [[nodiscard]] Variables subset(Indices positions) const {
+        const auto second = std::ranges::partition_point(positions, [&](Index k) { return k < split; });
+        return {gather(sample, positions), gather(coefficient, positions), gather(lower, positions),
+                gather(upper, positions),  gather(error, positions),       second - positions.begin()};
+    }
+
+    /// The error of a variable as one that could rise, or fall; infinitely bad if it cannot.
+    [[nodiscard]] double rising_error(Index k) const { return error[k] + barrier[can_rise(k) ? 1 : 0]; }
+    [[nodiscard]] double falling_error(Index k) const { return error[k] - barrier[can_fall(k) ? 1 : 0]; }
+
+    [[nodiscard]] PerGroup<Extremes> extremes() const {
+        PerGroup<Extremes> found;
+        for (const int group : groups) {
+            double low = infinity;
+            double high = -infinity;
+            for (Index k = begin(group); k < end(group); ++k) {
+                low = std::min(low, rising_error(k));
+                high = std::max(high, falling_error(k));
+            }
+            found[group] = {.low = low, .high = high};
+        }
+        return found;
+    }
+
+    /// The error that a group's free variables share at the optimum: minus the bias.
+    [[nodiscard]] double threshold(int group) const {
+        double sum = 0;
+        double count = 0;
+        const double middle = middle_of(extremes()[group]);
+        for (Index k = begin(group); k < end(group); ++k) {
+            if (!is_free(k)) continue;
+            sum += error[k] - middle;
+            ++count;
+        }
+        return count > 0 ? middle + sum / count : middle;
+    }
+
+    /// Half way between the extremes, or the one that exists.
+    static double middle_of(const Extremes& extremes) {
+        if (std::isinf(extremes.low)) return std::isinf(extremes.high) ? 0 : extremes.high;
+        return std::isinf(extremes.high) ? extremes.low : (extremes.low + extremes.high) / 2;
+    }
+
+    /// && and || without the branch.
+    static bool both(bool a, bool b) { return (static_cast<int>(a) & static_cast<int>(b)) != 0; }
+    static bool either(bool a, bool b) { return (static_cast<int>(a) | static_cast<int>(b)) != 0; }
+
+private:
+    static constexpr std::array barrier = {infinity, 0.0};
+};
+
+struct Problem {
+    Variables variables;
+    std::vector<double> target;  ///< t
+    PerGroup<double> sums = {};  ///< Of the coefficients.
+    bool shares_samples = false;
+
+    /// The problem's own unit of error. Tolerances tighten in proportion where it is below 1.
+    double scale = 1;
+    /// Whether that unit is instead the margin: half the distance between the groups' thresholds.
+    bool scaled_by_margin = false;
+
+    void add_variable(Index sample, double lower, double upper, double t) {
+        variables.sample.push_back(sample);
+        variables.coefficient.push_back(0);
+        variables.lower.push_back(lower);
+        variables.upper.push_back(upper);
+        target.push_back(t);
+    }
+
+    [[nodiscard]] double margin() const { return (variables.threshold(0) - variables.threshold(1)) / 2; }
+
+    [[nodiscard]] double objective() const {
+        double twice = 0;
+        for (Index k = 0; k < variables.size(); ++k) {
+            twice += variables.coefficient[k] * (variables.error[k] - target[k]);
+        }
+        return twice / 2;
+    }
+
+    /// Moves `guess` into the box and gives each group its sum, by changing few coefficients.
+    void make_feasible(std::vector<double>& guess) const {
+        const Variables& box = variables;
+        for (const int group : groups) {
+            long double sum = 0;
+            double largest = std::abs(sums[group]);
+            for (Index k = box.begin(group); k < box.end(group); ++k) {
+                guess[k] = std::clamp(guess[k], box.lower[k], box.upper[k]);
+                sum += guess[k];
+                largest = std::max(largest, std::abs(guess[k]));
+            }
+            auto shortfall = static_cast<double>(sums[group] - sum);
+            const double negligible = 0x1p-50 * largest;
+            if (std::abs(shortfall) <= negligible) continue;
+
+            // Free variables give first, then other support vectors. Files are often sorted, so
+            // the order is otherwise random.
+            std::vector<Index> order = index_range(box.begin(group), box.end(group));
+            Random(order.size()).shuffle(order);
+            const auto zeros = std::stable_partition(order.begin(), order.end(),
+                                                     [&](Index k) { return guess[k] != 0; });
+            std::stable_partition(order.begin(), zeros, [&](Index k) {
+                return guess[k] > box.lower[k] && guess[k] < box.upper[k];
+            });
+            for (auto k = order.begin(); k != order.end() && std::abs(shortfall) > negligible; ++k) {
+                const double end = shortfall > 0 ? box.upper[*k] : box.lower[*k];
+                const double room = end - guess[*k];
+                const bool fills = std::abs(room) <= std::abs(shortfall) + negligible;
+                guess[*k] = fills ? end : guess[*k] + shortfall;
+                shortfall = fills ? shortfall - room : 0;
+            }
+        }
+    }
+};
+
+}  // namespace smo

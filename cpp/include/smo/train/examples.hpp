@@ -1,0 +1,99 @@
+// The targets and weights of a fit, checked and sorted into classes.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "smo/train/parameters.hpp"
+
+namespace smo {
+
+class Examples {
+public:
+    /// `targets` are labels or values for rows 0 to count - 1; one-class training ignores them.
+    Examples(Index count, std::span<const double> targets, const Parameters& parameters)
+        : targets_(targets), weights_(count, 1.0), names_(parameters.class_names) {
+        const bool supervised = parameters.formulation != Formulation::one_class;
+        const std::span<const double> given = parameters.sample_weights;
+        require(count > 0, "X has no rows");
+        require(!supervised || std::ssize(targets) == count, "X has ", count, " rows, but y has ", targets.size());
+        require(given.empty() || std::ssize(given) == count, "X has ", count, " rows, but there are ",
+                given.size(), " sample weights");
+        for (Index i = 0; i < count && supervised; ++i) {
+            if (std::abs(targets[i]) < greatest_target) continue;
+            refuse("y contains ", std::isnan(targets[i]) ? "NaN" : "infinity or a value too large", " (row ", i, ")");
+        }
+        std::ranges::copy(given, weights_.begin());
+        if (is_classifier(parameters.formulation)) find_labels();
+        sort_into_classes(parameters.class_weights);
+    }
+
+    /// In rising order; none for regression and one-class training, which have one "class".
+    [[nodiscard]] const std::vector<double>& labels() const { return labels_; }
+    [[nodiscard]] Index classes() const { return std::ssize(members_); }
+    /// The rows of a class that have a positive weight, rising.
+    [[nodiscard]] const std::vector<Index>& members(Index c) const { return members_[c]; }
+    [[nodiscard]] double total_weight(Index c) const { return totals_[c]; }
+    /// The sample's weight times its class's.
+    [[nodiscard]] double weight(Index row) const { return weights_[row]; }
+    [[nodiscard]] double target(Index row) const { return targets_[row]; }
+
+    /// "classes a and b", for messages.
+    [[nodiscard]] std::string describe(ClassPair pair) const {
+        std::ostringstream text;
+        if (std::ssize(names_) == classes()) {
+            text << "classes " << names_[pair.first] << " and " << names_[pair.second];
+        } else {
+            text << "classes " << labels_[pair.first] << " and " << labels_[pair.second];
+        }
+        return text.str();
+    }
+
+private:
+    static constexpr double greatest_target = 1e100;
+
+    void find_labels() {
+        for (const double label : targets_) {
+            const auto place = std::ranges::lower_bound(labels_, label);
+            if (place != labels_.end() && *place == label) continue;
+            if (std::ssize(labels_) == most_classes) {
+                refuse("y has more than ", most_classes,
+                       " classes, which is the limit; if it holds quantities, use regression (SVR)");
+            }
+            labels_.insert(place, label);
+        }
+        require(labels_.size() > 1, "The number of classes has to be greater than one; got 1 class");
+    }
+
+    void sort_into_classes(std::span<const double> class_weights) {
+        require(class_weights.empty() || class_weights.size() == labels_.size(), "there are ",
+                labels_.size(), " classes, but ", class_weights.size(), " class weights");
+        members_.resize(std::max<Index>(1, std::ssize(labels_)));
+        totals_.resize(members_.size());
+        for (Index i = 0; i < std::ssize(weights_); ++i) {
+            const Index c = labels_.empty() ? 0 : std::ranges::lower_bound(labels_, targets_[i]) - labels_.begin();
+            weights_[i] = std::max(0.0, weights_[i]) * (class_weights.empty() ? 1 : class_weights[c]);
+            if (weights_[i] <= 0) continue;
+            members_[c].push_back(i);
+            totals_[c] += weights_[i];
+        }
+        // The wording of both is scikit-learn's, which programs match on.
+        const auto present = std::ranges::count_if(totals_, [](double total) { return total > 0; });
+        require(present > 0, "Invalid input - all samples have zero or negative weights.");
+        require(present > 1 || labels_.empty(),
+                "Invalid input - all samples with positive weights belong to the same class.");
+    }
+
+    std::span<const double> targets_;
+    std::vector<double> weights_;
+    std::vector<std::string> names_;
+    std::vector<double> labels_;
+    std::vector<std::vector<Index>> members_;
+    std::vector<double> totals_;
+};
+
+}  // namespace smo

@@ -1,0 +1,174 @@
+// Solves the problem of every pair of classes, and joins the solutions into one expansion.
+// A model without classes is the case of a single pair.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <functional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "smo/train/folds.hpp"
+#include "smo/train/formulations.hpp"
+#include "smo/train/warm_start.hpp"
+
+namespace smo {
+
+struct Fit {
+    Expansion expansion;
+    Summary summary;
+    std::vector<double> labels;  ///< The classes in rising order, if there are any.
+};
+
+class OneVsOne {
+public:
+    OneVsOne(const Gram& gram, const Examples& examples, const Parameters& parameters, ThreadPool& pool)
+        : gram_(gram),
+          examples_(examples),
+          parameters_(parameters),
+          pool_(pool),
+          pairs_(class_pairs(examples.classes())),
+          solutions_(pairs_.size()) {}
+
+    Fit run() {
+        if (parameters_.formulation == Formulation::nu_svc) require_feasible_nu();
+        pool_.monitor().expect_problems(std::ssize(pairs_));
+        std::vector<Index> order = index_range(0, std::ssize(pairs_));
+        std::ranges::stable_sort(order, std::greater{}, [&](Index p) { return size_of(pairs_[p]); });
+        Cost total = 0;
+        for (const ClassPair pair : pairs_) total += 2e4 * static_cast<double>(size_of(pair));
+
+        // Each lane takes the largest pair left. Threads beyond the lanes, and those whose lane has
+        // run dry, help with the kernel values of the pairs under way.
+        const Index lanes = count_lanes(size_of(pairs_[order.front()]));
+        std::atomic<Index> next = 0;
+        pool_.run(lanes, total, [&](Index /*lane*/) {
+            CacheMemory memory(parameters_.cache_bytes() / lanes);
+            try {
+                for (Index k = next++; k < std::ssize(order); k = next++) {
+                    solutions_[order[k]] = solve_pair(pairs_[order[k]], memory);
+                    pool_.monitor().report_solved();
+                }
+            } catch (...) {
+                next = std::ssize(order);
+                throw;
+            }
+        });
+        return assemble();
+    }
+
+private:
+    [[nodiscard]] Index size_of(ClassPair pair) const {
+        return std::ssize(examples_.members(pair.first)) + std::ssize(examples_.members(pair.second));
+    }
+
+    /// Working sets are sized as if two pairs shared the cache, however many really do.
+    [[nodiscard]] Index plan_bytes() const { return parameters_.cache_bytes() / (pairs_.size() > 1 ? 2 : 1); }
+
+    /// As many as there are threads, while each has room for the rows that a pair is likely to use.
+    [[nodiscard]] Index count_lanes(Index largest_pair) const {
+        constexpr Index likely_rows = 1024;
+        if (!gram_.traits().concurrent) return 1;
+        const Index columns = gram_.traits().batch > 6 ? largest_pair : std::min(largest_pair, 4 * likely_rows);
+        const Index likely_bytes = std::min(columns, likely_rows) * columns * Index{sizeof(float)};
+        const Index affordable = std::max<Index>(2, parameters_.cache_bytes() / likely_bytes);
+        return std::min({Index{pool_.threads()}, std::ssize(pairs_), affordable});
+    }
+
+    void require_feasible_nu() const {
+        ClassPair worst{};
+        double limit = infinity;
+        for (const ClassPair pair : pairs_) {
+            const double greatest = Formulated::greatest_nu(examples_, pair);
+            if (greatest > 0 && greatest < limit) std::tie(worst, limit) = std::pair(pair, greatest);
+        }
+        // The limit is shown rounded down, so that the number in the message works.
+        const double unit = std::pow(10, std::floor(std::log10(limit)) - 3);
+        require(parameters_.nu <= limit * (1 + 0x1p-50), "the specified nu is infeasible for the sizes of ",
+                examples_.describe(worst), ": nu=", parameters_.nu, ", and the largest feasible nu is ",
+                std::floor(limit / unit + 1e-9) * unit);
+    }
+
+    Solution solve_pair(ClassPair pair, CacheMemory& memory) const {
+        const bool has_first = !examples_.members(pair.first).empty();
+        const bool has_second = !examples_.members(pair.second).empty();
+        if (!has_first || !has_second) return walkover(has_first, has_second);
+
+        const Formulated formulated(examples_, pair, parameters_, gram_);
+        Problem problem = formulated.problem();
+        if (parameters_.warm_start != nullptr) warm_start(problem, *parameters_.warm_start, pair);
+        const Precision precision = starting_precision(problem, gram_, parameters_.solver);
+        ErrorCache cache(std::move(problem), gram_, precision, pool_);
+        const SolverOptions options{.solver = parameters_.solver,
+                                    .tolerance = parameters_.tolerance,
+                                    .max_steps = parameters_.max_steps,
+                                    .shrinking = parameters_.shrinking,
+                                    .plan_bytes = plan_bytes()};
+        const auto solve_one = [&](ErrorCache& errors) { return solve(errors, options, memory); };
+        const Report report = solve_one(cache);
+        formulated.require_meaningful(cache.problem(), report);
+        Solution solution = formulated.solution(cache.problem(), report);
+        if (parameters_.probability) solution.sigmoid = calibrate(cache, report, formulated, parameters_, solve_one);
+        return solution;
+    }
+
+    /// A class without weight loses to every class that has some, whatever the input.
+    static Solution walkover(bool has_first, bool has_second) {
+        constexpr double certain = -700;
+        Solution solution;
+        solution.intercept = (has_first ? 1 : 0) - (has_second ? 1 : 0);
+        solution.sigmoid.slope = certain;
+        return solution;
+    }
+
+    [[nodiscard]] Fit assemble() const {
+        Fit fit{.expansion = {}, .summary = {}, .labels = examples_.labels()};
+        Expansion& expansion = fit.expansion;
+        expansion.formulation = parameters_.formulation;
+
+        constexpr Index unused = -1;
+        std::vector<Index> position(gram_.size(), unused);
+        std::vector<Index> class_at;
+        for (const Solution& solution : solutions_) {
+            for (const Index sample : solution.samples) position[sample] = 0;
+        }
+        expansion.class_sizes.resize(examples_.classes());
+        for (Index c = 0; c < examples_.classes(); ++c) {
+            for (const Index sample : examples_.members(c)) {
+                if (position[sample] == unused) continue;
+                position[sample] = expansion.size();
+                expansion.support.push_back(sample);
+                class_at.push_back(c);
+                ++expansion.class_sizes[c];
+            }
+        }
+
+        expansion.coefficients.resize(expansion.rows() * expansion.size());
+        for (Index p = 0; p < std::ssize(pairs_); ++p) {
+            const Solution& solution = solutions_[p];
+            for (Index t = 0; t < std::ssize(solution.samples); ++t) {
+                const Index s = position[solution.samples[t]];
+                const Index other = pairs_[p].first + pairs_[p].second - class_at[s];
+                expansion.coefficients[coefficient_row(class_at[s], other) * expansion.size() + s] = solution.coefficients[t];
+            }
+            expansion.intercepts.push_back(solution.intercept);
+            if (parameters_.probability) expansion.sigmoids.push_back(solution.sigmoid);
+            fit.summary.status = std::max(fit.summary.status, solution.report.status);
+            fit.summary.kkt_gap = std::max(fit.summary.kkt_gap, solution.report.gap);
+            fit.summary.objective += solution.objective;
+            fit.summary.steps.push_back(solution.report.steps);
+        }
+        return fit;
+    }
+
+    const Gram& gram_;
+    const Examples& examples_;
+    const Parameters& parameters_;
+    ThreadPool& pool_;
+    std::vector<ClassPair> pairs_;
+    std::vector<Solution> solutions_;
+};
+
+}  // namespace smo

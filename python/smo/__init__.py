@@ -1,0 +1,52 @@
+"""Support vector machines trained by Sequential Minimal Optimization.
+
+Change ``from sklearn.svm import SVC`` to ``from smo import SVC``; nothing else needs to change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from smo import kernels
+    from smo._classifiers import SVC, NuSVC
+    from smo._installation import get_cmake_dir, get_include, instruction_set
+    from smo._one_class import OneClassSVM
+    from smo._regressors import SVR, NuSVR
+
+__all__ = [
+    "SVC",
+    "SVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "get_cmake_dir",
+    "get_include",
+    "instruction_set",
+    "kernels",
+]
+
+# Names load on first use: importing scikit-learn takes a second, which build scripts need not pay.
+_HOMES = {
+    "SVC": "_classifiers",
+    "NuSVC": "_classifiers",
+    "SVR": "_regressors",
+    "NuSVR": "_regressors",
+    "OneClassSVM": "_one_class",
+    "get_cmake_dir": "_installation",
+    "get_include": "_installation",
+    "instruction_set": "_installation",
+    "__version__": "_installation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"smo.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name in __all__:
+        return import_module(f"smo.{name}")
+    raise AttributeError(f"module 'smo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

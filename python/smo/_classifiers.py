@@ -1,0 +1,174 @@
+"""Support vector classifiers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from smo import _core
+from smo._base import KernelMachine
+from smo._fitting import BatchMachine, Targets
+from smo._inputs import checked_labels, class_weights_of
+from smo._manual import documented
+from smo._running import runner
+from smo._types import Data, Floats, KernelCallable, Labels
+from smo.kernels import Gamma
+
+
+class Voting(ClassifierMixin, KernelMachine):
+    """Prediction by one-vs-one votes."""
+
+    classes_: Labels
+    decision_function_shape: str
+    break_ties: bool
+
+    def predict(self, X: Data) -> Labels:
+        """Return the class of each sample."""
+        model = self._model
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.break_ties and len(self.classes_) > 2:
+            return self.classes_.take(self.decision_function(X).argmax(axis=1))
+        return self.classes_.take(model.classify(self._queries(X), runner(self.n_jobs)))
+
+    def decision_function(self, X: Data) -> Floats:
+        """Return the scores of each sample.
+
+        With two classes there is one score, positive for ``classes_[1]``. With more there is one for
+        each class or, if ``decision_function_shape="ovo"``, one for each pair, positive for its first.
+        """
+        decisions = self._decide(X)
+        if len(self.classes_) == 2:
+            return -decisions[:, 0]
+        if self.decision_function_shape == "ovo":
+            return decisions
+        return _class_scores(decisions, len(self.classes_))
+
+
+def _class_scores(decisions: Floats, classes: int) -> Floats:
+    """Each class's votes, plus its summed decisions squeezed into (-1/3, 1/3) to order ties."""
+    votes = np.zeros((len(decisions), classes))
+    sums = np.zeros_like(votes)
+    start = 0
+    for first in range(classes - 1):
+        against_later = decisions[:, start : start + classes - 1 - first]
+        start += against_later.shape[1]
+        won = against_later > 0
+        votes[:, first] += won.sum(axis=1)
+        votes[:, first + 1 :] += ~won
+        sums[:, first] += against_later.sum(axis=1)
+        sums[:, first + 1 :] -= against_later
+    return votes + sums / (3 * (np.abs(sums) + 1))
+
+
+class _Classifier(Voting, BatchMachine):
+    class_weight: Mapping[Any, float] | str | None
+    probability: bool
+
+    def _read_targets(self, y: Any, count: int, weights: Floats) -> Targets:
+        self.classes_, numbers = checked_labels(y, count)
+        self.class_weight_ = class_weights_of(self.class_weight, self.classes_, numbers, weights)
+        names = [repr(label) for label in self.classes_[: _core.MOST_CLASSES].tolist()]
+        return Targets(numbers.astype(np.float64), self.class_weight_, names)
+
+    def _offers_probabilities(self) -> bool:
+        if self.probability or (self.__sklearn_is_fitted__() and len(self._model.sigmoids) > 0):
+            return True
+        raise AttributeError("predict_proba is not available when probability=False")
+
+    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data) -> Floats:
+        """Return the probability of each class, in the order of ``classes_``."""
+        if len(self._model.sigmoids) == 0:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._model.expansion.probabilities(self._decide(X), runner(self.n_jobs))
+
+    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Data) -> Floats:
+        """Return the logarithm of ``predict_proba``."""
+        return np.asarray(np.log(self.predict_proba(X)))
+
+    @property
+    def probA_(self) -> Floats:
+        """For each pair, P(first class) = 1 / (1 + exp(probA_ * its 'ovo' decision + probB_))."""
+        return self._model.sigmoids[:, 0].copy()
+
+    @property
+    def probB_(self) -> Floats:
+        """See ``probA_``."""
+        return self._model.sigmoids[:, 1].copy()
+
+
+@documented("""
+    >>> from smo import SVC
+    >>> SVC().fit([[0, 0], [0, 1], [2, 2], [3, 2]], ["a", "a", "b", "b"]).predict([[3, 3]]).tolist()
+    ['b']
+""")
+class SVC(_Classifier):
+    """C-support vector classification, one-vs-one for more than two classes."""
+
+    _formulation = _core.Formulation.c_svc
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | KernelCallable = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Mapping[Any, float] | str | None = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        solver: str = "auto",
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+@documented("""
+    >>> from smo import NuSVC
+    >>> NuSVC().fit([[0, 0], [0, 1], [2, 2], [3, 2]], [0, 0, 1, 1]).predict([[3, 3]]).tolist()
+    [1]
+""")
+class NuSVC(_Classifier):
+    """Nu-support vector classification: SVC with a share of margin errors in place of their cost."""
+
+    _formulation = _core.Formulation.nu_svc
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: str | KernelCallable = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Mapping[Any, float] | str | None = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        solver: str = "auto",
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())

@@ -1,0 +1,148 @@
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, overload
+
+from numpy.typing import NDArray
+
+from smo._types import Floats, Integers
+
+MOST_CLASSES: int
+
+def available_threads() -> int: ...
+def instruction_set() -> str: ...
+def supported_instruction_sets() -> list[str]: ...
+
+class Runner:
+    def __init__(self, threads: int, observe: Callable[[int, int, float], None] | None, /) -> None: ...
+
+class Matrix:
+    @staticmethod
+    def dense(array: NDArray[Any], /) -> Matrix: ...
+    @staticmethod
+    def csr(
+        values: NDArray[Any], indices: NDArray[Any], starts: NDArray[Any], rows: int, columns: int, /
+    ) -> Matrix | None: ...
+
+class KernelKind(Enum):
+    linear = 0
+    polynomial = 1
+    rbf = 2
+    sigmoid = 3
+    laplacian = 4
+    chi_squared = 5
+    intersection = 6
+    sum = 7
+    product = 8
+
+class Kernel:
+    def __init__(
+        self,
+        kind: KernelKind,
+        *,
+        gamma: float = 1.0,
+        coef0: float = 0.0,
+        degree: int = 3,
+        parts: Sequence[Kernel] = ...,
+        scale: float = 1.0,
+        columns: Sequence[int] = ...,
+    ) -> None: ...
+
+class KernelFunction:
+    @staticmethod
+    def of_blocks(over: Callable[[Integers], Callable[[Integers], Floats]], /) -> KernelFunction: ...
+    @staticmethod
+    def precomputed(values: Matrix, /) -> KernelFunction: ...
+
+def entry_variance(data: Matrix, weights: Floats, run: Runner, /) -> float: ...
+def kernel_matrix(kernel: Kernel, a: Matrix, b: Matrix, run: Runner, /) -> Floats: ...
+
+class Formulation(Enum):
+    c_svc = 0
+    nu_svc = 1
+    one_class = 2
+    epsilon_svr = 3
+    nu_svr = 4
+
+class Expansion:
+    def __init__(
+        self,
+        formulation: Formulation,
+        support: Integers,
+        class_sizes: Integers,
+        coefficients: Floats,
+        intercepts: Floats,
+        sigmoids: Floats,
+        /,
+    ) -> None: ...
+    def arrays(self) -> tuple[Integers, Integers, Floats, Floats, Floats]: ...
+    def decide(self, kernel: KernelFunction, count: int, run: Runner, /) -> Floats: ...
+    def vote(self, decisions: Floats, /) -> Integers: ...
+    def probabilities(self, decisions: Floats, run: Runner, /) -> Floats: ...
+    def linear_weights(self, support: Matrix, run: Runner, /) -> tuple[Floats, Integers, Integers]: ...
+
+class Predictor:
+    def __init__(self, expansion: Expansion, kernel: Kernel, support: Matrix, run: Runner, /) -> None: ...
+    def decide(self, data: Matrix, run: Runner, /) -> Floats: ...
+    def classify(self, data: Matrix, run: Runner, /) -> Integers: ...
+
+class Solver(Enum):
+    block = 0
+    platt = 1
+
+class Status(Enum):
+    converged = 0
+    precision_limit = 1
+    step_limit = 2
+    time_limit = 3
+
+class Parameters:
+    formulation: Formulation
+    c: float
+    nu: float
+    epsilon: float
+    probability: bool
+    seed: int
+    solver: Solver
+    tolerance: float
+    cache_megabytes: float
+    shrinking: bool
+    max_steps: int
+    max_seconds: float
+    class_names: list[str]
+
+class Fit:
+    @property
+    def expansion(self) -> Expansion: ...
+    @property
+    def status(self) -> Status: ...
+    @property
+    def kkt_gap(self) -> float: ...
+    @property
+    def objective(self) -> float: ...
+    @property
+    def steps(self) -> Integers: ...
+
+@overload
+def fit(
+    data: Matrix,
+    kernel: Kernel,
+    targets: Floats,
+    parameters: Parameters,
+    sample_weights: Floats,
+    class_weights: Floats,
+    warm_start: Expansion | None,
+    run: Runner,
+    /,
+) -> Fit: ...
+@overload
+def fit(
+    count: int,
+    kernel: KernelFunction,
+    targets: Floats,
+    parameters: Parameters,
+    sample_weights: Floats,
+    class_weights: Floats,
+    warm_start: Expansion | None,
+    run: Runner,
+    /,
+) -> Fit: ...

@@ -1,0 +1,133 @@
+"""From what users pass to checked arrays. The engine itself finds NaN and infinity in X."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array, column_or_1d, compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from smo import _core
+from smo._types import Data, Floats, Integers, Labels, Rows
+
+_ACCEPTED: dict[str, Any] = {
+    "accept_sparse": "csr",
+    "dtype": [np.float64, np.float32],
+    "ensure_all_finite": False,
+}
+
+NO_WEIGHTS: Floats = np.empty(0)
+
+
+def _is_ready(X: Data) -> bool:
+    """Whether scikit-learn's checks, which outlast a small prediction, would change nothing."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
+
+
+def rows_of(X: Data) -> Rows:
+    return X if _is_ready(X) else check_array(X, input_name="X", **_ACCEPTED)
+
+
+def checked_rows(estimator: Any, X: Data, *, reset: bool) -> Rows:
+    """Check X, and set or compare the estimator's number and names of features."""
+    if _is_ready(X) and "feature_names_in_" not in vars(estimator):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    return validate_data(estimator, X, reset=reset, **_ACCEPTED)
+
+
+def view_of(rows: Rows) -> _core.Matrix:
+    """The engine's view of checked rows, which are copied only if they have to be."""
+    if isinstance(rows, np.ndarray):
+        return _core.Matrix.dense(rows if rows.flags.aligned else rows.copy())
+    view = _core.Matrix.csr(rows.data, rows.indices, rows.indptr, *rows.shape)
+    if view is not None:
+        return view
+    # A new matrix, because the caller's may wrongly remember itself as being in order.
+    ordered = sp.csr_array((rows.data, rows.indices, rows.indptr), shape=rows.shape, copy=True)
+    ordered.sum_duplicates()
+    return view_of(ordered)
+
+
+def count_samples(X: Data) -> int:
+    try:
+        return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+    except (TypeError, IndexError):
+        raise ValueError(f"X must be a sequence of samples; got {type(X).__name__}.") from None
+
+
+def take_samples(X: Data, numbers: Integers) -> Data:
+    """Some samples, in the same kind of container as far as there is one."""
+    if hasattr(X, "iloc"):
+        return X.iloc[numbers]
+    if hasattr(X, "shape"):
+        return X[numbers]
+    return [X[i] for i in numbers.tolist()]
+
+
+def _one_for_each(values: Any, name: str, count: int) -> Labels:
+    if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind == "c":
+        values = column_or_1d(values, warn=True)
+    if len(values) != count:
+        raise ValueError(f"X and {name} have inconsistent numbers of samples: {count} and {len(values)}.")
+    return np.asarray(values)
+
+
+def _targets(y: Any, count: int) -> Labels:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    return _one_for_each(y, "y", count)
+
+
+def checked_values(y: Any, count: int) -> Floats:
+    try:
+        return _targets(y, count).astype(np.float64, copy=False)
+    except TypeError as error:
+        raise ValueError(f"y must hold numbers, with none missing: {error}") from None
+
+
+def checked_labels(y: Any, count: int) -> tuple[Labels, Integers]:
+    """The sorted classes, and the number of each sample's."""
+    labels = _targets(y, count)
+    try:
+        classes = np.unique(labels)
+    except TypeError:
+        raise ValueError("y has missing labels (NaN or None), or mixes text with numbers.") from None
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise ValueError("y contains NaN or infinity.")
+    plain = classes.dtype.kind in "biuU" or (classes.dtype.kind == "f" and not (classes % 1).any())
+    if not plain and len(classes) > 0 and not isinstance(classes[0], str):
+        check_classification_targets(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
+def checked_weights(sample_weight: Any, count: int) -> Floats:
+    """Weights, with those that are not positive as 0; empty for none."""
+    if sample_weight is None:
+        return NO_WEIGHTS
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(count, weights)
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight must have shape ({count},), one for each sample; got {weights.shape}.")
+    if not np.isfinite(weights).all():
+        raise ValueError("sample_weight contains NaN or infinity.")
+    return np.maximum(weights, 0)
+
+
+def class_weights_of(
+    class_weight: Mapping[Any, float] | str | None, classes: Labels, numbers: Integers, weights: Floats
+) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, Mapping):
+        return np.asarray(compute_class_weight(dict(class_weight), classes=classes, y=classes))
+    totals = np.bincount(numbers, weights if len(weights) else None, len(classes))
+    present = totals > 0
+    balanced = np.ones(len(classes))
+    balanced[present] = totals.sum() / (present.sum() * totals[present])
+    return balanced

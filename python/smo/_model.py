@@ -1,0 +1,135 @@
+"""A fitted model as plain arrays, for each of the three ways to give a kernel.
+
+Signs and layouts are the engine's: see ``cpp/include/smo/model/expansion.hpp``.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from smo import _core
+from smo._inputs import count_samples, take_samples, view_of
+from smo._running import runner
+from smo._types import Data, Floats, Integers, KernelCallable, Rows
+from smo.kernels import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Model(ABC):
+    formulation: str
+    support: Integers
+    class_sizes: Integers
+    coefficients: Floats
+    intercepts: Floats
+    sigmoids: Floats
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone: what the engine derives from them is rebuilt on demand."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def expansion(self) -> _core.Expansion:
+        return _core.Expansion(
+            _core.Formulation.__members__[self.formulation],
+            self.support,
+            self.class_sizes,
+            self.coefficients,
+            self.intercepts,
+            self.sigmoids,
+        )
+
+    @abstractmethod
+    def decide(self, X: Data, run: _core.Runner) -> Floats:
+        """One column for each decision function."""
+
+    def classify(self, X: Data, run: _core.Runner) -> Integers:
+        return self.expansion.vote(self.decide(X, run))
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureModel(Model):
+    """A built-in kernel on rows of features."""
+
+    kernel: Kernel
+    vectors: Rows
+
+    @cached_property
+    def _predictor(self) -> _core.Predictor:
+        return _core.Predictor(self.expansion, self.kernel._to_core(), view_of(self.vectors), runner(None))
+
+    def decide(self, X: Rows, run: _core.Runner) -> Floats:
+        return self._predictor.decide(view_of(X), run)
+
+    def classify(self, X: Rows, run: _core.Runner) -> Integers:
+        return self._predictor.classify(view_of(X), run)
+
+    @cached_property
+    def linear_weights(self) -> Any:
+        """A CSR matrix with the weight vector of each function."""
+        parts = self.expansion.linear_weights(view_of(self.vectors), runner(None))
+        return sp.csr_array(parts, shape=(len(self.intercepts), self.vectors.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class PrecomputedModel(Model):
+    """Takes kernel values against all the training samples."""
+
+    training_size: int
+
+    def decide(self, X: Rows, run: _core.Runner) -> Floats:
+        if X.shape[1] != self.training_size or self.support.max(initial=0) >= X.shape[1]:
+            raise ValueError(
+                f"A precomputed kernel needs one column for each of the {self.training_size} "
+                f"training samples; got {X.shape[1]}."
+            )
+        return self.expansion.decide(precomputed_function(X), len(X), run)
+
+
+@dataclass(frozen=True, eq=False)
+class CallableModel(Model):
+    """A Python function on samples of any kind."""
+
+    function: KernelCallable
+    samples: Data  #: The support vectors.
+
+    def decide(self, X: Data, run: _core.Runner) -> Floats:
+        X = indexable(X)
+        # The only columns that prediction asks for are the support vectors.
+        blocks = _core.KernelFunction.of_blocks(lambda _: _blocks(self.function, X, self.samples))
+        return self.expansion.decide(blocks, count_samples(X), run)
+
+
+def precomputed_function(values: Rows) -> _core.KernelFunction:
+    if sp.issparse(values):
+        raise TypeError("Sparse precomputed kernels are not supported.")
+    return _core.KernelFunction.precomputed(view_of(values))
+
+
+def callable_function(function: KernelCallable, X: Data) -> _core.KernelFunction:
+    """The Gram matrix of X under a Python function, block by block."""
+    return _core.KernelFunction.of_blocks(lambda columns: _blocks(function, X, take_samples(X, columns)))
+
+
+def indexable(X: Data) -> Data:
+    return X.tocsr() if sp.issparse(X) else X
+
+
+def _blocks(function: KernelCallable, X: Data, others: Data) -> Callable[[Integers], Floats]:
+    width = count_samples(others)
+
+    def block(rows: Integers) -> Floats:
+        result = function(take_samples(X, rows), others)
+        values = np.asarray(result.toarray() if sp.issparse(result) else result, dtype=np.float64)
+        if values.shape != (len(rows), width):
+            raise ValueError(
+                f"The kernel returned shape {values.shape} for {len(rows)} and {width} samples; "
+                f"k(A, B) must have shape (len(A), len(B))."
+            )
+        return values
+
+    return block

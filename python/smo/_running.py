@@ -1,0 +1,57 @@
+"""Threads, Ctrl-C and progress bars for calls into the engine."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from smo import _core
+from smo._rules import check_parameter
+
+_MOST_THREADS = 1024
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Count threads as joblib does, except that None means all."""
+    check_parameter("n_jobs", n_jobs)
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), _MOST_THREADS)
+    return max(1, _core.available_threads() + 1 + int(n_jobs or -1))
+
+
+def _let_signals_in(solved: int, problems: int, gap: float) -> None:
+    """Python runs its signal handlers whenever it enters a function, and so in here."""
+
+
+def runner(n_jobs: int | None) -> _core.Runner:
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    return _core.Runner(thread_count(n_jobs), _let_signals_in if on_main_thread else None)
+
+
+@contextmanager
+def fit_runner(n_jobs: int | None, verbose: bool, title: str, tol: float) -> Iterator[_core.Runner]:
+    """A runner that, if verbose, shows how far a fit has come."""
+    if not verbose:
+        yield runner(n_jobs)
+        return
+
+    from tqdm.auto import tqdm
+
+    with tqdm(total=1000, desc=title, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
+        widest = 0.0
+
+        def observe(solved: int, problems: int, gap: float) -> None:
+            nonlocal widest
+            done = solved / max(1, problems)
+            if problems == 1 and tol < gap < math.inf:
+                # The gap falls about geometrically, so the digits gained measure progress.
+                widest = max(widest, gap)
+                done = math.log(widest / gap) / math.log(widest / tol)
+            pairs = f"{solved}/{problems} pairs, " if problems > 1 else ""
+            bar.set_postfix_str(f"{pairs}gap {gap:.2g}", refresh=False)
+            bar.update(max(0, int(999 * done) - bar.n))
+            bar.refresh()
+
+        yield _core.Runner(thread_count(n_jobs), observe)
+        bar.set_postfix_str("", refresh=False)
+        bar.update(1000 - bar.n)

@@ -1,0 +1,18 @@
+"""Type aliases that the modules share."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Labels: TypeAlias = NDArray[Any]
+
+#: What users pass as X: an array, nested lists, a sparse matrix, a data frame, or with a callable
+#: kernel any sequence.
+Data: TypeAlias = Any
+#: Checked rows: a 2-D array or a CSR matrix, of float32 or float64.
+Rows: TypeAlias = Any
+KernelCallable: TypeAlias = Callable[[Any, Any], Any]
