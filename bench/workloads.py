@@ -78,7 +78,9 @@ def _generate(name: str) -> tuple[Any, Any, int]:
     if name == "narrow":
         X, y = make_classification(25_000, 10, n_informative=6, random_state=0)
     elif name == "wide":
-        X, y = make_classification(8_000, 400, n_informative=40, n_classes=5, class_sep=2, random_state=0)
+        X, y = make_classification(
+            8_000, 400, n_informative=40, n_classes=5, class_sep=2, random_state=0
+        )
     elif name == "sparse":
         X, y = make_classification(20_000, 200, n_informative=30, random_state=0)
         X = sp.csr_matrix(X > np.quantile(X, 0.9, axis=0))
@@ -87,7 +89,9 @@ def _generate(name: str) -> tuple[Any, Any, int]:
     return X, y, len(y) * 4 // 5
 
 
-def clusters(rows: int, features: int = 10, separation: float = 4.0, seed: int = 0) -> tuple[Any, Any]:
+def clusters(
+    rows: int, features: int = 10, separation: float = 4.0, seed: int = 0
+) -> tuple[Any, Any]:
     """Four unit Gaussians in an XOR pattern, whose centres are `separation` from both axes' zero."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, features))

@@ -18,7 +18,8 @@ HeldMatrix dense(const Strided<Value>& array) {
     require(array.ndim() == 2, "expected a 2-D array");
     require(array.attr("flags").attr("aligned").template cast<bool>(), "expected an aligned array");
     const Index column_stride = array.shape(1) == 1 ? 1 : array.strides(1) / size;
-    return {Dense<Value>{array.data(), array.shape(0), array.shape(1), array.strides(0) / size, column_stride},
+    return {Dense<Value>{array.data(), array.shape(0), array.shape(1), array.strides(0) / size,
+                         column_stride},
             py::make_tuple(array)};
 }
 

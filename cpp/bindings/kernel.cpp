@@ -23,21 +23,25 @@ KernelFunction of_blocks(py::object over) {
     // A call into Python costs microseconds, and a value from NumPy a few nanoseconds.
     constexpr Cost value_cost = 600;
     constexpr Index batch = 16;
-    const auto bind_columns = [over = share(std::move(over))](Indices columns) -> KernelFunction::Rows {
+    const auto bind_columns =
+        [over = share(std::move(over))](Indices columns) -> KernelFunction::Rows {
         const py::gil_scoped_acquire outer_gil;
         return [block_of = share((*over)(array_of(columns))), width = std::ssize(columns)](
                    Indices rows, double* const* out) {
             const py::gil_scoped_acquire gil;
             const auto block = (*block_of)(array_of(rows)).cast<Array<double>>();
-            require(block.size() == std::ssize(rows) * width, "the kernel gave a block of the wrong size");
-            for (Index r = 0; r < std::ssize(rows); ++r) std::copy_n(block.data() + r * width, width, out[r]);
+            require(block.size() == std::ssize(rows) * width,
+                    "the kernel gave a block of the wrong size");
+            for (Index r = 0; r < std::ssize(rows); ++r)
+                std::copy_n(block.data() + r * width, width, out[r]);
         };
     };
     return {.over = bind_columns, .value_cost = value_cost, .batch = batch, .concurrent = false};
 }
 
 KernelFunction precomputed(const HeldMatrix& values) {
-    if (const auto* floats = values.view.dense<float>()) return KernelFunction::precomputed(*floats);
+    if (const auto* floats = values.view.dense<float>())
+        return KernelFunction::precomputed(*floats);
     require(values.view.dense<double>() != nullptr, "a precomputed kernel must be dense");
     return KernelFunction::precomputed(*values.view.dense<double>());
 }
@@ -67,14 +71,19 @@ void bind_kernel(py::module_& module) {
         .def_static("of_blocks", of_blocks)
         .def_static("precomputed", precomputed, py::keep_alive<0, 1>());
 
-    module.def("entry_variance", [](const HeldMatrix& data, const Array<double>& weights, const Runner& run) {
-        return run([&](ThreadPool& pool) { return entry_variance(data.view, span_of(weights), pool); });
-    });
+    module.def("entry_variance",
+               [](const HeldMatrix& data, const Array<double>& weights, const Runner& run) {
+                   return run([&](ThreadPool& pool) {
+                       return entry_variance(data.view, span_of(weights), pool);
+                   });
+               });
 
-    module.def("kernel_matrix", [](const Kernel& kernel, const HeldMatrix& a, const HeldMatrix& b, const Runner& run) {
-        return run.array<double>({a.view.rows(), b.view.rows()}, [&](double* out, ThreadPool& pool) {
-            kernel_matrix(kernel, a.view, b.view, out, pool);
-        });
+    module.def("kernel_matrix", [](const Kernel& kernel, const HeldMatrix& a, const HeldMatrix& b,
+                                   const Runner& run) {
+        return run.array<double>({a.view.rows(), b.view.rows()},
+                                 [&](double* out, ThreadPool& pool) {
+                                     kernel_matrix(kernel, a.view, b.view, out, pool);
+                                 });
     });
 }
 

@@ -8,8 +8,9 @@ namespace {
 
 /// fit(parameters, targets), once the parameters have been given what they borrow.
 template <class Train>
-Fit train_with(Parameters parameters, const Array<double>& sample_weights, const Array<double>& class_weights,
-               const Expansion* warm_start, const Runner& run, const Train& train) {
+Fit train_with(Parameters parameters, const Array<double>& sample_weights,
+               const Array<double>& class_weights, const Expansion* warm_start, const Runner& run,
+               const Train& train) {
     parameters.sample_weights = span_of(sample_weights);
     parameters.class_weights = span_of(class_weights);
     parameters.warm_start = warm_start;
@@ -19,18 +20,21 @@ Fit train_with(Parameters parameters, const Array<double>& sample_weights, const
     return train(parameters);
 }
 
-Fit fit_rows(const HeldMatrix& data, const Kernel& kernel, const Array<double>& targets, const Parameters& parameters,
-             const Array<double>& sample_weights, const Array<double>& class_weights, const Expansion* warm_start,
-             const Runner& run) {
-    return train_with(parameters, sample_weights, class_weights, warm_start, run,
-                      [&](const Parameters& all) { return fit(data.view, span_of(targets), kernel, all); });
+Fit fit_rows(const HeldMatrix& data, const Kernel& kernel, const Array<double>& targets,
+             const Parameters& parameters, const Array<double>& sample_weights,
+             const Array<double>& class_weights, const Expansion* warm_start, const Runner& run) {
+    return train_with(
+        parameters, sample_weights, class_weights, warm_start, run,
+        [&](const Parameters& all) { return fit(data.view, span_of(targets), kernel, all); });
 }
 
-Fit fit_function(Index count, const KernelFunction& kernel, const Array<double>& targets, const Parameters& parameters,
-                 const Array<double>& sample_weights, const Array<double>& class_weights, const Expansion* warm_start,
+Fit fit_function(Index count, const KernelFunction& kernel, const Array<double>& targets,
+                 const Parameters& parameters, const Array<double>& sample_weights,
+                 const Array<double>& class_weights, const Expansion* warm_start,
                  const Runner& run) {
-    return train_with(parameters, sample_weights, class_weights, warm_start, run,
-                      [&](const Parameters& all) { return fit(count, span_of(targets), kernel, all); });
+    return train_with(
+        parameters, sample_weights, class_weights, warm_start, run,
+        [&](const Parameters& all) { return fit(count, span_of(targets), kernel, all); });
 }
 
 }  // namespace
@@ -65,7 +69,8 @@ void bind_train(py::module_& module) {
         .def_property_readonly("status", [](const Fit& fit) { return fit.summary.status; })
         .def_property_readonly("kkt_gap", [](const Fit& fit) { return fit.summary.kkt_gap; })
         .def_property_readonly("objective", [](const Fit& fit) { return fit.summary.objective; })
-        .def_property_readonly("steps", [](const Fit& fit) { return array_of<Index>(fit.summary.steps); });
+        .def_property_readonly("steps",
+                               [](const Fit& fit) { return array_of<Index>(fit.summary.steps); });
 
     module.def("fit", fit_rows);
     module.def("fit", fit_function);

@@ -85,7 +85,9 @@ class KernelMachine(BaseEstimator):
         if not isinstance(self._model, FeatureModel):
             return np.empty((0, 0))
         vectors = self._model.vectors
-        return _as_sparse(vectors.copy()) if self._has_sparse_vectors else _read_only(vectors.view())
+        return (
+            _as_sparse(vectors.copy()) if self._has_sparse_vectors else _read_only(vectors.view())
+        )
 
     @property
     def n_support_(self) -> Any:

@@ -83,7 +83,9 @@ class _Classifier(Voting, BatchMachine):
     def predict_proba(self, X: Data) -> Floats:
         """Return the probability of each class, in the order of ``classes_``."""
         if len(self._model.sigmoids) == 0:
-            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
         return self._model.expansion.probabilities(self._decide(X), runner(self.n_jobs))
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]

@@ -13,7 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from smo import _core, kernels
 from smo._base import KernelMachine
-from smo._inputs import NO_WEIGHTS, checked_rows, checked_weights, count_samples, take_samples, view_of
+from smo._inputs import (
+    NO_WEIGHTS,
+    checked_rows,
+    checked_weights,
+    count_samples,
+    take_samples,
+    view_of,
+)
 from smo._model import (
     CallableModel,
     FeatureModel,
@@ -190,5 +197,7 @@ class BatchMachine(KernelMachine):
             )
         values = precomputed_function(X)
         if X.shape[0] != X.shape[1]:
-            raise ValueError(f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix.")
+            raise ValueError(
+                f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix."
+            )
         return partial(_core.fit, len(X), values), lambda *parts: PrecomputedModel(*parts, len(X))

@@ -23,7 +23,9 @@ NO_WEIGHTS: Floats = np.empty(0)
 
 def _is_ready(X: Data) -> bool:
     """Whether scikit-learn's checks, which outlast a small prediction, would change nothing."""
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
+    return (
+        type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
+    )
 
 
 def rows_of(X: Data) -> Rows:
@@ -73,7 +75,9 @@ def _one_for_each(values: Any, name: str, count: int) -> Labels:
     if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind == "c":
         values = column_or_1d(values, warn=True)
     if len(values) != count:
-        raise ValueError(f"X and {name} have inconsistent numbers of samples: {count} and {len(values)}.")
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {count} and {len(values)}."
+        )
     return np.asarray(values)
 
 
@@ -96,7 +100,9 @@ def checked_labels(y: Any, count: int) -> tuple[Labels, Integers]:
     try:
         classes = np.unique(labels)
     except TypeError:
-        raise ValueError("y has missing labels (NaN or None), or mixes text with numbers.") from None
+        raise ValueError(
+            "y has missing labels (NaN or None), or mixes text with numbers."
+        ) from None
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise ValueError("y contains NaN or infinity.")
     plain = classes.dtype.kind in "biuU" or (classes.dtype.kind == "f" and not (classes % 1).any())
@@ -113,14 +119,19 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
     if weights.ndim == 0:
         weights = np.full(count, weights)
     if weights.shape != (count,):
-        raise ValueError(f"sample_weight must have shape ({count},), one for each sample; got {weights.shape}.")
+        raise ValueError(
+            f"sample_weight must have shape ({count},), one for each sample; got {weights.shape}."
+        )
     if not np.isfinite(weights).all():
         raise ValueError("sample_weight contains NaN or infinity.")
     return np.maximum(weights, 0)
 
 
 def class_weights_of(
-    class_weight: Mapping[Any, float] | str | None, classes: Labels, numbers: Integers, weights: Floats
+    class_weight: Mapping[Any, float] | str | None,
+    classes: Labels,
+    numbers: Integers,
+    weights: Floats,
 ) -> Floats:
     if class_weight is None:
         return np.ones(len(classes))

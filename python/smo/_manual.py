@@ -57,7 +57,9 @@ def documented(example: str) -> Callable[[_Class], _Class]:
             kind, meaning = _PARAMETERS[name].split(" : ", 1)
             lines.append(f"{name} : {kind}, default={parameter.default!r}")
             lines.append(textwrap.indent(textwrap.fill(meaning, 88), "    "))
-        cls.__doc__ = "\n".join([*lines, _ATTRIBUTES, "Examples", "--------", inspect.cleandoc(example)])
+        cls.__doc__ = "\n".join(
+            [*lines, _ATTRIBUTES, "Examples", "--------", inspect.cleandoc(example)]
+        )
         return cls
 
     return complete

@@ -60,7 +60,9 @@ class FeatureModel(Model):
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
-        return _core.Predictor(self.expansion, self.kernel._to_core(), view_of(self.vectors), runner(None))
+        return _core.Predictor(
+            self.expansion, self.kernel._to_core(), view_of(self.vectors), runner(None)
+        )
 
     def decide(self, X: Rows, run: _core.Runner) -> Floats:
         return self._predictor.decide(view_of(X), run)
@@ -112,7 +114,9 @@ def precomputed_function(values: Rows) -> _core.KernelFunction:
 
 def callable_function(function: KernelCallable, X: Data) -> _core.KernelFunction:
     """The Gram matrix of X under a Python function, block by block."""
-    return _core.KernelFunction.of_blocks(lambda columns: _blocks(function, X, take_samples(X, columns)))
+    return _core.KernelFunction.of_blocks(
+        lambda columns: _blocks(function, X, take_samples(X, columns))
+    )
 
 
 def indexable(X: Data) -> Data:

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-KERNEL_NAMES = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "intersection", "precomputed")
+KERNEL_NAMES = (
+    "linear",
+    "poly",
+    "rbf",
+    "sigmoid",
+    "laplacian",
+    "chi2",
+    "intersection",
+    "precomputed",
+)
 
 _Rule = tuple[str, Callable[[Any], bool]]
 
@@ -50,8 +59,14 @@ _RULES: dict[str, _Rule] = {
     "warm_start": _FLAG,
     "verbose": ("True, False or a whole number", lambda v: _is_whole(v) or _FLAG[1](v)),
     "max_iter": ("-1 (no limit) or a whole number, at least 0", lambda v: _is_whole(v) and v >= -1),
-    "max_time": ("None or a positive number of seconds", lambda v: v is None or (_is_real(v) and v > 0)),
-    "n_jobs": ("None or a whole number other than 0", lambda v: v is None or (_is_whole(v) and v != 0)),
+    "max_time": (
+        "None or a positive number of seconds",
+        lambda v: v is None or (_is_real(v) and v > 0),
+    ),
+    "n_jobs": (
+        "None or a whole number other than 0",
+        lambda v: v is None or (_is_whole(v) and v != 0),
+    ),
     "solver": ("'auto' or 'platt'", lambda v: _is_one_of(v, "auto", "platt")),
     "decision_function_shape": ("'ovr' or 'ovo'", lambda v: _is_one_of(v, "ovr", "ovo")),
     "class_weight": (
@@ -60,7 +75,9 @@ _RULES: dict[str, _Rule] = {
     ),
     "random_state": (
         "None, a whole number in [0, 2**32) or a numpy.random.RandomState",
-        lambda v: v is None or isinstance(v, np.random.RandomState) or (_is_whole(v) and 0 <= v < 2**32),
+        lambda v: (
+            v is None or isinstance(v, np.random.RandomState) or (_is_whole(v) and 0 <= v < 2**32)
+        ),
     ),
 }
 

@@ -79,7 +79,9 @@ class Kernel(BaseEstimator):
         names = np.asarray(B.columns) if hasattr(B, "columns") else None
         training = _Training(rows_of(B), NO_WEIGHTS, names, runner(None))
         kernel = self._settled(training)._to_core()
-        return _core.kernel_matrix(kernel, view_of(rows_of(A)), view_of(training.rows), training.run)
+        return _core.kernel_matrix(
+            kernel, view_of(rows_of(A)), view_of(training.rows), training.run
+        )
 
     def _settled(self, training: _Training) -> Self:
         """A checked copy in which gamma is a number and columns are rising numbers."""
@@ -226,7 +228,9 @@ class OnColumns(Kernel):
         self.kernel = _settled_part(self.kernel, seen)
 
     def _to_core(self) -> _core.Kernel:
-        return _core.Kernel(_core.KernelKind.sum, parts=[self.kernel._to_core()], columns=self.columns)
+        return _core.Kernel(
+            _core.KernelKind.sum, parts=[self.kernel._to_core()], columns=self.columns
+        )
 
 
 def _column_numbers(columns: Columns, width: int, names: Labels | None) -> list[int]:
@@ -234,11 +238,18 @@ def _column_numbers(columns: Columns, width: int, names: Labels | None) -> list[
     if chosen.dtype.kind in "UO":
         known = {} if names is None else {name: k for k, name in enumerate(names)}
         if missing := [name for name in chosen.tolist() if name not in known]:
-            raise ValueError(f"The kernel chooses column {missing[0]!r}, which X does not have by name.")
+            raise ValueError(
+                f"The kernel chooses column {missing[0]!r}, which X does not have by name."
+            )
         chosen = np.array([known[name] for name in chosen])
     if chosen.dtype.kind == "b" and len(chosen) == width:
         chosen = np.flatnonzero(chosen)
-    if len(chosen) == 0 or chosen.dtype.kind not in "iu" or chosen.min() < -width or chosen.max() >= width:
+    if (
+        len(chosen) == 0
+        or chosen.dtype.kind not in "iu"
+        or chosen.min() < -width
+        or chosen.max() >= width
+    ):
         raise ValueError(f"The kernel's columns must be some of X's {width}; got {columns!r}.")
     numbers: list[int] = np.unique(chosen.astype(np.int64) % width).tolist()
     if len(numbers) < len(chosen):

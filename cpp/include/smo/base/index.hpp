@@ -25,9 +25,9 @@ inline std::vector<Index> index_range(Index begin, Index end) {
 }
 
 /// values[at[0]], values[at[1]], ...
-template <class T>
-std::vector<T> gather(const std::vector<T>& values, Indices at) {
-    std::vector<T> picked(at.size());
+template <class Values>
+auto gather(const Values& values, Indices at) {
+    std::vector<typename Values::value_type> picked(at.size());
     for (Index k = 0; k < std::ssize(at); ++k) picked[k] = values[at[k]];
     return picked;
 }

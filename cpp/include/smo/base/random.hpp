@@ -17,6 +17,11 @@ constexpr std::uint64_t scramble(std::uint64_t key) {
     return key ^ (key >> 31U);
 }
 
+/// A number in [0, 1) that depends only on `key`.
+constexpr double uniform(std::uint64_t key) {
+    return 0x1p-53 * static_cast<double>(static_cast<std::int64_t>(scramble(key) >> 11U));
+}
+
 class Random {
 public:
     explicit Random(std::uint64_t seed) : counter_(scramble(seed)) {}

@@ -67,7 +67,8 @@ public:
     [[nodiscard]] int threads() const { return threads_; }
     Monitor& monitor() { return monitor_; }
 
-    /// Runs task(0), ..., task(count - 1), which cost `total` together. Rethrows a task's exception.
+    /// Runs task(0), ..., task(count - 1), which cost `total` together. Rethrows a task's
+    /// exception.
     template <class Task>
     void run(Index count, Cost total, const Task& task) {
         const Cost least = started_ ? least_shared_cost : least_cost_to_start;

@@ -55,6 +55,9 @@ public:
     [[nodiscard]] static bool has_remainder() { return false; }
     [[nodiscard]] Cost sum_cost() const { return static_cast<double>(depth()); }
     [[nodiscard]] Cost read_cost() const { return 400 + 30 * sum_cost(); }
+    /// One row against deep panels waits for memory; several rows share each load.
+    [[nodiscard]] Index batch() const { return depth() < 32 ? 1 : 6; }
+    static void arrange(std::vector<Index>& /*order*/, Indices /*samples*/) {}
 
     template <class T>
     void pack(Indices samples, T* panel) const {

@@ -52,7 +52,9 @@ struct KernelFunction {
 class FunctionColumns final : public Columns<double> {
 public:
     FunctionColumns(const KernelFunction& function, Indices subset)
-        : function_(function), subset_(subset.begin(), subset.end()), rows_(function.over(subset)) {}
+        : function_(function),
+          subset_(subset.begin(), subset.end()),
+          rows_(function.over(subset)) {}
 
     void rows(Indices samples, double* const* out, ThreadPool& pool) const override {
         const Index size = std::ssize(subset_);
@@ -83,8 +85,9 @@ private:
         const Index size = std::ssize(subset_);
         if (std::isfinite(simd::loops<double>().squared_distance(row, nullptr, size))) return;
         for (Index j = 0; j < size; ++j) {
-            require(std::abs(row[j]) < 1e150, "the kernel gave ", std::isnan(row[j]) ? "NaN" : "infinity or a value too large",
-                    " for samples ", sample, " and ", subset_[j]);
+            require(std::abs(row[j]) < 1e150, "the kernel gave ",
+                    std::isnan(row[j]) ? "NaN" : "infinity or a value too large", " for samples ",
+                    sample, " and ", subset_[j]);
         }
     }
 

@@ -14,7 +14,8 @@ namespace smo {
 
 /// The variance of all the entries of `data`, in which row i counts weights[i] times if weights
 /// are given. Rows of no positive weight are absent.
-inline double entry_variance(const Matrix& data, std::span<const double> weights, ThreadPool& pool) {
+inline double entry_variance(const Matrix& data, std::span<const double> weights,
+                             ThreadPool& pool) {
     const auto weight = [&](Index i) { return weights.empty() ? 1 : std::max(0.0, weights[i]); };
     const auto width = static_cast<double>(data.columns());
     const Index rows = data.rows();
@@ -65,13 +66,15 @@ inline double entry_variance(const Matrix& data, std::span<const double> weights
         sum += weight(i) * sums[i];
         square += weight(i) * squares[i];
     }
-    require(std::isfinite(square), "X has values too large for float64 arithmetic; scale the features");
+    require(std::isfinite(square),
+            "X has values too large for float64 arithmetic; scale the features");
     return count > 0 ? std::max(0.0, square / count - (sum / count) * (sum / count)) : 0;
 }
 
 /// scikit-learn's gamma="scale": 1 / (columns * variance), or 1 where the data do not vary.
 inline double scale_gamma(const Matrix& data, std::span<const double> weights, ThreadPool& pool) {
-    const double gamma = 1 / (static_cast<double>(data.columns()) * entry_variance(data, weights, pool));
+    const double gamma =
+        1 / (static_cast<double>(data.columns()) * entry_variance(data, weights, pool));
     return std::isfinite(gamma) ? gamma : 1;
 }
 

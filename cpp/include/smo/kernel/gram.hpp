@@ -104,7 +104,8 @@ public:
     }
 
     [[nodiscard]] Cost accumulate_cost(Index moved, Index subset) const {
-        if (traits_.sample_cost > 0) return traits_.sample_cost * static_cast<double>(moved + subset);
+        if (traits_.sample_cost > 0)
+            return traits_.sample_cost * static_cast<double>(moved + subset);
         return traits_.value_cost * static_cast<double>(moved) * static_cast<double>(subset);
     }
 

@@ -75,7 +75,8 @@ struct Kernel {
                 gamma);
         require(std::isfinite(coef0), "coef0 must be finite, not ", coef0);
         require(degree >= 0, "degree must not be negative, not ", degree);
-        require(scale > 0 && std::isfinite(scale), "a kernel's scale must be positive, not ", scale);
+        require(scale > 0 && std::isfinite(scale), "a kernel's scale must be positive, not ",
+                scale);
         require(is_composite() != parts.empty(), "sums and products, and only they, need parts");
         Index previous = -1;
         for (const Index column : columns) {

@@ -12,7 +12,8 @@ namespace smo {
 inline void kernel_matrix(const Kernel& kernel, const Matrix& a, const Matrix& b, double* out,
                           ThreadPool& pool) {
     constexpr Index height = 48;
-    require(a.columns() == b.columns(), "the two inputs have ", a.columns(), " and ", b.columns(), " features");
+    require(a.columns() == b.columns(), "the two inputs have ", a.columns(), " and ", b.columns(),
+            " features");
     const auto gram = make_gram(b, kernel, Origin::fixed, pool);
     const auto columns = gram->columns<double>(index_range(0, b.rows()), pool);
     const Cost each = gram->traits().value_cost * static_cast<double>(height * b.rows());

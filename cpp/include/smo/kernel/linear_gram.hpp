@@ -19,11 +19,12 @@ public:
                     std::span<double> errors, Precision /*precision*/,
                     ThreadPool& pool) const override {
         const std::vector<double> weights = sum(moved, steps);
-        pool.run_ranges(std::ssize(subset), this->traits().sample_cost, [&](Index begin, Index end) {
-            for (Index j = begin; j < end; ++j) {
-                errors[j] += this->samples().dot(weights.data(), subset[j]);
-            }
-        });
+        pool.run_ranges(std::ssize(subset), this->traits().sample_cost,
+                        [&](Index begin, Index end) {
+                            for (Index j = begin; j < end; ++j) {
+                                errors[j] += this->samples().dot(weights.data(), subset[j]);
+                            }
+                        });
     }
 
     [[nodiscard]] Hyperplane hyperplane(Indices samples,

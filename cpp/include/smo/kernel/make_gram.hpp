@@ -58,7 +58,8 @@ public:
         for (Index k = 0; k < count; ++k) {
             const Index row = rows_[k * std::ssize(rows_) / count];
             data_.require_finite(row);
-            data_.for_each_entry(row, [&](Index j, double value) { values[j * count + k] = value; });
+            data_.for_each_entry(row,
+                                 [&](Index j, double value) { values[j * count + k] = value; });
         }
         for (Index j = 0; j < data_.columns() && count > 0; ++j) {
             double* column = &values[j * count];
@@ -115,9 +116,10 @@ inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel,
     require(data.columns() > 0, "X has no columns");
     if (kernel.is_composite()) {
         for (Index i = 0; i < data.rows() && !kernel.columns.empty(); ++i) data.require_finite(i);
-        return std::make_unique<CompositeGram>(data, kernel, [&](const Matrix& seen, const Kernel& part) {
-            return make_gram(seen, part, Origin::fixed, pool);
-        });
+        return std::make_unique<CompositeGram>(
+            data, kernel, [&](const Matrix& seen, const Kernel& part) {
+                return make_gram(seen, part, Origin::fixed, pool);
+            });
     }
     const detail::Survey survey(data);
     const bool centred = kernel.ignores_origin() ||

@@ -5,49 +5,32 @@
 #include <cstddef>
 #include <memory>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "smo/kernel/gram.hpp"
 
 namespace smo {
 
-/// The memory behind one row cache at a time. It outlives them because fresh pages are slow.
-class CacheMemory {
-public:
-    explicit CacheMemory(Index budget_bytes) : budget_(budget_bytes) {}
-
-    [[nodiscard]] Index budget() const { return budget_; }
-
-    template <class T>
-    T* take(Index count) {
-        const Index bytes = count * Index{sizeof(T)};
-        // Untouched pages cost nothing, so grow in strides and seldom.
-        if (bytes > size_) size_ = std::max(bytes, std::min(budget_, 2 * bytes));
-        bytes_.reserve(size_);
-        return reinterpret_cast<T*>(bytes_.data());
-    }
-
-private:
-    Index budget_;
-    Index size_ = 0;
-    Buffer<std::byte> bytes_;
-};
-
 /// Rows and columns are both named by their position in the subset.
 template <class T>
 class RowCache {
 public:
-    RowCache(const Gram& gram, std::vector<Index> subset, CacheMemory& memory, ThreadPool& pool)
+    /// `values` has room for `capacity` rows: all of them, or at least four.
+    RowCache(const Gram& gram, std::vector<Index> subset, T* values, Index capacity,
+             ThreadPool& pool)
         : subset_(std::move(subset)),
           columns_(gram.columns<T>(subset_, pool)),
           pool_(pool),
-          // The extra line keeps rows whose length is a power of two out of each other's cache sets.
-          stride_(row_stride(std::ssize(subset_)) + simd::padding),
-          capacity_(std::min(std::ssize(subset_),
-                             std::max(least_rows, memory.budget() / (stride_ * Index{sizeof(T)})))),
-          values_(memory.take<T>(capacity_ * stride_)),
+          stride_(stride_for(std::ssize(subset_))),
+          capacity_(capacity),
+          values_(values),
           slot_of_(subset_.size(), none) {}
 
+    /// The excess keeps rows whose length is a power of two out of each other's cache sets.
+    static Index stride_for(Index size) { return row_stride(size) + simd::padding; }
+
+    [[nodiscard]] const std::vector<Index>& subset() const { return subset_; }
     [[nodiscard]] bool holds(Index position) const { return slot_of_[position] != none; }
 
     /// The most rows that one fetch may ask for, leaving the last two used in place.
@@ -78,7 +61,6 @@ public:
 
 private:
     static constexpr Index none = -1;
-    static constexpr Index least_rows = 4;
 
     T* use(Index slot) {
         last_use_[slot] = ++clock_;
@@ -110,6 +92,43 @@ private:
     Index clock_ = 0;
     std::vector<Index> samples_;  // Scratch for fetch.
     std::vector<T*> targets_;
+};
+
+/// The memory of one row cache at a time, for one Gram. It outlives them because fresh pages are
+/// slow, and keeps the last so that the next round or fold on the same subset finds its rows.
+class CacheMemory {
+public:
+    explicit CacheMemory(Index budget_bytes) : budget_(budget_bytes) {}
+
+    [[nodiscard]] Index budget() const { return budget_; }
+
+    /// Valid until the next call.
+    template <class T>
+    RowCache<T>& rows_of(const Gram& gram, const std::vector<Index>& subset, ThreadPool& pool) {
+        auto* kept = std::get_if<RowCache<T>>(&cache_);
+        if (kept != nullptr && kept->subset() == subset) return *kept;
+        cache_.emplace<std::monostate>();
+        const Index size = std::ssize(subset);
+        const Index row_bytes = RowCache<T>::stride_for(size) * Index{sizeof(T)};
+        const Index capacity = std::min(size, std::max(least_rows, budget_ / row_bytes));
+        // Untouched pages cost nothing, so grow in strides and seldom.
+        const Index bytes = capacity * row_bytes;
+        if (bytes > size_) size_ = std::max(bytes, std::min(budget_, 4 * bytes));
+        bytes_.reserve(size_);
+        return cache_.emplace<RowCache<T>>(gram, subset, reinterpret_cast<T*>(bytes_.data()),
+                                           capacity, pool);
+    }
+
+    /// Drops the rows and keeps the memory.
+    void clear() { cache_.emplace<std::monostate>(); }
+
+private:
+    static constexpr Index least_rows = 4;
+
+    Index budget_;
+    Index size_ = 0;
+    Buffer<std::byte> bytes_;
+    std::variant<std::monostate, RowCache<float>, RowCache<double>> cache_;
 };
 
 }  // namespace smo

@@ -51,6 +51,13 @@ public:
     [[nodiscard]] Index depth() const { return recipe_.is_direct() ? 0 : vocabulary_->head_size(); }
     [[nodiscard]] bool has_remainder() const { return depth() < features() || recipe_.is_direct(); }
     [[nodiscard]] Cost sum_cost() const { return sum_cost_; }
+    /// Sparse rows share no loads, so nothing is gained by guessing at more of them.
+    [[nodiscard]] static Index batch() { return 1; }
+
+    /// Rows of equal length in a run let the processor foresee where each one's loop ends.
+    void arrange(std::vector<Index>& order, Indices samples) const {
+        std::ranges::stable_sort(order, {}, [&](Index r) { return rows_.head(samples[r]).size; });
+    }
     [[nodiscard]] Cost read_cost() const { return 400 + 60 * entries_; }
 
     template <class T>
@@ -90,7 +97,9 @@ public:
     // Arithmetic with a weight vector, for the linear kernel.
 
     [[nodiscard]] Index features() const { return vocabulary_->size(); }
-    [[nodiscard]] Index column(Index f) const { return vocabulary_->column(static_cast<Feature>(f)); }
+    [[nodiscard]] Index column(Index f) const {
+        return vocabulary_->column(static_cast<Feature>(f));
+    }
     [[nodiscard]] static double origin(Index /*feature*/) { return 0; }
 
     void add_to(double* weights, Index i, double scale) const {
@@ -116,9 +125,9 @@ private:
         const bool squares = Recipe::sums_squares(kernel);
         lengths_ = checked_lengths(source, rows, kernel, read_cost(), pool, [&](Index i) {
             const Entries row = rows_.all(i);
-            return std::accumulate(row.values, row.values + row.size, 0.0, [&](double sum, double x) {
-                return sum + (squares ? x * x : std::abs(x));
-            });
+            return std::accumulate(
+                row.values, row.values + row.size, 0.0,
+                [&](double sum, double x) { return sum + (squares ? x * x : std::abs(x)); });
         });
     }
 
@@ -197,11 +206,11 @@ private:
     template <simd::Term term>
     void add_overlaps(const Entries& tail, T* sums) const {
         for (Index k = 0; k < tail.size; ++k) {
-            const double x = static_cast<T>(tail.values[k]);
+            const auto x = static_cast<T>(tail.values[k]);
             const Index end = starts_[tail.features[k] + 1];
             for (Index p = starts_[tail.features[k]]; p < end; ++p) {
                 const auto [j, y] = postings_[p];
-                sums[j] = static_cast<T>(simd::scalar::add_overlap<term, double, double>(sums[j], x, y));
+                sums[j] = simd::scalar::add_overlap<term, T>(sums[j], x, y);
             }
         }
     }

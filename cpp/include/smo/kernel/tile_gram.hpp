@@ -30,29 +30,31 @@ public:
             diagonal[i] = measures.diagonal;
             magnitudes[i] = measures.magnitude;
         }
-        // One row against deep panels waits for memory; several rows share each load.
-        const Index batch = samples_.sum_cost() < 32 ? 1 : samples_.sum_cost() < 128 ? 6 : 12;
         describe({.value_cost = samples_.sum_cost() + link_cost,
                   .sample_cost = sample_cost,
-                  .batch = batch,
+                  .batch = samples_.batch(),
                   .roundoffs = recipe.roundoffs(),
                   .has_float = recipe.has_float()},
                  std::move(diagonal), std::move(magnitudes));
     }
 
     void accumulate(Indices moved, std::span<const double> steps, Indices subset,
-                    std::span<double> errors, Precision precision, ThreadPool& pool) const override {
+                    std::span<double> errors, Precision precision,
+                    ThreadPool& pool) const override {
         if (samples_.has_remainder()) {
             Gram::accumulate(moved, steps, subset, errors, precision, pool);
             return;
         }
         const Index most = std::max(least_rows_a_pass, values_a_pass / (samples_.depth() + 1));
+        std::vector<Index> order = balanced_order(steps);
+        samples_.arrange(order, moved);
         for (Index first = 0; first < std::ssize(moved); first += most) {
-            const Index count = std::min(most, std::ssize(moved) - first);
+            const Indices some =
+                Indices(order).subspan(first, std::min(most, std::ssize(moved) - first));
             if (precision == Precision::float32) {
-                stream<float>(moved.subspan(first, count), &steps[first], subset, errors, pool);
+                stream<float>(gather(moved, some), gather(steps, some), subset, errors, pool);
             } else {
-                stream<double>(moved.subspan(first, count), &steps[first], subset, errors, pool);
+                stream<double>(gather(moved, some), gather(steps, some), subset, errors, pool);
             }
         }
     }
@@ -79,6 +81,22 @@ private:
     template <class T>
     class Panels;
 
+    /// An order of the steps that keeps their running sum, and so its rounding, small.
+    static std::vector<Index> balanced_order(std::span<const double> steps) {
+        std::vector<Index> by_sign = index_range(0, std::ssize(steps));
+        auto down = std::stable_partition(by_sign.begin(), by_sign.end(),
+                                          [&](Index k) { return steps[k] > 0; });
+        auto up = by_sign.begin();
+        const auto up_end = down;
+        std::vector<Index> order(steps.size());
+        double sum = 0;
+        for (Index& next : order) {
+            next = down == by_sign.end() || (up != up_end && sum <= 0) ? *up++ : *down++;
+            sum += steps[next];
+        }
+        return order;
+    }
+
     template <class T>
     static T mass_of(const Samples& samples, Index i) {
         return static_cast<T>(samples.recipe().mass(samples.lengths()[i]));
@@ -96,14 +114,14 @@ private:
     }
 
     template <class T>
-    void stream(Indices moved, const double* steps, Indices subset, std::span<double> errors,
-                ThreadPool& pool) const {
+    void stream(Indices moved, std::span<const double> steps, Indices subset,
+                std::span<double> errors, ThreadPool& pool) const {
         const simd::Loops<T>& loops = simd::loops<T>();
         const Index width = loops.panel_width;
         const Index count = std::ssize(moved);
         const auto batch = samples_.template load<T>(moved);
         const Buffer<T> row_masses = masses_of<T>(moved);
-        const std::vector<T> narrow_steps(steps, steps + count);
+        const std::vector<T> narrow_steps(steps.begin(), steps.end());
         const Cost each = static_cast<double>(width) *
                           (samples_.read_cost() + static_cast<double>(count) * traits().value_cost);
         pool.run_ranges(ceil_div(std::ssize(subset), width), each, [&](Index begin, Index end) {
@@ -115,13 +133,15 @@ private:
             for (Index p = begin; p < end; ++p) {
                 const Indices part = panel_of(subset, p, width);
                 samples_.pack(part, panel.data());
-                for (Index j = 0; j < std::ssize(part); ++j) masses[j] = mass_of<T>(samples_, part[j]);
+                for (Index j = 0; j < std::ssize(part); ++j)
+                    masses[j] = mass_of<T>(samples_, part[j]);
                 std::fill_n(totals.data(), width, 0.0);
                 for (Index r = 0; r < count; r += rows_at_once) {
                     const Index height = std::min(rows_at_once, count - r);
                     samples_.sums(batch, r, height, tile);
-                    loops.link_and_total(samples_.recipe().formula(), sums[0], height, &row_masses[r],
-                                         masses.data(), &narrow_steps[r], totals.data());
+                    loops.link_and_total(samples_.recipe().formula(), sums[0], height,
+                                         &row_masses[r], masses.data(), &narrow_steps[r],
+                                         totals.data());
                 }
                 for (Index j = 0; j < std::ssize(part); ++j) errors[p * width + j] += totals[j];
             }
@@ -175,22 +195,24 @@ private:
         // otherwise the panels, so that each reads only its own part of them.
         const Index height = from.has_remainder() ? 4 : rows_at_once;
         const bool split_panels = !from.has_remainder() && count < 4 * height;
-        pool.run_ranges(ceil_div(count, height), split_panels ? 0 : row_cost * height,
-                        [&](Index begin, Index end) {
-            for (Index first = begin * height; first < end * height; first += height) {
-                const Indices part = rows.subspan(first, std::min(height, count - first));
-                const auto batch = from.template load<T>(part);
-                const auto fill_panels = [&](Index first_panel, Index last_panel) {
-                    fill(from, part, batch, out + first, first_panel, last_panel);
-                };
-                if (split_panels) {
-                    const auto values = static_cast<double>(std::ssize(part) * width_);
-                    pool.run_ranges(panel_count_, gram_.traits().value_cost * values, fill_panels);
-                } else {
-                    fill_panels(0, panel_count_);
+        pool.run_ranges(
+            ceil_div(count, height), split_panels ? 0 : row_cost * height,
+            [&](Index begin, Index end) {
+                for (Index first = begin * height; first < end * height; first += height) {
+                    const Indices part = rows.subspan(first, std::min(height, count - first));
+                    const auto batch = from.template load<T>(part);
+                    const auto fill_panels = [&](Index first_panel, Index last_panel) {
+                        fill(from, part, batch, out + first, first_panel, last_panel);
+                    };
+                    if (split_panels) {
+                        const auto values = static_cast<double>(std::ssize(part) * width_);
+                        pool.run_ranges(panel_count_, gram_.traits().value_cost * values,
+                                        fill_panels);
+                    } else {
+                        fill_panels(0, panel_count_);
+                    }
                 }
-            }
-        });
+            });
     }
 
     void fill(const Samples& from, Indices rows, const typename Samples::template Batch<T>& batch,

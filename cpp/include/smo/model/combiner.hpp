@@ -38,11 +38,14 @@ public:
                                    starts_[own + 1], &shares[own * count * rows]);
         }
         for (Index r = 0; r < count; ++r) {
-            const auto share = [&](Index own, Index row) { return shares[(own * count + r) * rows + row]; };
+            const auto share = [&](Index own, Index row) {
+                return shares[(own * count + r) * rows + row];
+            };
             const double* intercept = expansion_.intercepts.data();
             if (classes == 1) *out++ = share(0, 0) + *intercept;
             for (Index i = 0; i < classes; ++i) {
-                for (Index j = i + 1; j < classes; ++j) *out++ = share(i, j - 1) + share(j, i) + *intercept++;
+                for (Index j = i + 1; j < classes; ++j)
+                    *out++ = share(i, j - 1) + share(j, i) + *intercept++;
             }
         }
     }
@@ -83,7 +86,8 @@ public:
         }
         const Index best = std::ranges::max_element(sure_) - sure_.begin();
         for (Index c = 0; c < classes_; ++c) {
-            if (c != best && sure_[c] + unsure_[c] + (c < best ? 1 : 0) > sure_[best]) return undecided;
+            if (c != best && sure_[c] + unsure_[c] + (c < best ? 1 : 0) > sure_[best])
+                return undecided;
         }
         return best;
     }

@@ -64,8 +64,8 @@ inline void couple(const Expansion& expansion, const double* decisions, std::vec
 }  // namespace detail
 
 /// out[r * classes + c] = P(class c | row r), from the decision values of `count` rows.
-inline void probabilities(const Expansion& expansion, const double* decisions, Index count, double* out,
-                          ThreadPool& pool) {
+inline void probabilities(const Expansion& expansion, const double* decisions, Index count,
+                          double* out, ThreadPool& pool) {
     require(!expansion.sigmoids.empty(), "the model was trained without probabilities");
     const auto classes = static_cast<double>(expansion.classes());
     pool.run_ranges(count, classes * classes * (500 + 5 * classes), [&](Index begin, Index end) {

@@ -1,7 +1,9 @@
-// Decision functions f(x) = sum_s coefficient[s] * k(support vector s, x) + intercept, as plain data.
+// Decision functions f(x) = sum_s coefficient[s] * k(support vector s, x) + intercept, as plain
+// data.
 //
-// A classifier has one for each pair of classes (i, j) with i < j, in the order (0, 1), (0, 2), ...,
-// (1, 2), ...; it is positive for class i. The layout is LIBSVM's. Other models have one function.
+// A classifier has one for each pair of classes (i, j) with i < j, in the order (0, 1), (0, 2),
+// ..., (1, 2), ...; it is positive for class i. The layout is LIBSVM's. Other models have one
+// function.
 #pragma once
 
 #include <algorithm>
@@ -47,7 +49,9 @@ struct Sigmoid {
     double slope = 0;
     double offset = 0;
 
-    [[nodiscard]] double operator()(double f) const { return 1 / (1 + std::exp(slope * f + offset)); }
+    [[nodiscard]] double operator()(double f) const {
+        return 1 / (1 + std::exp(slope * f + offset));
+    }
 };
 
 struct Expansion {
@@ -61,7 +65,9 @@ struct Expansion {
     [[nodiscard]] Index size() const { return std::ssize(support); }
     [[nodiscard]] Index classes() const { return std::ssize(class_sizes); }
     [[nodiscard]] Index rows() const { return std::max<Index>(1, classes() - 1); }
-    [[nodiscard]] Index functions() const { return std::max<Index>(1, classes() * (classes() - 1) / 2); }
+    [[nodiscard]] Index functions() const {
+        return std::max<Index>(1, classes() * (classes() - 1) / 2);
+    }
 
     /// Class c holds support vectors starts[c] to starts[c + 1].
     [[nodiscard]] std::vector<Index> class_starts() const {
@@ -93,13 +99,16 @@ struct Expansion {
         const auto check = [](bool condition, const char* what) {
             require(condition, "the model is inconsistent: ", what);
         };
-        check(is_classifier(formulation) ? classes() >= 2 && classes() <= most_classes : classes() == 1,
+        check(is_classifier(formulation) ? classes() >= 2 && classes() <= most_classes
+                                         : classes() == 1,
               "the number of classes");
         check(std::ranges::all_of(class_sizes, [&](Index n) { return n >= 0 && n <= size(); }) &&
                   class_starts().back() == size(),
               "the numbers of support vectors");
-        check(std::ranges::all_of(support, [](Index row) { return row >= 0; }), "the support indices");
-        check(std::ssize(coefficients) == rows() * size() && std::ranges::all_of(coefficients, finite),
+        check(std::ranges::all_of(support, [](Index row) { return row >= 0; }),
+              "the support indices");
+        check(std::ssize(coefficients) == rows() * size() &&
+                  std::ranges::all_of(coefficients, finite),
               "the coefficients");
         check(std::ssize(intercepts) == functions() && std::ranges::all_of(intercepts, finite),
               "the intercepts");

@@ -14,7 +14,8 @@ namespace smo {
 class Model {
 public:
     /// `labels` names the classes, and is empty for other models.
-    Model(Expansion expansion, const Kernel& kernel, Table support_vectors, std::vector<double> labels)
+    Model(Expansion expansion, const Kernel& kernel, Table support_vectors,
+          std::vector<double> labels)
         : parts_(std::make_shared<Parts>(std::move(expansion), kernel, std::move(support_vectors),
                                          std::move(labels))) {}
 
@@ -50,7 +51,8 @@ public:
     [[nodiscard]] std::vector<double> probabilities(const Matrix& data, int threads = 0) const {
         ThreadPool pool(threads);
         std::vector<double> values(data.rows() * expansion().classes());
-        smo::probabilities(expansion(), decision_values(data, threads).data(), data.rows(), values.data(), pool);
+        smo::probabilities(expansion(), decision_values(data, threads).data(), data.rows(),
+                           values.data(), pool);
         return values;
     }
 
@@ -61,7 +63,8 @@ private:
         std::vector<double> labels;
         Predictor predictor;
 
-        Parts(Expansion expansion, Kernel used, Table vectors, std::vector<double> names, ThreadPool&& pool = ThreadPool(1))
+        Parts(Expansion expansion, Kernel used, Table vectors, std::vector<double> names,
+              ThreadPool&& pool = ThreadPool(1))
             : kernel(std::move(used)),
               support_vectors(std::move(vectors)),
               labels(std::move(names)),

@@ -48,13 +48,14 @@ inline Table linear_weights(const Expansion& expansion, const Matrix& support, T
 
 /// Decision values of `count` rows under a kernel of the caller's own, whose rows are those and
 /// whose columns are numbers of training rows. Only support vectors are asked for.
-inline void decide(const Expansion& expansion, const KernelFunction& kernel, Index count, double* out,
-                   ThreadPool& pool) {
+inline void decide(const Expansion& expansion, const KernelFunction& kernel, Index count,
+                   double* out, ThreadPool& pool) {
     constexpr Index values_at_once = Index{1} << 19U;
     expansion.validate();
     const Combiner<double> combiner(expansion);
     const FunctionColumns columns(kernel, expansion.support);
-    const Index height = std::min(count, ceil_div(values_at_once, expansion.size() + expansion.functions()));
+    const Index height =
+        std::min(count, ceil_div(values_at_once, expansion.size() + expansion.functions()));
     const RowBuffer<double> values(height, row_stride(expansion.size()));
     for (Index first = 0; first < count; first += height) {
         const std::vector<Index> rows = index_range(first, std::min(count, first + height));
@@ -76,7 +77,8 @@ public:
             weights_ = linear_weights(expansion_, support, pool);
         }
         gram_ = make_gram(weights_ ? weights_->view() : support, kernel, Origin::fixed, pool);
-        if (votes_in_float()) bound_rounding();
+        if (is_classifier(expansion_.formulation) && !weights_ && gram_->traits().has_float)
+            bound_rounding();
     }
 
     Predictor(const Predictor&) = delete;
@@ -90,14 +92,15 @@ public:
         const Index functions = expansion_.functions();
         evaluate<double>(data, index_range(0, data.rows()), pool,
                          [&](Indices rows, const double* decisions, const double* /*magnitudes*/) {
-                             std::copy_n(decisions, std::ssize(rows) * functions, out + rows[0] * functions);
+                             std::copy_n(decisions, std::ssize(rows) * functions,
+                                         out + rows[0] * functions);
                          });
     }
 
     /// out[r] = the number of the class that wins the vote on row r.
     void classify(const Matrix& data, Index* out, ThreadPool& pool) const {
         std::vector<Index> open = index_range(0, data.rows());
-        if (votes_in_float()) {
+        if (!bounds_.empty()) {
             vote<float>(data, open, bounds_, out, pool);
             std::erase_if(open, [&](Index r) { return out[r] != Ballot::undecided; });
         }
@@ -111,10 +114,6 @@ private:
         Combiner<T> combiner;
     };
 
-    [[nodiscard]] bool votes_in_float() const {
-        return is_classifier(expansion_.formulation) && !weights_ && gram_->traits().has_float;
-    }
-
     void bound_rounding() {
         const std::vector<Index> starts = expansion_.class_starts();
         for (const ClassPair pair : class_pairs(expansion_.classes())) {
@@ -124,10 +123,13 @@ private:
                 total += std::abs(coefficient) * gram_->magnitudes()[s];
                 ++terms;
             });
-            // The weighted sum is in float32 too, in four lanes at the least; tiny values underflow.
+            // The weighted sum is in float32 too, in four lanes at the least; tiny values
+            // underflow.
             const double summing = std::sqrt(terms / 4) * unit_roundoff(Precision::float32);
             bounds_.push_back(total * (gram_->rounding(Precision::float32) + summing) + 1e-30);
         }
+        // With bounds as wide as the margin, too many rows would be done twice.
+        if (std::ranges::min(bounds_) > 1) bounds_.clear();
     }
 
     template <class T>
@@ -144,38 +146,45 @@ private:
     template <class T>
     void vote(const Matrix& data, Indices rows, std::span<const double> bounds, Index* out,
               ThreadPool& pool) const {
-        evaluate<T>(data, rows, pool, [&](Indices some, const double* decisions, const double* magnitudes) {
-            Ballot ballot(expansion_.classes());
-            for (Index r = 0; r < std::ssize(some); ++r) {
-                out[some[r]] = ballot.winner(decisions + r * expansion_.functions(), bounds, magnitudes[r]);
-            }
-        });
+        evaluate<T>(data, rows, pool,
+                    [&](Indices some, const double* decisions, const double* magnitudes) {
+                        Ballot ballot(expansion_.classes());
+                        for (Index r = 0; r < std::ssize(some); ++r) {
+                            out[some[r]] = ballot.winner(decisions + r * expansion_.functions(),
+                                                         bounds, magnitudes[r]);
+                        }
+                    });
     }
 
     /// Calls deliver(some of the rows, their decisions, their magnitudes) until all are done.
     template <class T, class Deliver>
-    void evaluate(const Matrix& data, Indices rows, ThreadPool& pool, const Deliver& deliver) const {
-        require(data.columns() == width_, "X has ", data.columns(), " features, but the model has ", width_);
+    void evaluate(const Matrix& data, Indices rows, ThreadPool& pool,
+                  const Deliver& deliver) const {
+        require(data.columns() == width_, "X has ", data.columns(), " features, but the model has ",
+                width_);
         if (rows.empty()) return;
         const Packed<T>& model = packed<T>(pool);
         const Index functions = expansion_.functions();
         const Index stride = row_stride(gram_->size()) + simd::padding;
         const Index height = std::min(std::ssize(rows), rows_at_once(stride * Index{sizeof(T)}));
         const Cost each = (gram_->traits().value_cost + static_cast<double>(expansion_.rows())) *
-                              static_cast<double>(stride * height) + 1e4 * static_cast<double>(height);
+                              static_cast<double>(stride * height) +
+                          1e4 * static_cast<double>(height);
         pool.run_ranges(ceil_div(std::ssize(rows), height), each, [&](Index begin, Index end) {
             const RowBuffer<T> values(height, stride);
             Buffer<double> decisions(height * functions);
             Buffer<double> magnitudes(height);
             for (Index first = begin * height; first < end * height; first += height) {
-                const Indices some = rows.subspan(first, std::min(height, std::ssize(rows) - first));
+                const Indices some =
+                    rows.subspan(first, std::min(height, std::ssize(rows) - first));
                 model.columns->query(data, some, values.rows(), magnitudes.data(), pool);
                 if (weights_) {
                     add_intercepts(values, std::ssize(some), decisions.data());
                 } else {
                     model.combiner.decide(values.rows(), std::ssize(some), decisions.data());
                 }
-                if constexpr (precision_of<T> == Precision::float64) require_finite(some, decisions.data());
+                if constexpr (precision_of<T> == Precision::float64)
+                    require_finite(some, decisions.data());
                 deliver(some, decisions.data(), magnitudes.data());
             }
         });
@@ -185,7 +194,7 @@ private:
     [[nodiscard]] Index rows_at_once(Index row_bytes) const {
         constexpr Index cache_bytes = Index{1} << 18U;
         constexpr Index most_decisions = Index{1} << 20U;
-        const Index least = std::max<Index>(12, 4 * gram_->traits().batch);
+        const Index least = gram_->traits().value_cost < 30 ? 12 : 48;
         const Index height = std::clamp<Index>(cache_bytes / row_bytes / 12 * 12, least, 96);
         return std::min(height, ceil_div(most_decisions, expansion_.functions()));
     }
@@ -193,14 +202,16 @@ private:
     template <class T>
     void add_intercepts(const RowBuffer<T>& products, Index count, double* out) const {
         for (Index r = 0; r < count; ++r) {
-            for (Index f = 0; f < expansion_.functions(); ++f) *out++ = products[r][f] + expansion_.intercepts[f];
+            for (Index f = 0; f < expansion_.functions(); ++f)
+                *out++ = products[r][f] + expansion_.intercepts[f];
         }
     }
 
     void require_finite(Indices rows, const double* decisions) const {
         for (Index k = 0; k < std::ssize(rows) * expansion_.functions(); ++k) {
             if (std::isfinite(decisions[k])) continue;
-            refuse("the kernel overflows on row ", rows[k / expansion_.functions()], ": its values are too large");
+            refuse("the kernel overflows on row ", rows[k / expansion_.functions()],
+                   ": its values are too large");
         }
     }
 
@@ -208,7 +219,7 @@ private:
     Index width_;
     std::optional<Table> weights_;  // For the linear kernel, which then needs no support vectors.
     std::unique_ptr<Gram> gram_;    // Of the support vectors or the weights.
-    std::vector<double> bounds_;    // On each function's float32 rounding, at magnitude 1.
+    std::vector<double> bounds_;    // On each function's float32 rounding, at magnitude 1; or none.
     mutable std::mutex packing_;
     mutable std::tuple<std::unique_ptr<Packed<float>>, std::unique_ptr<Packed<double>>> packed_;
 };

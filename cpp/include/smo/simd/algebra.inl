@@ -69,7 +69,8 @@ void weigh_tile(const T* const* rows, const T* weights, Index stride, Index begi
         for (Index r = 0; r < height; ++r) {
             const Vector<T> value = load(rows[r] + k);
             SMO_UNROLL
-            for (Index c = 0; c < width; ++c) sums[r][c] = multiply_add(value, weight[c], sums[r][c]);
+            for (Index c = 0; c < width; ++c)
+                sums[r][c] = multiply_add(value, weight[c], sums[r][c]);
         }
     }
     SMO_UNROLL
@@ -85,7 +86,8 @@ void weigh_rows(const T* const* rows, Index count, const T* weights, Index strid
     constexpr Index height = 4;
     Index r = 0;
     for (; r + height <= count; r += height) {
-        weigh_tile<height, width>(rows + r, weights, stride, begin, end, out + r * outputs, outputs);
+        weigh_tile<height, width>(rows + r, weights, stride, begin, end, out + r * outputs,
+                                  outputs);
     }
     for (; r < count; ++r) {
         weigh_tile<1, width>(rows + r, weights, stride, begin, end, out + r * outputs, outputs);

@@ -1,48 +1,75 @@
 // From sums to kernel values.
 
-/// 2^t for t up to 64. Results too small to matter are held above the denormals, which are slow.
+/// Vectors that go through a long chain of operations side by side, to hide its latency.
+inline constexpr Index abreast = 4;
 template <class T>
-Vector<T> power_of_two(Vector<T> t) {
-    // Chebyshev fits of (2^r - 1) / r on [0, 1], highest power first. The relative errors of the
-    // powers are 2.2e-7 and 9e-18.
-    static constexpr double for_float[] = {0.0017883687414640026, 0.009199387599694374,
-                                           0.055657054386062554, 0.2402071941908213,
-                                           0.6931475675579605};
+using Group = Vector<T>[abreast];
+
+/// t = 2^t for t up to 64. Results too small to matter are held above the denormals, which are
+/// slow.
+template <class T>
+[[gnu::always_inline]] inline void power_of_two(Group<T>& t) {
+    // Chebyshev fits of (2^r - 1) / r on [0, 1], highest power first, and then the 1. The relative
+    // errors of the powers are 5e-9 and 9e-18.
+    static constexpr double for_float[] = {0.00020817915043540742,
+                                           0.0012692166069140853,
+                                           0.009652195056014735,
+                                           0.05549602356402293,
+                                           0.24022720418109816,
+                                           0.6931471708649766,
+                                           1};
     static constexpr double for_double[] = {
         6.123092916826387e-10,  6.634445866251414e-09,  1.0236023803275179e-07,
         1.3210583477765189e-06, 1.5252998899728418e-05, 0.00015403521219107733,
         0.001333355834393728,   0.009618129105151757,   0.05550410866498067,
-        0.24022650695909673,    std::numbers::ln2};
+        0.24022650695909673,    std::numbers::ln2,      1};
     constexpr bool single = std::is_same_v<T, float>;
     constexpr Index terms = single ? std::ssize(for_float) : std::ssize(for_double);
     const double* fit = single ? for_float : for_double;
 
-    t = greater(t, broadcast<T>(single ? -60 : -900));
-    const Vector<T> r = fraction(t);
-    Vector<T> value = broadcast(static_cast<T>(fit[0]));
+    Group<T> r;
+    Group<T> value;
+    SMO_UNROLL
+    for (Index v = 0; v < abreast; ++v) {
+        t[v] = greater(t[v], broadcast<T>(single ? -60 : -900));
+        r[v] = fraction(t[v]);
+        value[v] = broadcast(static_cast<T>(fit[0]));
+    }
     SMO_UNROLL
     for (Index k = 1; k < terms; ++k) {
-        value = multiply_add(value, r, broadcast(static_cast<T>(fit[k])));
+        SMO_UNROLL
+        for (Index v = 0; v < abreast; ++v) {
+            value[v] = multiply_add(value[v], r[v], broadcast(static_cast<T>(fit[k])));
+        }
     }
-    return scale_by_whole(multiply_add(value, r, broadcast<T>(1)), t);
+    SMO_UNROLL
+    for (Index v = 0; v < abreast; ++v) t[v] = scale_by_whole(value[v], t[v]);
 }
 
-template <Link link, class T>
-Vector<T> apply_link(Vector<T> argument, int degree) {
-    if constexpr (link == Link::exp2) {
-        return power_of_two<T>(argument);
-    } else if constexpr (link == Link::tanh) {
-        const Vector<T> t = argument * static_cast<T>(2 * std::numbers::log2e);
-        return T{1} - T{2} / (power_of_two<T>(lesser(t, broadcast<T>(64))) + T{1});
-    } else if constexpr (link == Link::power) {
-        Vector<T> value = degree % 2 == 1 ? argument : broadcast<T>(1);
-        for (degree /= 2; degree > 0; degree /= 2) {
-            argument *= argument;
-            if (degree % 2 == 1) value *= argument;
+template <class T>
+[[gnu::always_inline]] inline void hyperbolic_tangent(Group<T>& x) {
+    SMO_UNROLL
+    for (Vector<T>& v : x)
+        v = lesser(v * static_cast<T>(2 * std::numbers::log2e), broadcast<T>(64));
+    power_of_two<T>(x);
+    SMO_UNROLL
+    for (Vector<T>& v : x) v = T{1} - T{2} / (v + T{1});
+}
+
+template <class T>
+[[gnu::always_inline]] inline void whole_power(Group<T>& x, int degree) {
+    Group<T> square;
+    SMO_UNROLL
+    for (Index v = 0; v < abreast; ++v) {
+        square[v] = x[v];
+        if (degree % 2 == 0) x[v] = broadcast<T>(1);
+    }
+    for (degree /= 2; degree > 0; degree /= 2) {
+        SMO_UNROLL
+        for (Index v = 0; v < abreast; ++v) {
+            square[v] *= square[v];
+            if (degree % 2 == 1) x[v] *= square[v];
         }
-        return value;
-    } else {
-        return argument;
     }
 }
 
@@ -53,12 +80,19 @@ struct Linker {
     Vector<T> offset;
     int degree;
 
-    [[nodiscard]] Vector<T> value(Vector<T> sums, Vector<T> row_mass, Vector<T> masses) const {
-        // The masses are added to each other first, which makes k(x, y) equal k(y, x) to the bit.
-        if constexpr (link == Link::exp2) {
-            return apply_link<link, T>((sums + (row_mass + masses)) * factor, degree);
+    [[gnu::always_inline]] void apply(const T* sums, T row_mass, const T* masses,
+                                      Group<T>& values) const {
+        SMO_UNROLL
+        for (Index v = 0; v < abreast; ++v) {
+            const Vector<T> sum = load(sums + v * lanes<T>);
+            // The masses are added to each other first, so that k(x, y) equals k(y, x) to the bit.
+            values[v] = link == Link::exp2
+                            ? (sum + (load(masses + v * lanes<T>) + row_mass)) * factor
+                            : multiply_add(sum, factor, offset);
         }
-        return apply_link<link, T>(multiply_add(sums, factor, offset), degree);
+        if constexpr (link == Link::exp2) power_of_two<T>(values);
+        if constexpr (link == Link::tanh) hyperbolic_tangent<T>(values);
+        if constexpr (link == Link::power) whole_power<T>(values, degree);
     }
 };
 
@@ -71,8 +105,11 @@ Linker<link, T> linker_of(const Formula& formula) {
 template <Link link, class T>
 void link_with(const Formula& formula, T* sums, Index size, T row_mass, const T* masses) {
     const auto linker = linker_of<link, T>(formula);
-    for (Index j = 0; j < size; j += lanes<T>) {
-        store(sums + j, linker.value(load(sums + j), broadcast(row_mass), load(masses + j)));
+    for (Index j = 0; j < size; j += abreast * lanes<T>) {
+        Group<T> values;
+        linker.apply(sums + j, row_mass, masses + j, values);
+        SMO_UNROLL
+        for (Index v = 0; v < abreast; ++v) store(sums + j + v * lanes<T>, values[v]);
     }
 }
 
@@ -84,10 +121,13 @@ void link_and_total_with(const Formula& formula, const T* sums, Index count, con
     Vector<T> total[vectors] = {};
     for (Index r = 0; r < count; ++r, sums += panel_width<T>) {
         SMO_UNROLL
-        for (Index v = 0; v < vectors; ++v) {
-            const Vector<T> value = linker.value(load(sums + v * lanes<T>), broadcast(row_masses[r]),
-                                                 load(masses + v * lanes<T>));
-            total[v] = multiply_add(value, broadcast(steps[r]), total[v]);
+        for (Index first = 0; first < vectors; first += abreast) {
+            Group<T> values;
+            linker.apply(sums + first * lanes<T>, row_masses[r], masses + first * lanes<T>, values);
+            SMO_UNROLL
+            for (Index v = 0; v < abreast; ++v) {
+                total[first + v] = multiply_add(values[v], broadcast(steps[r]), total[first + v]);
+            }
         }
     }
     T narrow[panel_width<T>];
@@ -111,5 +151,6 @@ void link_and_total(const Formula& formula, const T* sums, Index count, const T*
     static constexpr std::array by_link = {
         link_and_total_with<Link::identity, T>, link_and_total_with<Link::power, T>,
         link_and_total_with<Link::tanh, T>, link_and_total_with<Link::exp2, T>};
-    by_link[static_cast<int>(formula.link)](formula, sums, count, row_masses, masses, steps, totals);
+    by_link[static_cast<int>(formula.link)](formula, sums, count, row_masses, masses, steps,
+                                            totals);
 }

@@ -87,7 +87,7 @@ struct Loops {
     /// The same for sparse rows, less term(x, 0) and term(0, y), which belong to the masses.
     void (*sparse_sums)(Term, const SparseVector<T>* rows, Index count, const Tile<T>& tile);
 
-    /// Turns a row of sums into kernel values, in place. Padded.
+    /// Turns a row of sums into kernel values, in place, for whole panels.
     void (*link)(const Formula&, T* sums, Index size, T row_mass, const T* masses);
     /// totals[j] += sum_r steps[r] * k(r, j), from `count` rows of sums for one panel.
     void (*link_and_total)(const Formula&, const T* sums, Index count, const T* row_masses,

@@ -41,7 +41,8 @@ Extremes update_errors(const MaskedErrors<T>& masked, const T* raised, const T* 
         low.consider(error + load(rise_mask + k), place);
         high.consider(error + load(fall_mask + k), place);
     }
-    return {.low = low.value(), .high = high.value(), .low_at = low.place(), .high_at = high.place()};
+    return {
+        .low = low.value(), .high = high.value(), .low_at = low.place(), .high_at = high.place()};
 }
 
 template <class T>

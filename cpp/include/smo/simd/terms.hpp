@@ -23,7 +23,10 @@ decltype(auto) with_term(Term term, const Action& action) {
 }
 
 namespace scalar {
-inline double multiply_add(double a, double b, double c) { return a * b + c; }
+template <class T>
+T multiply_add(T a, T b, T c) {
+    return a * b + c;
+}
 #include "smo/simd/terms.inl"
 }  // namespace scalar
 

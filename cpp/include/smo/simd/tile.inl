@@ -43,7 +43,8 @@ void pack(const Source* const* rows, Index count, Index depth, const double* cen
             const Index f = std::min(next, depth - side);  // The last square overlaps.
             Vector<T> square[side];
             SMO_UNROLL
-            for (Index k = 0; k < side; ++k) square[k] = load_centred<T>(rows[j + k] + f, centre + f);
+            for (Index k = 0; k < side; ++k)
+                square[k] = load_centred<T>(rows[j + k] + f, centre + f);
             transpose<T>(square);
             SMO_UNROLL
             for (Index k = 0; k < side; ++k) store(panel + (f + k) * panel_width<T> + j, square[k]);
@@ -51,13 +52,18 @@ void pack(const Source* const* rows, Index count, Index depth, const double* cen
     }
     for (Index f = 0; f < depth && in_squares < panel_width<T>; ++f) {
         T* feature = panel + f * panel_width<T>;
-        for (Index j = in_squares; j < count; ++j) feature[j] = static_cast<T>(rows[j][f] - centre[f]);
+        for (Index j = in_squares; j < count; ++j)
+            feature[j] = static_cast<T>(rows[j][f] - centre[f]);
         std::fill(feature + count, feature + panel_width<T>, T{0});
     }
 }
 
+/// This many features of a panel stay in the first-level cache while the rows pass by.
+inline constexpr Index slice = 128;
+
 /// The sums over features [begin, end) between `height` rows and one tile's width of a panel.
-template <Term term, Index height, class T>
+/// With `prefetch`, the next slice is on its way from memory meanwhile.
+template <Term term, Index height, class T, bool prefetch = false>
 void sum_tile(const T* rows, Index depth, const T* panel, Index begin, Index end, T* const* out,
               Index at) {
     Vector<T> sums[height][tile_vectors] = {};
@@ -65,7 +71,10 @@ void sum_tile(const T* rows, Index depth, const T* panel, Index begin, Index end
         Vector<T> columns[tile_vectors];
         SMO_UNROLL
         for (Index v = 0; v < tile_vectors; ++v) {
-            columns[v] = load(panel + f * panel_width<T> + v * lanes<T>);
+            const T* at_hand = panel + f * panel_width<T> + v * lanes<T>;
+            columns[v] = load(at_hand);
+            if (prefetch && v * sizeof(Vector<T>) % 64 == 0)
+                __builtin_prefetch(at_hand + slice * panel_width<T>, 0, 2);
         }
         SMO_UNROLL
         for (Index r = 0; r < height; ++r) {
@@ -89,8 +98,6 @@ void sum_tile(const T* rows, Index depth, const T* panel, Index begin, Index end
 
 template <Term term, class T>
 void dense_sums_of(const T* rows, Index count, const Tile<T>& tile) {
-    // This many features of a panel stay in the first-level cache while the rows pass by.
-    constexpr Index slice = 128;
     const Index depth = tile.depth;
     for (Index j = 0; j < tile.panel_count * panel_width<T>; j += tile_vectors * lanes<T>) {
         const Index inside = j % panel_width<T>;
@@ -99,13 +106,19 @@ void dense_sums_of(const T* rows, Index count, const Tile<T>& tile) {
         for (Index begin = 0; begin < depth; begin += slice) {
             const Index end = std::min(depth, begin + slice);
             Index r = 0;
+            if (depth >= slice && count >= tile_rows) {
+                sum_tile<term, tile_rows, T, true>(rows, depth, panel, begin, end, tile.out, at);
+                r = tile_rows;
+            }
             for (; r + tile_rows <= count; r += tile_rows) {
-                sum_tile<term, tile_rows>(rows + r * depth, depth, panel, begin, end, tile.out + r, at);
+                sum_tile<term, tile_rows>(rows + r * depth, depth, panel, begin, end, tile.out + r,
+                                          at);
             }
             for (; r + 2 <= count; r += 2) {
                 sum_tile<term, 2>(rows + r * depth, depth, panel, begin, end, tile.out + r, at);
             }
-            if (r < count) sum_tile<term, 1>(rows + r * depth, depth, panel, begin, end, tile.out + r, at);
+            if (r < count)
+                sum_tile<term, 1>(rows + r * depth, depth, panel, begin, end, tile.out + r, at);
         }
     }
 }

@@ -23,9 +23,10 @@ inline constexpr Index tile_vectors = 4;
 inline constexpr Index tile_vectors = 2;
 #endif
 
-/// A multiple of the tile's width and of `padding`.
+/// A multiple of the tile's width and of `padding`. Four vectors keep a sparse row's sums
+/// independent.
 template <class T>
-inline constexpr Index panel_width = std::max(tile_vectors * lanes<T>, padding);
+inline constexpr Index panel_width = std::max(4 * lanes<T>, padding);
 
 template <class T>
 Vector<T> load(const T* from) {
@@ -61,6 +62,12 @@ inline Doubles multiply_add(Doubles a, Doubles b, Doubles c) { return _mm512_fma
 inline constexpr __mmask16 all_floats = 0xffff;
 inline constexpr __mmask8 all_doubles = 0xff;
 
+// Compilers otherwise use a comparison and a blend, which triples the latency of a running extreme.
+inline Floats lesser(Floats a, Floats b) { return _mm512_maskz_min_ps(all_floats, a, b); }
+inline Doubles lesser(Doubles a, Doubles b) { return _mm512_maskz_min_pd(all_doubles, a, b); }
+inline Floats greater(Floats a, Floats b) { return _mm512_maskz_max_ps(all_floats, a, b); }
+inline Doubles greater(Doubles a, Doubles b) { return _mm512_maskz_max_pd(all_doubles, a, b); }
+
 inline Floats rough_ratio(Floats a, Floats b) { return a * _mm512_maskz_rcp14_ps(all_floats, b); }
 inline Doubles rough_ratio(Doubles a, Doubles b) {
     return a * _mm512_maskz_rcp14_pd(all_doubles, b);
@@ -81,6 +88,10 @@ inline Doubles scale_by_whole(Doubles v, Doubles t) {
 #if SMO_VECTOR_BYTES == 32
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 inline Doubles multiply_add(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
+inline Floats lesser(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+inline Doubles lesser(Doubles a, Doubles b) { return _mm256_min_pd(a, b); }
+inline Floats greater(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+inline Doubles greater(Doubles a, Doubles b) { return _mm256_max_pd(a, b); }
 #elif defined(__aarch64__)
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 inline Doubles multiply_add(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }

@@ -26,12 +26,13 @@ template <class T>
 class Block {
 public:
     /// The block of whole.subset(members).
-    Block(ErrorCache& cache, const Variables& whole, Indices members, Watch watch, CacheMemory& memory)
+    Block(ErrorCache& cache, const Variables& whole, Indices members, Watch watch,
+          CacheMemory& memory)
         : cache_(cache),
           watch_(watch),
           variables_(padded(whole, members)),
           committed_(variables_.coefficient),
-          rows_(cache.gram(), variables_.sample, memory, cache.pool()),
+          rows_(memory.rows_of<T>(cache.gram(), variables_.sample, cache.pool())),
           used_(size()),
           errors_(size()),
           rise_mask_(size()),
@@ -80,29 +81,33 @@ public:
     /// second-order selection (Fan, Chen and Lin, 2005).
     Index best_partner(int group) {
         const Extremes& ends = extremes_[group];
-        const Index best = loops_.best_partner(masked(), row(ends.low_at), diagonal_.data(), ends.low_at,
-                                               least_curvature_, variables_.begin(group), variables_.end(group));
+        const Index best =
+            loops_.best_partner(masked(), row(ends.low_at), diagonal_.data(), ends.low_at,
+                                least_curvature_, variables_.begin(group), variables_.end(group));
         // Gains too small for T all look like none.
         return errors_[best] + fall_mask_[best] > ends.low ? best : ends.high_at;
     }
 
-    /// Optimises two variables of one group. Returns the fall in the objective, 0 if nothing moved.
-    double step(Index first, Index second) {
+    /// Optimises two variables of one group. Returns whether they moved. A `relaxation` above 1
+    /// goes that many times as far, if the box allows.
+    bool step(Index first, Index second, double relaxation = 1) {
         const T* first_row = row(first);
         const T* second_row = row(second);
         const double slope = error(second) - error(first);
         const double curvature = (static_cast<double>(first_row[first]) - first_row[second]) +
                                  (static_cast<double>(second_row[second]) - second_row[first]);
-        const double step = pair_step(bounded(first), bounded(second), slope, curvature);
+        const double step =
+            pair_step(bounded(first), bounded(second), relaxation * slope, curvature);
         const double first_value = bounded(first).plus(step);
         const double second_value = bounded(second).plus(-step);
-        if (first_value == variables_.coefficient[first] && second_value == variables_.coefficient[second]) {
-            return 0;
+        if (first_value == variables_.coefficient[first] &&
+            second_value == variables_.coefficient[second]) {
+            return false;
         }
         assign(first, first_value);
         assign(second, second_value);
         update(first_row, second_row, static_cast<T>(step));
-        return std::max(pair_gain(slope, curvature, step), std::numeric_limits<double>::min());
+        return true;
     }
 
     [[nodiscard]] Bounded bounded(Index k) const {
@@ -117,7 +122,8 @@ public:
 
     void commit() {
         const std::vector<double>& now = variables_.coefficient;
-        const std::vector<Index> moved = variables_.where([&](Index k) { return now[k] != committed_[k]; });
+        const std::vector<Index> moved =
+            variables_.where([&](Index k) { return now[k] != committed_[k]; });
         if (moved.empty()) return;
         std::vector<double> change(size());
         for_each_row(moved, [&](Index n, const T* values) {
@@ -150,11 +156,14 @@ private:
             }
         }
         Variables variables = whole.subset(positions);
-        for (const Index k : fillers) variables.lower[k] = variables.upper[k] = variables.coefficient[k];
+        for (const Index k : fillers)
+            variables.lower[k] = variables.upper[k] = variables.coefficient[k];
         return variables;
     }
 
-    simd::MaskedErrors<T> masked() { return {errors_.data(), rise_mask_.data(), fall_mask_.data()}; }
+    simd::MaskedErrors<T> masked() {
+        return {errors_.data(), rise_mask_.data(), fall_mask_.data()};
+    }
 
     void mask(Index k) {
         static constexpr T barrier[] = {std::numeric_limits<T>::infinity(), 0};
@@ -212,7 +221,7 @@ private:
     std::vector<Index> slots_;  // By member.
     Variables variables_;
     std::vector<double> committed_;  // The coefficients that variables_.error belongs to.
-    RowCache<T> rows_;
+    RowCache<T>& rows_;
     std::vector<char> used_;
     Index rows_used_ = 0;
     Buffer<T> errors_;

@@ -1,171 +1,203 @@
 // Two-level SMO with shrinking (Joachims, 1999; Wen, Shi, Li, He and Chen, 2018).
+//
+// Everything here is one move: take a subset of the variables, optimise it with the rest held
+// still, and let the rest's errors catch up from the net change in one batch. A *round* does that
+// with a working set and the inner solver. *Shrinking* does it with the variables that still
+// violate, and this solver. A cold start does it with a random quarter of the samples.
+//
+// Invariant: between moves, every error at the present level is that of its coefficients.
+// Cost: a small multiple of (variables x support vectors) kernel values, none of which is stored
+// beyond the working set's own rows.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <vector>
 
-#include "smo/solver/block.hpp"
-#include "smo/solver/effort.hpp"
-#include "smo/solver/newton.hpp"
+#include "smo/solver/inner_solver.hpp"
+#include "smo/solver/leap.hpp"
 #include "smo/solver/working_set.hpp"
-
-#define TUNE(name, value) ([] { static const double v = std::getenv(#name) ? std::atof(std::getenv(#name)) : value; return v; }())
 
 namespace smo {
 
 template <class T>
 class BlockSolver {
 public:
-    BlockSolver(ErrorCache& cache, Effort& effort, CacheMemory& memory, Index plan_bytes, bool shrinking)
-        : cache_(cache), effort_(effort), memory_(memory), plan_values_(plan_bytes / Index{sizeof(T)}), shrinking_(shrinking) {}
+    /// Working sets are sized for a row cache of `plan_bytes`.
+    BlockSolver(ErrorCache& cache, Effort& effort, CacheMemory& memory, Index plan_bytes,
+                bool shrinking)
+        : cache_(cache),
+          effort_(effort),
+          memory_(memory),
+          inner_(cache, effort, plan_bytes),
+          plan_values_(plan_bytes / Index{sizeof(T)}),
+          shrinking_(shrinking) {}
 
     /// Brings the gap down to `target`, or as near as T resolves.
     void run(double target) {
-        target_ = target;
-        descend(cache_.variables(), infinity);
+        Variables& all = cache_.variables();
+        if (keeps_all_rows(all)) {
+            round(all, index_range(0, all.size()), gap_of(all.extremes()), target);
+        } else if (shrinking_ && cache_.is_cold()) {
+            seed(all, 1, std::max(target, rough_share * gap_of(all.extremes())));
+        }
+        descend(all, target);
     }
 
 private:
-    static constexpr Cost step_cost = sizeof(T) * 5;  // For each variable of the block.
-    static constexpr Cost scan_cost = 800;            // For each variable of the level, each round.
-    static constexpr Cost wide = sizeof(T) / 4;
+    /// New variables in a working set, beside the free ones. The linear kernel's rounds are cheap
+    /// and its steps are not, so it takes fewer.
+    static constexpr Index fresh_variables = 1024;
+    static constexpr Index fresh_variables_if_linear = 512;
+    /// Beyond this, a step's two rows no longer come from the processor's caches in time.
+    static constexpr Index greatest_working_set = 6144;
+    /// A round ends at this share of the gap: by then variables outside it matter more.
+    static constexpr double round_share = 0.1;
+    static constexpr double jitter = 0.2;
+    /// Steps may cost this many times a round's other work before the set is chosen anew.
+    static constexpr double steps_per_overhead = 16;
+    static constexpr Cost scan_cost = 800;  // For each variable of a level, each round.
 
-    [[nodiscard]] double goal() const {
-        return std::max(target_, TUNE(RES, 1) * cache_.resolution(magnitude_, precision_of<T>));
-    }
+    static constexpr Index least_to_shrink = 256;
+    static constexpr Index least_to_seed = 1500;
+    static constexpr double seed_share = 0.25;
+    static constexpr double rough_share = 0.05;  // Of the first gap: the accuracy of seeds.
+    /// More data narrows the margin, so bound variables grow a little slower than the samples.
+    static constexpr double leap_share = 0.85;
+    /// A kernel value this dear outweighs the steps that a row of them will serve.
+    static constexpr Cost dear_value = 300;
+    static constexpr Index likely_rows = 1000;
 
-    void descend(Variables& level, Cost allowance) {
-        const Cost start = work_;
-        double first_gap = -1;
+    void descend(Variables& level, double target) {
         Stagnation stagnation;
         std::vector<Index> previous;
         while (true) {
             const PerGroup<Extremes> extremes = level.extremes();
             const double gap = gap_of(extremes);
-            if (first_gap < 0) first_gap = gap;
-            cache_.pool().monitor().report_gap(gap);
-            effort_.check();
+            effort_.report(gap);
             stuck_ = stuck_ || stagnation.is_stuck(level, gap);
-            if (gap <= goal() || effort_.is_spent() || stuck_) return;
-            if (work_ - start > allowance && gap <= first_gap * TUNE(BACK, 0.1)) return;
+            if (gap <= goal(target, 1) || effort_.is_spent() || stuck_) return;
 
-            std::vector<Index> members = candidates(level, extremes, TUNE(SLACK, 0));
-            const Index dropped = level.size() - std::ssize(members);
-            if (shrinking_ && dropped > TUNE(DROP, 0.3) * level.size() && level.size() > TUNE(MINLEVEL, 256)) {
-                Variables part = level.subset(members);
-                const Index movers = std::ssize(part.free()) + 1;
-                descend(part, TUNE(ALLOW, 4) * wide * cache_.gram().accumulate_cost(movers, dropped));
-                absorb(level, members, part, "catch-up", gap);
+            const bool may_shrink = shrinking_ && level.size() > least_to_shrink;
+            const std::vector<Index> active =
+                may_shrink ? candidates(level, extremes) : std::vector<Index>{};
+            if (may_shrink && 2 * std::ssize(active) < level.size()) {
+                descend_within(level, active, target);
                 previous.clear();
-                continue;
+            } else {
+                previous = choose(level, extremes, previous);
+                round(level, previous, gap, target);
             }
-            members = choose(level, extremes, previous);
-            absorb(level, members, optimise(level, members, gap), "round", gap);
-            previous = std::move(members);
         }
     }
 
-    void absorb(Variables& level, Indices members, const Variables& part, const char* what, double gap) {
-        Index moved = 0;
-        for (Index m = 0; m < part.size(); ++m) moved += part.coefficient[m] != level.coefficient[members[m]];
-        work_ += wide * cache_.gram().accumulate_cost(moved, level.size() - part.size()) + scan_cost * level.size();
-        values_ += double(moved) * (level.size() - part.size());
-        if (TUNE(TRACE, 0)) fprintf(stderr, "%-8s T%d level %6ld part %6ld moved %5ld free %5ld gap %.2e steps %7ld work %.1f ms values %.1fM\n", what, int(sizeof(T)), level.size(), part.size(), moved, part.free().size(), gap, effort_.steps(), work_ / 1e8, values_ / 1e6);
+    void descend_within(Variables& level, Indices members, double target) {
+        Variables part = level.subset(members);
+        descend(part, target);
         cache_.absorb(level, members, part);
     }
 
-    std::vector<Index> choose(const Variables& level, const PerGroup<Extremes>& extremes, Indices previous) {
-        std::vector<Index> kept = level.free();
-        const Index free = std::ssize(kept);
+    /// Brings `level`, which holds `share` of the samples, near its solution by way of a
+    /// subsample's.
+    void seed(Variables& level, double share, double rough) {
+        if (level.size() <= least_to_seed) return;
+        share *= seed_share;
+        const std::vector<Index> members =
+            level.where([&](Index k) { return uniform(level.sample[k]) < share; });
+        if (members.empty()) return;
+        Variables part = level.subset(members);
+        seed(part, share, rough);
+        descend(part, rough);
+        const Index free = std::ssize(part.free());
+        const Index bound = std::ssize(part.where([&](Index m) {
+            return !part.is_free(m) && part.coefficient[m] != level.coefficient[members[m]];
+        }));
+        cache_.absorb(level, members, part);
+        if (3 * bound <= 2 * free || effort_.is_spent())
+            return;  // Too few end at a bound to guess.
+
+        const Leap leap(level, static_cast<Index>(leap_share * (1 / seed_share - 1) *
+                                                  static_cast<double>(bound)));
+        const std::vector<Index> band = leap.band();
+        cache_.assign(level, leap.coefficients());
+        descend_within(level, band, 2 * rough);
+    }
+
+    /// Whether to work on everything at once, so that each dear row is computed once and kept.
+    [[nodiscard]] bool keeps_all_rows(const Variables& level) const {
         const Gram::Traits& traits = cache_.gram().traits();
-        const auto greatest = std::max<Index>(64, static_cast<Index>(std::sqrt(static_cast<double>(plan_values_))) - 80);
-        Index size = TUNE(Q0, 512) + TUNE(QF, 1.5) * free;
-        if (traits.sample_cost > 0) size = TUNE(QL, 256) + TUNE(QF, 1.5) * free;
-        size = std::min<Index>(std::min<Index>(size, TUNE(QMAX, 4096)), greatest);
-        if (level.size() <= std::min<Index>(greatest, TUNE(WHOLE, 1.5) * size)) return index_range(0, level.size());
-        if (traits.value_cost > TUNE(DEAR, 100) && traits.sample_cost == 0 && !overflowed_ && level.size() * 1000 < plan_values_) return index_range(0, level.size());
-        if (free > size * 3 / 4) {
-            kept.clear();
-            for (const Index k : previous) {
-                if (level.is_free(k)) kept.push_back(k);
-            }
+        return traits.value_cost > dear_value && traits.sample_cost == 0 && !rows_overflowed_ &&
+               level.size() * likely_rows < plan_values_;
+    }
+
+    std::vector<Index> choose(const Variables& level, const PerGroup<Extremes>& extremes,
+                              Indices previous) {
+        constexpr Index least = 64;
+        std::vector<Index> kept = level.free();
+        const Index fresh =
+            cache_.gram().traits().sample_cost > 0 ? fresh_variables_if_linear : fresh_variables;
+        const auto side = static_cast<Index>(std::sqrt(static_cast<double>(plan_values_)));
+        const Index affordable = std::max(least, side - RowCache<T>::stride_for(1));
+        const Index size = std::min({std::ssize(kept) + fresh, greatest_working_set, affordable});
+        if (level.size() <= std::min(affordable, size + size / 3) || keeps_all_rows(level)) {
+            return index_range(0, level.size());
+        }
+        // If the free variables would crowd out the rest, half the set is from the last one's.
+        if (8 * std::ssize(kept) > 7 * size) {
+            kept.assign(previous.begin(), previous.end());
+            std::erase_if(kept, [&](Index k) { return !level.is_free(k); });
             Random(rounds_).shuffle(kept);
-            kept.resize(std::min<Index>(std::ssize(kept), size * TUNE(KEEP, 0.5)));
+            kept.resize(std::min(std::ssize(kept), size / 2));
         }
-        return working_set(level, extremes, kept, size - std::ssize(kept), ++rounds_);
+        return working_set(level, extremes, kept, size - std::ssize(kept), jitter, ++rounds_);
     }
 
-    Variables optimise(const Variables& level, Indices members, double gap) {
+    void round(Variables& level, Indices members, double gap, double target) {
+        constexpr Index usual_movers = 256;  // Beside the free variables.
+        constexpr double trusted_share =
+            1e-4;  // Of the gap, for errors that were rounded to T at it.
         Block<T> block(cache_, level, members, Watch::movable, memory_);
-        const bool whole = std::ssize(members) == level.size();
-        const auto size = static_cast<double>(block.size());
-        const Cost row_cost = wide * cache_.gram().traits().value_cost * size;
-        const Cost each_step = step_cost * size + 8000;
-        std::vector<Index> free = block.variables().free();
-        if (std::ssize(free) * block.size() < plan_values_) block.for_each_row(free, [](Index, const T*) {});
-        const Index first_step = effort_.steps();
-        const Index most_steps = TUNE(MOST, 20) * block.size() + 1000;
-        while (!effort_.is_spent()) {
-            const PerGroup<Extremes>& ends = block.extremes();
-            const int group = ends[1].gap() > ends[0].gap() ? 1 : 0;
-            const Index steps = effort_.steps() - first_step;
-            const double now = ends[group].gap();
-            if (now <= goal() * (whole ? 0.99 : TUNE(UNDER, 0.9)) || steps > most_steps) break;
-            if (now <= gap * 1e-4) break;
-            if (now <= gap * TUNE(CUT, 0.1) && (!whole || steps * each_step > TUNE(STAY, 2) * (block.rows_used() * row_cost + scan_cost * size))) break;
-            if (block.rows_used() * block.size() > plan_values_ && steps > 0) { overflowed_ = true; break; }
-            const Index partner = block.best_partner(group);
-            const double gain = block.step(ends[group].low_at, partner);
-            if (gain == 0) break;
-            effort_.count_step();
-            work_ += each_step;
-            since_newton_.gain += gain;
-            since_newton_.cost += each_step;
-            if (++steps_since_newton_ >= next_newton_check_) consider_newton(block);
-        }
-        work_ += block.rows_used() * row_cost;
-        values_ += block.rows_used() * size;
-        Variables part = block.result();
+        const std::vector<Index> free = block.variables().free();
+        const Index most_rows = plan_values_ / block.size();
+        if (std::ssize(free) < most_rows)
+            block.for_each_row(free, [](Index, const T*) {});  // In one batch.
+
+        const Index others = level.size() - std::ssize(members);
+        const Cost scans = scan_cost * static_cast<double>(level.size());
+        const Cost overhead =
+            scans + cache_.cost_factor() * cache_.gram().accumulate_cost(
+                                               std::ssize(free) + usual_movers, level.size());
+        inner_.run(block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
+                           .enough = keeps_all_rows(level) ? 0 : round_share * gap,
+                           .worthwhile = others == 0 ? 2 * scans : 0,
+                           .allowance = steps_per_overhead * overhead,
+                           .most_rows = most_rows});
+        rows_overflowed_ = rows_overflowed_ || block.rows_used() > most_rows;
+
+        const Variables part = block.result();
         magnitude_ = 0;
-        for (Index m = 0; m < part.size(); ++m) {
-            if (part.is_free(m)) magnitude_ = std::max(magnitude_, cache_.gram().magnitudes()[part.sample[m]]);
-        }
-        return part;
+        for (const Index m : part.free())
+            magnitude_ = std::max(magnitude_, cache_.gram().magnitudes()[part.sample[m]]);
+        cache_.absorb(level, members, part);
     }
 
-    void consider_newton(Block<T>& block) {
-        std::vector<Index> free = block.variables().free();
-        const Index count = std::ssize(free);
-        next_newton_check_ = steps_since_newton_ + 32 + steps_since_newton_ / 4;
-        if (count < 2 || steps_since_newton_ < patience_ * TUNE(NSTEPS, 4) * count || since_newton_.cost < patience_ * TUNE(NCOST, 2) * NewtonStep<T>::factor_cost(count)) return;
-        const auto outcome = NewtonStep<T>(block, std::move(free), cache_).take();
-        const bool paid = outcome.gain * since_newton_.cost > TUNE(PAID, 0.25) * since_newton_.gain * outcome.cost;
-        if (TUNE(TRACE, 0) > 1) fprintf(stderr, "   newton f %ld -> %ld gain %.2e cost %.2f ms; smo gain %.2e cost %.2f gap %.2e patience %g\n", count, block.variables().free().size(), outcome.gain, outcome.cost / 1e8, since_newton_.gain, since_newton_.cost / 1e8, gap_of(block.extremes()), patience_);
-        patience_ = paid ? std::max(patience_ / 2, TUNE(PMIN, 0.25)) : std::min(patience_ * 2, TUNE(PMAX, 64));
-        work_ += outcome.cost;
-        since_newton_ = {};
-        steps_since_newton_ = 0;
-        next_newton_check_ = 16;
+    /// The target, less `margin` times the rounding so that it survives certification; but not a
+    /// gap so small that the rounding would hide it. A greater margin gives a lower goal.
+    [[nodiscard]] double goal(double target, double margin) const {
+        const double noise = cache_.resolution(magnitude_, precision_of<T>);
+        return std::max(target - margin * noise, (5 - margin / 2) * noise);
     }
 
     ErrorCache& cache_;
     Effort& effort_;
     CacheMemory& memory_;
+    InnerSolver<T> inner_;
     Index plan_values_;
     bool shrinking_;
-    double target_ = 0;
-    double magnitude_ = 0;
-    Cost work_ = 0;
-    double values_ = 0;
+    double magnitude_ = 0;  // The greatest among the last round's free variables.
     Index rounds_ = 0;
     bool stuck_ = false;
-    bool overflowed_ = false;
-    typename NewtonStep<T>::Outcome since_newton_ = {};
-    Index steps_since_newton_ = 0;
-    Index next_newton_check_ = 32;
-    double patience_ = 1;
+    bool rows_overflowed_ = false;
 };
 
 }  // namespace smo

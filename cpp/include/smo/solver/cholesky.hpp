@@ -26,14 +26,17 @@ public:
     [[nodiscard]] Index padded_size() const { return panel_count_ * width_; }
 
     /// Entry (row, column) of A before factor() and of L after, for row >= column.
-    double& at(Index row, Index column) { return panel(row / width_)[column * width_ + row % width_]; }
+    double& at(Index row, Index column) {
+        return panel(row / width_)[column * width_ + row % width_];
+    }
 
     /// Sets A[i, column] = entry(i) for column <= i < size.
     template <class Entry>
     void set_column(Index column, Index size, const Entry& entry) {
         for (Index i = column; i < size;) {
             double* to = &at(i, column);
-            for (const Index end = std::min(size, round_up(i + 1, width_)); i < end; ++i) *to++ = entry(i);
+            for (const Index end = std::min(size, round_up(i + 1, width_)); i < end; ++i)
+                *to++ = entry(i);
         }
     }
 
@@ -58,14 +61,16 @@ public:
 
     /// x = L^-1 x
     void solve_lower(std::vector<double>& x) const {
-        const Index first = (std::ranges::find_if(x, [](double v) { return v != 0; }) - x.begin()) / width_;
+        const Index first =
+            (std::ranges::find_if(x, [](double v) { return v != 0; }) - x.begin()) / width_;
         const Index skipped = first * width_;
         const RowBuffer<double> sums(1, width_);
         for (Index p = first; p < panel_count_; ++p) {
             double* part = &x[p * width_];
             if (p > first) {
-                loops_.dense_sums(simd::Term::product, &x[skipped], 1,
-                                  {panel(p) + skipped * width_, 1, p * width_ - skipped, sums.rows(), 0});
+                loops_.dense_sums(
+                    simd::Term::product, &x[skipped], 1,
+                    {panel(p) + skipped * width_, 1, p * width_ - skipped, sums.rows(), 0});
                 loops_.add_scaled(-1, sums[0], nullptr, part, width_);
             }
             for (Index c = 0; c < width_; ++c) {
@@ -83,7 +88,8 @@ public:
             double* part = &x[p * width_];
             for (Index c = width_ - 1; c >= 0; --c) {
                 const double* column = block_column(p, p, c);
-                const double later = loops_.dot(column + c + 1, nullptr, part + c + 1, width_ - c - 1);
+                const double later =
+                    loops_.dot(column + c + 1, nullptr, part + c + 1, width_ - c - 1);
                 part[c] = (part[c] - later) / column[c];
             }
             const Index before = p * width_;
@@ -104,7 +110,8 @@ private:
     void subtract_finished(const double* rows, Index done, Index begin, Index end) {
         const RowBuffer<double> sums(width_, width_);
         for (Index p = begin; p < end && done > 0; ++p) {
-            loops_.dense_sums(simd::Term::product, rows, width_, {panel(p), 1, done, sums.rows(), 0});
+            loops_.dense_sums(simd::Term::product, rows, width_,
+                              {panel(p), 1, done, sums.rows(), 0});
             loops_.add_scaled(-1, sums[0], nullptr, panel(p) + done * width_, width_ * width_);
         }
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <vector>
@@ -23,7 +24,8 @@ enum class Status : std::uint8_t {
 class Effort {
 public:
     Effort(Index max_steps, Monitor& monitor)
-        : max_steps_(max_steps < 0 ? std::numeric_limits<Index>::max() : max_steps), monitor_(monitor) {}
+        : max_steps_(max_steps < 0 ? std::numeric_limits<Index>::max() : max_steps),
+          monitor_(monitor) {}
 
     void count_step() {
         constexpr Index steps_between_checks = 128;
@@ -36,9 +38,16 @@ public:
         out_of_time_ = monitor_.out_of_time();
     }
 
+    void report(double gap) {
+        monitor_.report_gap(gap);
+        check();
+    }
+
     [[nodiscard]] Index steps() const { return steps_; }
     [[nodiscard]] bool is_spent() const { return steps_ >= max_steps_ || out_of_time_; }
-    [[nodiscard]] Status limit() const { return out_of_time_ ? Status::time_limit : Status::step_limit; }
+    [[nodiscard]] Status limit() const {
+        return out_of_time_ ? Status::time_limit : Status::step_limit;
+    }
 
 private:
     Index max_steps_;
@@ -63,7 +72,6 @@ public:
             error_ = now.error;
             idle_rounds_ = 0;
         }
-        // Rounding, or a kernel that is not symmetric, can feign small gains without end.
         return ++idle_rounds_ > most_idle_rounds;
     }
 

@@ -39,10 +39,22 @@ public:
     [[nodiscard]] Precision precision() const { return precision_; }
     void set_precision(Precision precision) { precision_ = precision; }
 
+    /// What a kernel value costs in the present precision, against float32.
+    [[nodiscard]] double cost_factor() const { return precision_ == Precision::float32 ? 1 : 2; }
+
+    /// Whether every output Kb is zero, so that any subset of the samples is a problem of its own.
+    [[nodiscard]] bool is_cold() const {
+        return std::ranges::equal(problem_.variables.error, problem_.target, {}, std::negate{});
+    }
+
     /// Goes to the feasible point nearest to `guess`. The box may have changed since the last call.
     void move_to(std::vector<double> guess) {
-        Variables& all = problem_.variables;
         problem_.make_feasible(guess);
+        assign(problem_.variables, std::move(guess));
+    }
+
+    /// Gives some variables new coefficients, with the same sums, and errors to match.
+    void assign(Variables& all, std::vector<double> guess) {
         Change change;
         for (Index k = 0; k < all.size(); ++k) {
             if (guess[k] == all.coefficient[k]) continue;
@@ -96,39 +108,66 @@ public:
     /// off by more than `negligible`.
     Certificate certify(double negligible) {
         const Variables& all = problem_.variables;
-        const auto magnitude = [&](Index k) { return gram_->magnitudes()[all.sample[k]]; };
-        const auto noise = [&](Index k) { return magnitude(k) * (drift_ - drift_when_fresh_[k]); };
-        PerGroup<Extremes> extremes;
-        while (true) {
+        PerGroup<Extremes> extremes = all.extremes();
+        double share = least_share;
+        for (std::vector<Index> suspects = find_suspects(extremes, share, negligible, true);
+             !suspects.empty(); suspects = find_suspects(extremes, share, negligible, false)) {
+            share = std::clamp(safety * refresh(suspects, negligible), share, 1.0);
             extremes = all.extremes();
-            const std::vector<Index> suspects = all.where([&](Index k) {
-                const Extremes& ends = extremes[all.group_of(k)];
-                const double slack = std::fmin(all.rising_error(k) - ends.low,
-                                               ends.high - all.falling_error(k));
-                // The free variables also fix the bias, wherever between the extremes they lie.
-                return noise(k) > negligible && (slack <= noise(k) || (all.is_free(k) && noise(k) > ends.gap()));
-            });
-            if (suspects.empty()) break;
-            refresh(suspects);
         }
 
         energy_ = 0;
         for (Index k = 0; k < all.size(); ++k) {
             energy_ += (all.coefficient[k] * magnitude(k)) * (all.coefficient[k] * magnitude(k));
         }
+        const double per_magnitude = resolution(2, Precision::float64);
         PerGroup<Extremes> widened;
-        for (Index k = 0; k < all.size(); ++k) {
-            const double doubt = resolution(2 * magnitude(k), Precision::float64) +
-                                 2 * unit_roundoff(Precision::float64) * std::abs(problem_.target[k]) +
-                                 std::min(noise(k), negligible);
-            Extremes& ends = widened[all.group_of(k)];
-            ends.low = std::min(ends.low, all.rising_error(k) - doubt);
-            ends.high = std::max(ends.high, all.falling_error(k) + doubt);
+        for (const int group : groups) {
+            Extremes ends;
+            for (Index k = all.begin(group); k < all.end(group); ++k) {
+                const double doubt =
+                    per_magnitude * magnitude(k) + std::min(share * bound(k), negligible) +
+                    2 * unit_roundoff(Precision::float64) * std::abs(problem_.target[k]);
+                ends.low = std::min(ends.low, all.rising_error(k) - doubt);
+                ends.high = std::max(ends.high, all.falling_error(k) + doubt);
+            }
+            widened[group] = ends;
         }
         return {gap_of(extremes), gap_of(widened) - gap_of(extremes)};
     }
 
 private:
+    // The bound assumes that all roundings conspire, and real errors reach about a thousandth of
+    // it. So only a share of it counts: `safety` times the most that any recomputed error used.
+    static constexpr double least_share = 1.0 / 64;
+    static constexpr double safety = 16;
+    static constexpr Index probes = 16;
+
+    [[nodiscard]] double magnitude(Index k) const {
+        return gram_->magnitudes()[problem_.variables.sample[k]];
+    }
+    [[nodiscard]] double bound(Index k) const {
+        return magnitude(k) * (drift_ - drift_when_fresh_[k]);
+    }
+
+    /// With `probe`, a few others from all over join them, to show how large the errors really are.
+    [[nodiscard]] std::vector<Index> find_suspects(const PerGroup<Extremes>& extremes, double share,
+                                                   double negligible, bool probe) const {
+        const Variables& all = problem_.variables;
+        std::vector<Index> suspects = all.where([&](Index k) {
+            const Extremes& ends = extremes[all.group_of(k)];
+            const double noise = share * bound(k);
+            return Variables::both(noise > negligible,
+                                   Variables::either(all.rising_error(k) - ends.low <= noise,
+                                                     ends.high - all.falling_error(k) <= noise));
+        });
+        for (Index p = 0; probe && p < probes; ++p) {
+            const Index k = p * all.size() / probes;
+            if (bound(k) > negligible) suspects.push_back(k);
+        }
+        return suspects;
+    }
+
     struct Change {
         std::vector<Index> samples;
         std::vector<double> steps;
@@ -168,7 +207,8 @@ private:
         const Distinct updated(samples, gram_->size());
         std::vector<double> steps(moved.samples.size());
         std::vector<double> totals(updated.samples.size());
-        for (Index k = 0; k < std::ssize(change.steps); ++k) steps[moved.places[k]] += change.steps[k];
+        for (Index k = 0; k < std::ssize(change.steps); ++k)
+            steps[moved.places[k]] += change.steps[k];
         Change net;
         for (Index m = 0; m < std::ssize(steps); ++m) {
             if (steps[m] != 0) net.add(moved.samples[m], steps[m]);
@@ -177,7 +217,8 @@ private:
         for (Index k = 0; k < std::ssize(errors); ++k) errors[k] += totals[updated.places[k]];
     }
 
-    void refresh(Indices positions) {
+    /// Computes errors afresh. Returns the greatest share of its bound that one was off by.
+    double refresh(Indices positions, double negligible) {
         Variables& all = problem_.variables;
         Change from_zero;
         for (Index k = 0; k < all.size(); ++k) {
@@ -185,10 +226,16 @@ private:
         }
         std::vector<double> outputs(positions.size());
         apply(from_zero, gather(all.sample, positions), outputs, Precision::float64);
+        double used = 0;
         for (Index j = 0; j < std::ssize(positions); ++j) {
-            all.error[positions[j]] = outputs[j] - problem_.target[positions[j]];
-            drift_when_fresh_[positions[j]] = drift_;
+            const Index k = positions[j];
+            const double fresh = outputs[j] - problem_.target[k];
+            if (bound(k) > negligible)
+                used = std::max(used, std::abs(fresh - all.error[k]) / bound(k));
+            all.error[k] = fresh;
+            drift_when_fresh_[k] = drift_;
         }
+        return used;
     }
 
     Problem problem_;

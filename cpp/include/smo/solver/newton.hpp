@@ -21,10 +21,14 @@ namespace smo {
 template <class T>
 class NewtonStep {
 public:
-    struct Outcome {
-        double gain;  ///< The fall in the objective.
-        Cost cost;
-    };
+    /// The factor and the constraints take about as much memory as a square of doubles. It may be
+    /// half the cache's, and a floor keeps a tiny cache from making a problem unsolvable.
+    static Index most_variables(Index cache_bytes) {
+        constexpr Index least = 512;
+        constexpr Index greatest = 8192;
+        return std::clamp(static_cast<Index>(std::sqrt(static_cast<double>(cache_bytes) / 16)),
+                          least, greatest);
+    }
 
     static Cost factor_cost(Index free) {
         const auto f = static_cast<double>(free);
@@ -33,23 +37,31 @@ public:
 
     /// `free` are slots of the block, rising.
     NewtonStep(Block<T>& block, std::vector<Index> free, const ErrorCache& cache)
-        : block_(block), cache_(cache), free_(std::move(free)), size_(std::ssize(free_)), live_(size_, 1) {}
+        : block_(block),
+          cache_(cache),
+          free_(std::move(free)),
+          size_(std::ssize(free_)),
+          live_(size_, 1) {}
 
-    /// Never raises the objective. Leaves the block committed.
-    Outcome take() {
+    /// Returns whether the objective fell; it never rises. Leaves the block committed.
+    bool take() {
         block_.commit();
-        if (!factor()) return {0, cost_};
+        if (!factor()) return false;
         values_ = gather(block_.variables().coefficient, free_);
         residual_.resize(factor_->padded_size());
         for (Index i = 0; i < size_; ++i) residual_[i] = -slope(i);
         factor_->solve_lower(residual_);
         for (const int group : groups) constrain([&](Index i) { return group_of(i) == group; });
-        for (Index left = advance(); left >= 0 && !cache_.pool().monitor().out_of_time(); left = advance()) {
+        // A path that meets very many bounds shows that it was too early; pair steps go on better.
+        const Cost allowance = 4 * factor_cost(size_) + 1e7;
+        for (Index left = advance();
+             left >= 0 && cost_ < allowance && !cache_.pool().monitor().out_of_time();
+             left = advance()) {
             cache_.pool().monitor().checkpoint();
             live_[left] = 0;
             constrain([left](Index i) { return i == left; });
         }
-        return {accept(), cost_};
+        return accept();
     }
 
 private:
@@ -58,7 +70,8 @@ private:
         return block_.variables().error[free_[i]] - block_.shift(group_of(i));
     }
 
-    /// Uses the least ridge that outweighs the rounding in K. Fails for a kernel that is not positive.
+    /// Uses the least ridge that outweighs the rounding in K. Fails for a kernel that is not
+    /// positive.
     bool factor() {
         constexpr int attempts = 3;
         const std::vector<double> magnitudes =
@@ -91,7 +104,8 @@ private:
             for (const std::vector<double>& earlier : normals_) remove_along(earlier, normal);
             after = dot(normal, normal);
         }
-        cost_ += static_cast<double>(size_) * (10.0 * static_cast<double>(size_ + std::ssize(normals_)) + 3000);
+        cost_ += static_cast<double>(size_) *
+                 (10.0 * static_cast<double>(size_ + std::ssize(normals_)) + 3000);
         if (!(after > 1e-26 * before)) return;  // The earlier constraints imply this one.
         const double scale = 1 / std::sqrt(after);
         for (double& value : normal) value *= scale;
@@ -115,7 +129,8 @@ private:
         return step;
     }
 
-    /// Moves as far as the box allows. Returns the variable that met its bound, or -1 at the optimum.
+    /// Moves as far as the box allows. Returns the variable that met its bound, or -1 at the
+    /// optimum.
     Index advance() {
         const Variables& box = block_.variables();
         const std::vector<double> step = direction();
@@ -128,14 +143,15 @@ private:
             blocking = i;
         }
         for (Index i = 0; i < size_; ++i) {
-            values_[i] = Bounded{values_[i], box.lower[free_[i]], box.upper[free_[i]]}.plus(length * step[i]);
+            values_[i] = Bounded{values_[i], box.lower[free_[i]], box.upper[free_[i]]}.plus(
+                length * step[i]);
         }
         for (double& value : residual_) value *= 1 - length;
         return blocking;
     }
 
     /// Judges the whole move by K itself, without the ridge, and takes it if it gains.
-    double accept() {
+    bool accept() {
         std::vector<double> move(block_.size());
         double gain = 0;
         for (Index i = 0; i < size_; ++i) {
@@ -143,13 +159,13 @@ private:
             gain -= move[free_[i]] * slope(i);
         }
         block_.for_each_row(free_, [&](Index i, const T* row) {
-            gain -= move[free_[i]] * simd::loops<T>().dot(row, nullptr, move.data(), block_.size()) / 2;
+            gain -=
+                move[free_[i]] * simd::loops<T>().dot(row, nullptr, move.data(), block_.size()) / 2;
         });
-        cost_ += 20 * static_cast<double>(size_ * block_.size());
-        if (!(gain > 0)) return 0;
+        if (!(gain > 0)) return false;
         for (Index i = 0; i < size_; ++i) block_.assign(free_[i], values_[i]);
         block_.commit();
-        return gain;
+        return true;
     }
 
     [[nodiscard]] double dot(const std::vector<double>& a, const std::vector<double>& b) const {

@@ -25,7 +25,11 @@ namespace smo {
 class PlattSolver {
 public:
     PlattSolver(ErrorCache& cache, Effort& effort, CacheMemory& memory)
-        : cache_(cache), all_(cache.variables()), effort_(effort), memory_(memory), slot_of_(all_.size(), untracked) {}
+        : cache_(cache),
+          all_(cache.variables()),
+          effort_(effort),
+          memory_(memory),
+          slot_of_(all_.size(), untracked) {}
 
     void run(double target) {
         // When no error is more than half the target from the threshold, the gap is within it.
@@ -38,8 +42,10 @@ public:
             for (Index sweeps = 0; sweeps < most_free_sweeps && sweep_free() > 0;) ++sweeps;
             catch_up();
             const double gap = gap_of(all_.extremes());
-            cache_.pool().monitor().report_gap(gap);
-            if (gap <= cache_.resolution(magnitude, Precision::float64) || stagnation.is_stuck(all_, gap)) break;
+            effort_.report(gap);
+            if (gap <= cache_.resolution(magnitude, Precision::float64) ||
+                stagnation.is_stuck(all_, gap))
+                break;
         }
     }
 
@@ -52,7 +58,8 @@ private:
     Index sweep_all() {
         Index changed = 0;
         for (Index first = 0; first < all_.size() && !effort_.is_spent(); first += stretch) {
-            const std::vector<Index> visited = index_range(first, std::min(all_.size(), first + stretch));
+            const std::vector<Index> visited =
+                index_range(first, std::min(all_.size(), first + stretch));
             track(visited);
             for (const Index k : visited) changed += examine(k) ? 1 : 0;
         }
@@ -77,18 +84,22 @@ private:
             if (take_step(tracked_[furthest], second)) return true;
         }
         // Each free variable, and then each variable, from a random start.
-        if (any_of(std::ssize(tracked_), [&](Index m) { return is_free(tracked_[m]) && take_step(tracked_[m], second); })) {
+        if (any_of(std::ssize(tracked_), [&](Index m) {
+                return is_free(tracked_[m]) && take_step(tracked_[m], second);
+            })) {
             return true;
         }
-        if (any_of(std::ssize(tracked_), [&](Index m) { return take_step(tracked_[m], second); })) return true;
+        if (any_of(std::ssize(tracked_), [&](Index m) { return take_step(tracked_[m], second); }))
+            return true;
         return step_with_untracked(second);
     }
 
     bool take_step(Index first, Index second) {
         const Index a = slot_of_[first];
         const Index b = slot_of_[second];
-        if (!makes_progress(block_->variables(), a, b, block_->error(b) - block_->error(a))) return false;
-        if (block_->step(a, b) == 0) return false;
+        if (!makes_progress(block_->variables(), a, b, block_->error(b) - block_->error(a)))
+            return false;
+        if (!block_->step(a, b)) return false;
         effort_.count_step();
         // The paper's b1 and b2 are the thresholds that would make each of the two errors zero.
         const double b1 = error(first);
@@ -98,7 +109,8 @@ private:
     }
 
     /// The paper's test for positive progress, made before any kernel value is spent on the pair.
-    [[nodiscard]] bool makes_progress(const Variables& variables, Index a, Index b, double slope) const {
+    [[nodiscard]] bool makes_progress(const Variables& variables, Index a, Index b,
+                                      double slope) const {
         if (slope > tolerance_ / 2) return variables.can_rise(a) && variables.can_fall(b);
         return slope < -tolerance_ / 2 && variables.can_fall(a) && variables.can_rise(b);
     }
@@ -115,7 +127,8 @@ private:
         catch_up();
         return any_of(all_.size(), [&](Index first) {
             const double slope = all_.error[second] - all_.error[first];
-            if (slot_of_[first] != untracked || !makes_progress(all_, first, second, slope)) return false;
+            if (slot_of_[first] != untracked || !makes_progress(all_, first, second, slope))
+                return false;
             std::vector<Index> wider = tracked_;
             wider.insert(std::ranges::lower_bound(wider, first), first);
             track(wider);
@@ -133,7 +146,9 @@ private:
         return false;
     }
 
-    [[nodiscard]] double error(Index k) const { return block_->error(slot_of_[k]) + block_->shift(0); }
+    [[nodiscard]] double error(Index k) const {
+        return block_->error(slot_of_[k]) + block_->shift(0);
+    }
     [[nodiscard]] bool is_free(Index k) const { return block_->variables().is_free(slot_of_[k]); }
 
     /// From now on the errors of the free variables and of `others` follow each step.

@@ -46,6 +46,7 @@ struct Variables {
     [[nodiscard]] Index begin(int group) const { return group == 0 ? 0 : split; }
     [[nodiscard]] Index end(int group) const { return group == 0 ? split : size(); }
     [[nodiscard]] int group_of(Index k) const { return k < split ? 0 : 1; }
+    [[nodiscard]] Index group_count() const { return split > 0 && split < size() ? 2 : 1; }
 
     [[nodiscard]] bool can_rise(Index k) const { return coefficient[k] < upper[k]; }
     [[nodiscard]] bool can_fall(Index k) const { return coefficient[k] > lower[k]; }
@@ -71,14 +72,20 @@ struct Variables {
 
     /// A copy of the variables at `positions`, of which those in group 0 must come first.
     [[nodiscard]] Variables subset(Indices positions) const {
-        const auto second = std::ranges::partition_point(positions, [&](Index k) { return k < split; });
-        return {gather(sample, positions), gather(coefficient, positions), gather(lower, positions),
-                gather(upper, positions),  gather(error, positions),       second - positions.begin()};
+        const auto second =
+            std::ranges::partition_point(positions, [&](Index k) { return k < split; });
+        return {gather(sample, positions), gather(coefficient, positions),
+                gather(lower, positions),  gather(upper, positions),
+                gather(error, positions),  second - positions.begin()};
     }
 
     /// The error of a variable as one that could rise, or fall; infinitely bad if it cannot.
-    [[nodiscard]] double rising_error(Index k) const { return error[k] + barrier[can_rise(k) ? 1 : 0]; }
-    [[nodiscard]] double falling_error(Index k) const { return error[k] - barrier[can_fall(k) ? 1 : 0]; }
+    [[nodiscard]] double rising_error(Index k) const {
+        return error[k] + barrier[can_rise(k) ? 1 : 0];
+    }
+    [[nodiscard]] double falling_error(Index k) const {
+        return error[k] - barrier[can_fall(k) ? 1 : 0];
+    }
 
     [[nodiscard]] PerGroup<Extremes> extremes() const {
         PerGroup<Extremes> found;
@@ -140,7 +147,9 @@ struct Problem {
         target.push_back(t);
     }
 
-    [[nodiscard]] double margin() const { return (variables.threshold(0) - variables.threshold(1)) / 2; }
+    [[nodiscard]] double margin() const {
+        return (variables.threshold(0) - variables.threshold(1)) / 2;
+    }
 
     [[nodiscard]] double objective() const {
         double twice = 0;
@@ -174,7 +183,8 @@ struct Problem {
             std::stable_partition(order.begin(), zeros, [&](Index k) {
                 return guess[k] > box.lower[k] && guess[k] < box.upper[k];
             });
-            for (auto k = order.begin(); k != order.end() && std::abs(shortfall) > negligible; ++k) {
+            for (auto k = order.begin(); k != order.end() && std::abs(shortfall) > negligible;
+                 ++k) {
                 const double end = shortfall > 0 ? box.upper[*k] : box.lower[*k];
                 const double room = end - guess[*k];
                 const bool fills = std::abs(room) <= std::abs(shortfall) + negligible;

@@ -37,6 +37,7 @@ struct Report {
 inline Precision starting_precision(const Problem& problem, const Gram& gram, Solver solver) {
     constexpr Cost too_small_to_gain = 2e5;
     constexpr double float_range = 1e9;
+    constexpr double greatest_rounding = 1e-3;  // From one coefficient, as a share of the targets.
     const Variables& all = problem.variables;
     if (!gram.traits().has_float || solver == Solver::platt) return Precision::float64;
     const auto size = static_cast<double>(all.size());
@@ -50,7 +51,7 @@ inline Precision starting_precision(const Problem& problem, const Gram& gram, So
     }
     const double unit = largest_target > 0 ? largest_target : reach;
     const bool fits = unit < float_range && problem.scale > 1 / float_range &&
-                      reach * unit_roundoff(Precision::float32) < TUNE(FLOATC, 1e-3) * unit;
+                      reach * unit_roundoff(Precision::float32) < greatest_rounding * unit;
     return fits ? Precision::float32 : Precision::float64;
 }
 
@@ -63,21 +64,25 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
 
     const Problem& problem = cache.problem();
     Effort effort(options.max_steps, cache.pool().monitor());
-    const auto tolerance_for = [&](double scale) { return options.tolerance * std::clamp(scale, 0.0, 1.0); };
+    const auto tolerance_for = [&](double scale) {
+        return options.tolerance * std::clamp(scale, 0.0, 1.0);
+    };
     double target = safety * tolerance_for(problem.scale);
     double best_gap = infinity;
     for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
         if (options.solver == Solver::platt) {
             PlattSolver(cache, effort, memory).run(target);
         } else if (cache.precision() == Precision::float32) {
-            BlockSolver<float>(cache, effort, memory, options.plan_bytes, options.shrinking).run(target);
+            BlockSolver<float>(cache, effort, memory, options.plan_bytes, options.shrinking)
+                .run(target);
         } else {
-            BlockSolver<double>(cache, effort, memory, options.plan_bytes, options.shrinking).run(target);
+            BlockSolver<double>(cache, effort, memory, options.plan_bytes, options.shrinking)
+                .run(target);
         }
 
         const auto [gap, doubt] = cache.certify(negligible * target);
-        if (TUNE(TRACE, 0)) fprintf(stderr, "certified %.3e doubt %.1e\n", gap, doubt);
-        const double tolerance = tolerance_for(problem.scaled_by_margin ? problem.margin() : problem.scale);
+        const double tolerance =
+            tolerance_for(problem.scaled_by_margin ? problem.margin() : problem.scale);
         Report report{.gap = gap, .doubt = doubt, .steps = effort.steps()};
         if (gap + doubt <= tolerance) return report;
 
@@ -95,7 +100,8 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
             report.status = gap + doubt <= promised ? Status::converged : Status::precision_limit;
             return report;
         }
-        target = std::max(safety * (tolerance - doubt) / (1 + idle_runs), greatest_cut * std::min(gap, target));
+        target = std::max(safety * (tolerance - doubt) / (1 + idle_runs),
+                          greatest_cut * std::min(gap, target));
     }
 }
 

@@ -20,12 +20,14 @@ public:
         const bool supervised = parameters.formulation != Formulation::one_class;
         const std::span<const double> given = parameters.sample_weights;
         require(count > 0, "X has no rows");
-        require(!supervised || std::ssize(targets) == count, "X has ", count, " rows, but y has ", targets.size());
-        require(given.empty() || std::ssize(given) == count, "X has ", count, " rows, but there are ",
-                given.size(), " sample weights");
+        require(!supervised || std::ssize(targets) == count, "X has ", count, " rows, but y has ",
+                targets.size());
+        require(given.empty() || std::ssize(given) == count, "X has ", count,
+                " rows, but there are ", given.size(), " sample weights");
         for (Index i = 0; i < count && supervised; ++i) {
             if (std::abs(targets[i]) < greatest_target) continue;
-            refuse("y contains ", std::isnan(targets[i]) ? "NaN" : "infinity or a value too large", " (row ", i, ")");
+            refuse("y contains ", std::isnan(targets[i]) ? "NaN" : "infinity or a value too large",
+                   " (row ", i, ")");
         }
         std::ranges::copy(given, weights_.begin());
         if (is_classifier(parameters.formulation)) find_labels();
@@ -61,12 +63,14 @@ private:
             const auto place = std::ranges::lower_bound(labels_, label);
             if (place != labels_.end() && *place == label) continue;
             if (std::ssize(labels_) == most_classes) {
-                refuse("y has more than ", most_classes,
-                       " classes, which is the limit; if it holds quantities, use regression (SVR)");
+                refuse(
+                    "y has more than ", most_classes,
+                    " classes, which is the limit; if it holds quantities, use regression (SVR)");
             }
             labels_.insert(place, label);
         }
-        require(labels_.size() > 1, "The number of classes has to be greater than one; got 1 class");
+        require(labels_.size() > 1,
+                "The number of classes has to be greater than one; got 1 class");
     }
 
     void sort_into_classes(std::span<const double> class_weights) {
@@ -75,8 +79,11 @@ private:
         members_.resize(std::max<Index>(1, std::ssize(labels_)));
         totals_.resize(members_.size());
         for (Index i = 0; i < std::ssize(weights_); ++i) {
-            const Index c = labels_.empty() ? 0 : std::ranges::lower_bound(labels_, targets_[i]) - labels_.begin();
-            weights_[i] = std::max(0.0, weights_[i]) * (class_weights.empty() ? 1 : class_weights[c]);
+            const Index c = labels_.empty()
+                                ? 0
+                                : std::ranges::lower_bound(labels_, targets_[i]) - labels_.begin();
+            weights_[i] =
+                std::max(0.0, weights_[i]) * (class_weights.empty() ? 1 : class_weights[c]);
             if (weights_[i] <= 0) continue;
             members_[c].push_back(i);
             totals_[c] += weights_[i];

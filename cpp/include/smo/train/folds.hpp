@@ -23,7 +23,8 @@ inline std::vector<Index> assign_folds(const Variables& all, std::uint64_t seed)
     Random random(seed);
     Index dealt = 0;
     for (const bool positive : {true, false}) {
-        std::vector<Index> members = all.where([&](Index k) { return (all.upper[k] > 0) == positive; });
+        std::vector<Index> members =
+            all.where([&](Index k) { return (all.upper[k] > 0) == positive; });
         if (members.size() == 1) continue;
         random.shuffle(members);
         for (const Index k : members) folds[k] = dealt++ % calibration_folds;
@@ -59,12 +60,16 @@ Sigmoid calibrate(const ErrorCache& solved, const Report& report, const Formulat
     const auto score = [&](const Problem& problem, const Report& outcome, Indices positions) {
         const auto [bias, unit] = formulated.readout(problem, outcome);
         for (const Index k : positions) {
-            const double weight = parameters.sample_weights.empty() ? 1 : parameters.sample_weights[all.sample[k]];
-            scored[k] = {(problem.variables.error[k] + problem.target[k] + bias) / unit, weight, all.upper[k] > 0};
+            const double weight =
+                parameters.sample_weights.empty() ? 1 : parameters.sample_weights[all.sample[k]];
+            scored[k] = {(problem.variables.error[k] + problem.target[k] + bias) / unit, weight,
+                         all.upper[k] > 0};
         }
     };
     const std::vector<Index> folds = assign_folds(all, parameters.seed);
-    const auto members = [&](Index fold) { return all.where([&](Index k) { return folds[k] == fold; }); };
+    const auto members = [&](Index fold) {
+        return all.where([&](Index k) { return folds[k] == fold; });
+    };
     score(solved.problem(), report, members(-1));
     for (Index fold = 0; fold < calibration_folds; ++fold) {
         const std::vector<Index> held = members(fold);

@@ -4,8 +4,8 @@
 //     C-SVC         n          y                          [0, C] or [-C, 0]    0
 //     nu-SVC        n          0                          [0, 1] or [-1, 0]    +nu n / 2, -nu n / 2
 //     epsilon-SVR   2n         y - epsilon; y + epsilon   [0, C]; [-C, 0]      0
-//     nu-SVR        2n         y; y                       [0, C]; [-C, 0]      +C nu n / 2, -C nu n / 2
-//     one-class     n          0                          [0, 1]               nu n
+//     nu-SVR        2n         y; y                       [0, C]; [-C, 0]      +C nu n / 2, -C nu n
+//     / 2 one-class     n          0                          [0, 1]               nu n
 //
 // Weights scale the boxes, and n stands for their sum. Variables with a positive box come first.
 #pragma once
@@ -31,7 +31,8 @@ struct Solution {
 /// The problem of one pair of classes, or the only problem of a model without classes.
 class Formulated {
 public:
-    Formulated(const Examples& examples, ClassPair pair, const Parameters& parameters, const Gram& gram)
+    Formulated(const Examples& examples, ClassPair pair, const Parameters& parameters,
+               const Gram& gram)
         : examples_(examples), pair_(pair), parameters_(parameters), gram_(gram) {
         if (is_regression()) describe_targets();
     }
@@ -59,7 +60,9 @@ public:
                 problem.scale = output_scale(problem, problem.sums[0]);
                 problem.scaled_by_margin = true;
                 break;
-            case Formulation::epsilon_svr: problem = both_sides(c, -parameters_.epsilon, false); break;
+            case Formulation::epsilon_svr:
+                problem = both_sides(c, -parameters_.epsilon, false);
+                break;
             case Formulation::nu_svr: problem = both_sides(c, 0, true, c * half_nu * first); break;
             case Formulation::one_class:
                 add_side(problem, pair_.first, 1, 0);
@@ -96,16 +99,22 @@ public:
     /// Refuses a solution that shows that the problem has no meaningful one.
     void require_meaningful(const Problem& problem, const Report& report) const {
         if (report.status == Status::step_limit || report.status == Status::time_limit) return;
-        if (problem.scaled_by_margin && problem.margin() <= least_margin * report.doubt + report.gap * (report.status == Status::converged ? 0 : 1)) {
-            refuse("the margin between ", examples_.describe(pair_), " vanished: nu=", parameters_.nu,
-                   " is too small for their overlap; raise nu (to at most ", greatest_nu(examples_, pair_), ")");
+        if (problem.scaled_by_margin &&
+            problem.margin() <= least_margin * report.doubt +
+                                    report.gap * (report.status == Status::converged ? 0 : 1)) {
+            refuse("the margin between ", examples_.describe(pair_),
+                   " vanished: nu=", parameters_.nu,
+                   " is too small for their overlap; raise nu (to at most ",
+                   greatest_nu(examples_, pair_), ")");
         }
         const bool unbounded = std::isinf(parameters_.c) && report.status != Status::converged &&
                                report.gap + report.doubt > 0.01 * std::min(1.0, problem.scale);
         if (!unbounded) return;
         require(is_regression(), is_regression() ? "" : examples_.describe(pair_),
                 " are not separable by this kernel, as C=inf requires; use a finite C");
-        refuse("no function of this kernel fits every target within epsilon, as C=inf requires; use a finite C");
+        refuse(
+            "no function of this kernel fits every target within epsilon, as C=inf requires; use a "
+            "finite C");
     }
 
     [[nodiscard]] Solution solution(const Problem& problem, const Report& report) const {
@@ -114,12 +123,14 @@ public:
         Solution solution;
         const Index count = is_regression() ? all.size() / 2 : all.size();
         for (Index k = 0; k < count; ++k) {
-            const double coefficient = all.coefficient[k] + (is_regression() ? all.coefficient[k + count] : 0);
+            const double coefficient =
+                all.coefficient[k] + (is_regression() ? all.coefficient[k + count] : 0);
             if (coefficient == 0) continue;
             solution.samples.push_back(all.sample[k]);
             solution.coefficients.push_back(coefficient / unit);
         }
-        solution.intercept = bias / unit - gram_.hyperplane(solution.samples, solution.coefficients).at_origin;
+        solution.intercept =
+            bias / unit - gram_.hyperplane(solution.samples, solution.coefficients).at_origin;
         solution.objective = problem.objective() / (unit * unit);
         solution.report = report;
         solution.report.gap /= unit;
@@ -131,7 +142,8 @@ private:
     static constexpr double least_margin = 10;
 
     [[nodiscard]] bool is_regression() const {
-        return parameters_.formulation == Formulation::epsilon_svr || parameters_.formulation == Formulation::nu_svr;
+        return parameters_.formulation == Formulation::epsilon_svr ||
+               parameters_.formulation == Formulation::nu_svr;
     }
 
     /// A fit that was stopped early may have no margin yet, and still has to give a model.
@@ -161,13 +173,15 @@ private:
     void add_side(Problem& problem, Index c, double bound, double t) const {
         for (const Index i : examples_.members(c)) {
             const double end = bound * (std::isinf(parameters_.c) ? 1 : examples_.weight(i));
-            require(std::abs(end) < 1e100, "C times a weight is too large; for a hard margin use C=inf");
+            require(std::abs(end) < 1e100,
+                    "C times a weight is too large; for a hard margin use C=inf");
             problem.add_variable(i, std::min(end, 0.0), std::max(end, 0.0),
                                  t + (is_regression() ? examples_.target(i) - centre_ : 0));
         }
     }
 
-    [[nodiscard]] Problem both_sides(double bound, double t, bool two_groups, double sum = 0) const {
+    [[nodiscard]] Problem both_sides(double bound, double t, bool two_groups,
+                                     double sum = 0) const {
         Problem problem;
         add_side(problem, pair_.first, bound, t);
         const Index positives = problem.variables.size();
@@ -185,10 +199,12 @@ private:
         return mean > 0 ? mass * mean * mean : 1;
     }
 
-    /// Stands for infinity: float64 has long ceased to resolve the errors when a coefficient is here.
+    /// Stands for infinity: float64 has long ceased to resolve the errors when a coefficient is
+    /// here.
     [[nodiscard]] double hard_margin_bound() const {
         const double largest = std::ranges::max(gram_.magnitudes());
-        return std::min(1e99, 0x1p70 * std::max(1.0, spread_) / (largest > 0 ? largest * largest : 1));
+        return std::min(1e99,
+                        0x1p70 * std::max(1.0, spread_) / (largest > 0 ? largest * largest : 1));
     }
 
     const Examples& examples_;

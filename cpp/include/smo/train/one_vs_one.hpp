@@ -24,7 +24,8 @@ struct Fit {
 
 class OneVsOne {
 public:
-    OneVsOne(const Gram& gram, const Examples& examples, const Parameters& parameters, ThreadPool& pool)
+    OneVsOne(const Gram& gram, const Examples& examples, const Parameters& parameters,
+             ThreadPool& pool)
         : gram_(gram),
           examples_(examples),
           parameters_(parameters),
@@ -36,7 +37,8 @@ public:
         if (parameters_.formulation == Formulation::nu_svc) require_feasible_nu();
         pool_.monitor().expect_problems(std::ssize(pairs_));
         std::vector<Index> order = index_range(0, std::ssize(pairs_));
-        std::ranges::stable_sort(order, std::greater{}, [&](Index p) { return size_of(pairs_[p]); });
+        std::ranges::stable_sort(order, std::greater{},
+                                 [&](Index p) { return size_of(pairs_[p]); });
         Cost total = 0;
         for (const ClassPair pair : pairs_) total += 2e4 * static_cast<double>(size_of(pair));
 
@@ -61,17 +63,22 @@ public:
 
 private:
     [[nodiscard]] Index size_of(ClassPair pair) const {
-        return std::ssize(examples_.members(pair.first)) + std::ssize(examples_.members(pair.second));
+        return std::ssize(examples_.members(pair.first)) +
+               std::ssize(examples_.members(pair.second));
     }
 
     /// Working sets are sized as if two pairs shared the cache, however many really do.
-    [[nodiscard]] Index plan_bytes() const { return parameters_.cache_bytes() / (pairs_.size() > 1 ? 2 : 1); }
+    [[nodiscard]] Index plan_bytes() const {
+        return parameters_.cache_bytes() / (pairs_.size() > 1 ? 2 : 1);
+    }
 
     /// As many as there are threads, while each has room for the rows that a pair is likely to use.
     [[nodiscard]] Index count_lanes(Index largest_pair) const {
         constexpr Index likely_rows = 1024;
         if (!gram_.traits().concurrent) return 1;
-        const Index columns = gram_.traits().batch > 6 ? largest_pair : std::min(largest_pair, 4 * likely_rows);
+        const Index columns = gram_.traits().value_cost > 300
+                                  ? largest_pair
+                                  : std::min(largest_pair, 4 * likely_rows);
         const Index likely_bytes = std::min(columns, likely_rows) * columns * Index{sizeof(float)};
         const Index affordable = std::max<Index>(2, parameters_.cache_bytes() / likely_bytes);
         return std::min({Index{pool_.threads()}, std::ssize(pairs_), affordable});
@@ -82,12 +89,14 @@ private:
         double limit = infinity;
         for (const ClassPair pair : pairs_) {
             const double greatest = Formulated::greatest_nu(examples_, pair);
-            if (greatest > 0 && greatest < limit) std::tie(worst, limit) = std::pair(pair, greatest);
+            if (greatest > 0 && greatest < limit)
+                std::tie(worst, limit) = std::pair(pair, greatest);
         }
         // The limit is shown rounded down, so that the number in the message works.
         const double unit = std::pow(10, std::floor(std::log10(limit)) - 3);
-        require(parameters_.nu <= limit * (1 + 0x1p-50), "the specified nu is infeasible for the sizes of ",
-                examples_.describe(worst), ": nu=", parameters_.nu, ", and the largest feasible nu is ",
+        require(parameters_.nu <= limit * (1 + 0x1p-50),
+                "the specified nu is infeasible for the sizes of ", examples_.describe(worst),
+                ": nu=", parameters_.nu, ", and the largest feasible nu is ",
                 std::floor(limit / unit + 1e-9) * unit);
     }
 
@@ -97,6 +106,7 @@ private:
         if (!has_first || !has_second) return walkover(has_first, has_second);
 
         const Formulated formulated(examples_, pair, parameters_, gram_);
+        memory.clear();
         Problem problem = formulated.problem();
         if (parameters_.warm_start != nullptr) warm_start(problem, *parameters_.warm_start, pair);
         const Precision precision = starting_precision(problem, gram_, parameters_.solver);
@@ -110,7 +120,8 @@ private:
         const Report report = solve_one(cache);
         formulated.require_meaningful(cache.problem(), report);
         Solution solution = formulated.solution(cache.problem(), report);
-        if (parameters_.probability) solution.sigmoid = calibrate(cache, report, formulated, parameters_, solve_one);
+        if (parameters_.probability)
+            solution.sigmoid = calibrate(cache, report, formulated, parameters_, solve_one);
         return solution;
     }
 
@@ -151,7 +162,8 @@ private:
             for (Index t = 0; t < std::ssize(solution.samples); ++t) {
                 const Index s = position[solution.samples[t]];
                 const Index other = pairs_[p].first + pairs_[p].second - class_at[s];
-                expansion.coefficients[coefficient_row(class_at[s], other) * expansion.size() + s] = solution.coefficients[t];
+                expansion.coefficients[coefficient_row(class_at[s], other) * expansion.size() + s] =
+                    solution.coefficients[t];
             }
             expansion.intercepts.push_back(solution.intercept);
             if (parameters_.probability) expansion.sigmoids.push_back(solution.sigmoid);

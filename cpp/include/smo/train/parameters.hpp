@@ -39,20 +39,25 @@ struct Parameters {
     std::vector<std::string> class_names = {};
 
     void validate() const {
-        const bool two_groups = formulation == Formulation::nu_svc || formulation == Formulation::nu_svr;
+        const bool two_groups =
+            formulation == Formulation::nu_svc || formulation == Formulation::nu_svr;
         require(c > 0, "C must be positive, not ", c);
         require(std::isfinite(c) || formulation != Formulation::nu_svr, "nu-SVR needs a finite C");
         require(nu > 0 && nu <= 1, "nu must lie in (0, 1], not ", nu);
-        require(epsilon >= 0 && std::isfinite(epsilon), "epsilon must be finite and not negative, not ", epsilon);
+        require(epsilon >= 0 && std::isfinite(epsilon),
+                "epsilon must be finite and not negative, not ", epsilon);
         require(tolerance > 0, "the tolerance must be positive, not ", tolerance);
         require(cache_megabytes > 0, "the cache size must be positive, not ", cache_megabytes);
         require(max_seconds > 0, "the time limit must be positive, not ", max_seconds);
         require(!probability || is_classifier(formulation), "only classifiers have probabilities");
         require(solver != Solver::platt || !two_groups,
-                "Platt's solver has one threshold, and nu-SVC and nu-SVR need two; use the default solver");
+                "Platt's solver has one threshold, and nu-SVC and nu-SVR need two; use the default "
+                "solver");
         const auto finite = [](double weight) { return std::isfinite(weight); };
-        require(std::ranges::all_of(sample_weights, finite), "the sample weights contain NaN or infinity");
-        require(std::ranges::all_of(class_weights, finite), "the class weights contain NaN or infinity");
+        require(std::ranges::all_of(sample_weights, finite),
+                "the sample weights contain NaN or infinity");
+        require(std::ranges::all_of(class_weights, finite),
+                "the class weights contain NaN or infinity");
     }
 
     [[nodiscard]] Index cache_bytes() const {

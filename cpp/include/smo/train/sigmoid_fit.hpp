@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
-#include <tuple>
-#include <utility>
 
 #include "smo/model/expansion.hpp"
 
@@ -29,7 +27,8 @@ public:
         }
         total_ = positives + negatives;
         mean_ /= total_;
-        for (const Scored& sample : samples) spread_ += sample.weight / total_ * std::abs(sample.score - mean_);
+        for (const Scored& sample : samples)
+            spread_ += sample.weight / total_ * std::abs(sample.score - mean_);
         if (!(spread_ > 1e-9 * std::abs(mean_))) spread_ = 1;
         // Platt's softened targets keep the slope finite on separable scores. Weights that sum to
         // less than the count are taken as relative, or they would soften everything to a half.
@@ -43,19 +42,24 @@ public:
     /// The best sigmoid that rises with the score, if only barely.
     [[nodiscard]] Sigmoid best() const {
         constexpr int most_steps = 100;
+        constexpr int most_halvings = 30;
         constexpr double least_rise = 1e-3;
-        Sigmoid fit{0, flat_offset_};
+        // Scores of an SVM are calibrated to about this slope by their margin.
+        Sigmoid fit{-std::min(2 * spread_, 8.0), -std::clamp(2 * mean_, -8.0, 8.0)};
         Local here = examine(fit);
-        for (int step = 0; step < most_steps && here.decrement > 1e-14; ++step) {
-            bool improved = false;
-            for (int halvings = 0; halvings < 30 && !improved; ++halvings) {
-                const double length = std::ldexp(1.0, -halvings);
-                const Sigmoid trial{fit.slope + length * here.step.slope, fit.offset + length * here.step.offset};
-                const Local there = examine(trial);
-                improved = there.loss < here.loss - 1e-4 * length * here.decrement;
-                if (improved) std::tie(fit, here) = std::pair(trial, there);
+        for (int step = 0; step < most_steps && here.decrement > 1e-11; ++step) {
+            // The loss is convex, so its slope along the step shows an overshoot, with no
+            // logarithms.
+            const Local from = here;
+            const Sigmoid start = fit;
+            const double longest = std::max(std::abs(from.step.slope), std::abs(from.step.offset));
+            double length = std::min(1.0, (4 + std::abs(start.slope)) / longest);
+            for (int halvings = 0; halvings < most_halvings; ++halvings, length /= 2) {
+                fit = {start.slope + length * from.step.slope,
+                       start.offset + length * from.step.offset};
+                here = examine(fit);
+                if (dot(here.gradient, from.step) < from.decrement / 4) break;
             }
-            if (!improved) break;
         }
         if (fit.slope > -least_rise) fit = {-least_rise, flat_offset_};
         return {fit.slope / spread_, fit.offset - fit.slope * mean_ / spread_};
@@ -63,27 +67,28 @@ public:
 
 private:
     struct Local {
-        double loss;
+        Sigmoid gradient;
         Sigmoid step;      // Newton's.
         double decrement;  // Twice the fall in the loss that the step promises.
     };
 
+    static double dot(Sigmoid a, Sigmoid b) { return a.slope * b.slope + a.offset * b.offset; }
+
     /// `fit` applies to standardised scores.
     [[nodiscard]] Local examine(Sigmoid fit) const {
         constexpr double ridge = 1e-12;
-        double loss = 0;
         Sigmoid gradient;
+        const double per_spread = 1 / spread_;
+        const double per_total = 1 / total_;
         double xx = ridge;
         double x1 = 0;
         double ones = ridge;
         for (const Scored& sample : samples_) {
-            const double x = (sample.score - mean_) / spread_;
+            const double x = (sample.score - mean_) * per_spread;
             const double z = fit.slope * x + fit.offset;
-            const double small = std::exp(-std::abs(z));
-            const double p = (z > 0 ? small : 1) / (1 + small);
+            const double p = 1 / (1 + std::exp(std::min(z, 700.0)));
             const double target = sample.positive ? high_ : low_;
-            const double weight = sample.weight / total_;
-            loss += weight * (std::log(1 + small) + std::max(z, 0.0) - (1 - target) * z);
+            const double weight = sample.weight * per_total;
             gradient.slope += weight * (target - p) * x;
             gradient.offset += weight * (target - p);
             const double curvature = weight * p * (1 - p);
@@ -94,7 +99,7 @@ private:
         const double determinant = xx * ones - x1 * x1;
         const Sigmoid step{(x1 * gradient.offset - ones * gradient.slope) / determinant,
                            (x1 * gradient.slope - xx * gradient.offset) / determinant};
-        return {loss, step, -(step.slope * gradient.slope + step.offset * gradient.offset)};
+        return {gradient, step, -dot(step, gradient)};
     }
 
     std::span<const Scored> samples_;

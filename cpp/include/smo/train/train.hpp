@@ -15,13 +15,15 @@ namespace detail {
 
 /// Checks the cheap things first, and only then has make(pool) build the Gram.
 template <class MakeGram>
-Fit fit(Index count, std::span<const double> targets, const Parameters& parameters, const MakeGram& make) {
+Fit fit(Index count, std::span<const double> targets, const Parameters& parameters,
+        const MakeGram& make) {
     parameters.validate();
     ThreadPool pool(parameters.threads, parameters.observer, parameters.max_seconds);
     const Examples examples(count, targets, parameters);
     if (parameters.warm_start != nullptr) {
         parameters.warm_start->validate();
-        require(parameters.warm_start->classes() == examples.classes(), "the warm start has other classes than y");
+        require(parameters.warm_start->classes() == examples.classes(),
+                "the warm start has other classes than y");
     }
     return OneVsOne(*make(pool), examples, parameters, pool).run();
 }
@@ -39,8 +41,9 @@ inline Fit fit(const Matrix& data, std::span<const double> targets, const Kernel
 /// The coefficients for a kernel of the caller's own between samples 0 to count - 1.
 inline Fit fit(Index count, std::span<const double> targets, const KernelFunction& kernel,
                const Parameters& parameters = {}) {
-    return detail::fit(count, targets, parameters,
-                       [&](ThreadPool& pool) { return std::make_unique<FunctionGram>(kernel, count, pool); });
+    return detail::fit(count, targets, parameters, [&](ThreadPool& pool) {
+        return std::make_unique<FunctionGram>(kernel, count, pool);
+    });
 }
 
 struct Trained {
@@ -53,7 +56,8 @@ inline Trained train(const Matrix& data, std::span<const double> targets, const 
                      const Parameters& parameters = {}) {
     Fit result = fit(data, targets, kernel, parameters);
     Table support_vectors(data, result.expansion.support);
-    return {Model(std::move(result.expansion), kernel, std::move(support_vectors), std::move(result.labels)),
+    return {Model(std::move(result.expansion), kernel, std::move(support_vectors),
+                  std::move(result.labels)),
             std::move(result.summary)};
 }
 

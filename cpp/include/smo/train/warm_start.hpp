@@ -14,13 +14,15 @@ namespace smo {
 /// Sets the problem's coefficients from one function of `earlier`. Any start reaches the optimum.
 inline void warm_start(Problem& problem, const Expansion& earlier, ClassPair pair) {
     std::unordered_map<Index, double> by_sample;
-    earlier.for_each_term(pair, earlier.class_starts(),
-                          [&](Index s, double coefficient) { by_sample[earlier.support[s]] = coefficient; });
+    earlier.for_each_term(pair, earlier.class_starts(), [&](Index s, double coefficient) {
+        by_sample[earlier.support[s]] = coefficient;
+    });
     Variables& all = problem.variables;
     std::vector<double> shares(all.size());  // Of the box.
     for (Index k = 0; k < all.size(); ++k) {
         const auto found = by_sample.find(all.sample[k]);
-        if (found != by_sample.end()) shares[k] = std::max(0.0, found->second / (all.lower[k] + all.upper[k]));
+        if (found != by_sample.end())
+            shares[k] = std::max(0.0, found->second / (all.lower[k] + all.upper[k]));
     }
 
     // Coefficients that share the greatest share were at their bound, before C changed or nu-SVC
@@ -29,7 +31,8 @@ inline void warm_start(Problem& problem, const Expansion& earlier, ClassPair pai
     constexpr double greatest_growth = 1e3;
     const double greatest = std::ranges::max(shares);
     const auto at_bound = [&](double share) { return share >= greatest * (1 - rounding); };
-    const bool had_bound = std::ranges::count_if(shares, at_bound) > 2 && greatest * greatest_growth > 1;
+    const bool had_bound =
+        std::ranges::count_if(shares, at_bound) > 2 && greatest * greatest_growth > 1;
     const bool rescale = greatest > 1 || had_bound;
     double positive_sum = 0;
     for (Index k = 0; k < all.size(); ++k) {

@@ -1,0 +1,83 @@
+// A guess at the solution of a problem from the solution of a random part of it.
+//
+// Sending thousands of variables to their bound one pair at a time is most of what plain SMO does
+// on noisy data, and each of them first has to be the worst violator. The part's solution already
+// tells which they are, but for a band around the margin. So they go there in one leap, and the
+// solver settles the band. A wrong guess costs time and nothing else.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "smo/solver/pair_step.hpp"
+#include "smo/solver/problem.hpp"
+
+namespace smo {
+
+class Leap {
+public:
+    /// Plans to move about `count` of the worst violators from one bound to the other.
+    Leap(const Variables& variables, Index count)
+        : variables_(variables), coefficients_(variables.coefficient), slacks_(variables.size()) {
+        for (const int group : groups) {
+            const double threshold = variables.threshold(group);
+            Ranking rising;
+            Ranking falling;
+            for (Index k = variables.begin(group); k < variables.end(group); ++k) {
+                slacks_[k] = std::min(variables.rising_error(k) - threshold,
+                                      threshold - variables.falling_error(k));
+                if (slacks_[k] >= 0 || variables.is_free(k)) continue;
+                (variables.can_rise(k) ? rising : falling).emplace_back(slacks_[k], k);
+            }
+            violators_ += std::ssize(rising) + std::ssize(falling);
+            pair_off(rising, falling, count / variables.group_count());
+        }
+    }
+
+    /// All the coefficients after the leap. Each group's sum is unchanged.
+    [[nodiscard]] const std::vector<double>& coefficients() const { return coefficients_; }
+
+    /// The variables left in doubt: violators that stay, free ones, and the nearest of the rest.
+    [[nodiscard]] std::vector<Index> band() const {
+        constexpr Index least_margin = 256;
+        const Index free = std::ssize(variables_.free());
+        const Index rank = violators_ + violators_ / 10 + 5 * free / 2 + least_margin;
+        std::vector<double> ordered = slacks_;
+        const auto edge = ordered.begin() + std::min(rank, std::ssize(ordered) - 1);
+        std::ranges::nth_element(ordered, edge);
+        return variables_.where([&](Index k) {
+            return Variables::both(slacks_[k] <= *edge,
+                                   coefficients_[k] == variables_.coefficient[k]);
+        });
+    }
+
+private:
+    using Ranking = std::vector<std::pair<double, Index>>;
+
+    void pair_off(Ranking& rising, Ranking& falling, Index count) {
+        std::ranges::sort(rising);
+        std::ranges::sort(falling);
+        const auto bounded = [&](Index k) {
+            return Bounded{coefficients_[k], variables_.lower[k], variables_.upper[k]};
+        };
+        for (Index a = 0, b = 0;
+             a < std::ssize(rising) && b < std::ssize(falling) && a + b < count;) {
+            const Index up = rising[a].second;
+            const Index down = falling[b].second;
+            const double step =
+                pair_step(bounded(up), bounded(down), 1, 0);  // As far as both can go.
+            coefficients_[up] = bounded(up).plus(step);
+            coefficients_[down] = bounded(down).plus(-step);
+            a += coefficients_[up] == variables_.upper[up] ? 1 : 0;
+            b += coefficients_[down] == variables_.lower[down] ? 1 : 0;
+        }
+    }
+
+    const Variables& variables_;
+    std::vector<double> coefficients_;
+    std::vector<double> slacks_;  // From the threshold; negative on its wrong side.
+    Index violators_ = 0;
+};
+
+}  // namespace smo
