@@ -1,0 +1,74 @@
+# Needs only Python 3.11 or later, make and a C++20 compiler. Everything else goes into .venv.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
+
+CPP := $(shell find cpp tests/cpp examples -name '*.[ch]pp' -o -name '*.inl')
+ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
+
+.PHONY: demo test test-cpp test-python lint format bench sanitize test-arm test-old-cpu \
+	test-packages clean
+
+demo: .venv/installed
+	"$(BIN)/python" examples/digits.py
+
+test: test-cpp test-python
+
+test-python: .venv/installed .venv/group-test
+	"$(BIN)/python" -m pytest -q
+
+test-cpp: preset-release
+
+# AddressSanitizer with UndefinedBehaviorSanitizer, then ThreadSanitizer. CXX=clang++ works too.
+sanitize: preset-asan preset-tsan
+
+# Needs Debian's g++-aarch64-linux-gnu and qemu-user.
+test-arm: preset-aarch64
+
+# Runs the compiled module on an emulated processor without AVX. Needs qemu-user.
+test-old-cpu: .venv/installed .venv/group-test
+	qemu-x86_64 -cpu Nehalem "$(BIN)/python" -m pytest -q tests/python/test_libsvm_agreement.py \
+		-k "not instruction_set"
+
+# Installs a wheel, an sdist and the last commit by URL, each afresh, and trains outside the checkout.
+test-packages: .venv/group-build
+	tests/packages.sh
+
+preset-%: .venv/group-build
+	cmake --preset $* -B build/$*-$(notdir $(CXX)) --log-level=WARNING
+	cmake --build build/$*-$(notdir $(CXX))
+	ctest --test-dir build/$*-$(notdir $(CXX)) --output-on-failure --parallel 2
+
+lint: .venv/installed .venv/group-lint
+	ruff check .
+	ruff format --check .
+	mypy
+	clang-format --dry-run --Werror $(CPP)
+	printf '%s\n' $(filter %.cpp,$(CPP)) | xargs -P 2 -I {} clang-tidy --quiet {} -- -std=c++20 \
+		-Icpp/include $$("$(BIN)/python" -m pybind11 --includes | sed 's/-I/-isystem /g')
+
+format: .venv/group-lint
+	ruff format .
+	clang-format -i $(CPP)
+
+# ARGS="--data FOLDER" runs the public data sets: see docs/benchmarks.md.
+bench: .venv/installed .venv/group-bench
+	"$(BIN)/python" bench/run.py $(ARGS)
+
+clean:
+	rm -rf .venv build dist
+
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(PIP) "pip>=25.1"
+	touch $@
+
+.PRECIOUS: .venv/group-%
+.venv/group-%: pyproject.toml .venv/created
+	$(PIP) --group $*
+	touch $@
+
+.venv/installed: .venv/group-build $(ENGINE)
+	$(PIP) --no-build-isolation --config-settings=build-dir=build/python --editable ".[all]"
+	touch $@

@@ -1,0 +1,20 @@
+"""Trains on scikit-learn's bundled digits, beside scikit-learn."""
+
+from time import perf_counter
+
+import sklearn.svm
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+
+import smo
+
+X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
+print(f"{len(X)} digits to learn from and {len(X_test)} to read, with {smo.instruction_set()}\n")
+print(f"{'':14}{'accuracy':>10}{'fit ms':>10}{'predict ms':>12}")
+for name, library in [("smo", smo), ("scikit-learn", sklearn.svm)]:
+    library.SVC().fit(X[:50], y[:50])  # So that neither is timed while it loads.
+    start = perf_counter()
+    model = library.SVC(C=10).fit(X, y)
+    fitted = perf_counter()
+    accuracy = (model.predict(X_test) == y_test).mean()
+    print(f"{name:14}{accuracy:10.4f}{(fitted - start) * 1e3:10.1f}{(perf_counter() - fitted) * 1e3:12.1f}")

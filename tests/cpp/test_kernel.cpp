@@ -1,0 +1,95 @@
+#include "check.hpp"
+#include "oracle.hpp"
+
+using smo::Index;
+using smo::Kernel;
+
+namespace {
+
+/// Rows and accumulate are within the rounding that the Gram itself claims.
+template <class T>
+void check_gram(const oracle::Data& data, const smo::Matrix& view, const Kernel& kernel) {
+    smo::ThreadPool pool(2);
+    const auto gram = smo::make_gram(view, kernel, smo::Origin::fixed, pool);
+    constexpr smo::Precision precision = smo::precision_of<T>;
+    if (precision == smo::Precision::float32 && !gram->traits().has_float) return;
+    const std::vector<Index> subset = smo::index_range(3, data.rows);
+    const std::vector<Index> rows = {5, 0, 7, 1, 9, 2, 11, 4, 6};
+    const std::vector<double> steps = {1, -2, 0.5, 3, -1, 1e-3, 2, -4, 1};
+    const smo::RowBuffer<T> values(std::ssize(rows), smo::row_stride(std::ssize(subset)));
+    gram->columns<T>(subset, pool)->rows(rows, values.rows(), pool);
+    std::vector<double> totals(subset.size(), 1.0);
+    gram->accumulate(rows, steps, subset, totals, precision, pool);
+
+    const auto exact = [&](Index i, Index j) {
+        return oracle::kernel_value(kernel, data.row(i), data.row(j), data.columns);
+    };
+    for (Index j = 0; j < std::ssize(subset); ++j) {
+        const double per_magnitude = gram->rounding(precision) * gram->magnitudes()[subset[j]];
+        double total = 1;
+        double allowed = 1e-14;
+        for (Index r = 0; r < std::ssize(rows); ++r) {
+            // In float64 the oracle rounds as much as the engine.
+            const double bound = per_magnitude * gram->magnitudes()[rows[r]] * sizeof(T) / 4;
+            CHECK_NEAR(values[r][j], exact(rows[r], subset[j]), bound);
+            total += steps[r] * exact(rows[r], subset[j]);
+            allowed += std::abs(steps[r]) * bound;
+        }
+        CHECK_NEAR(totals[j], total, allowed);
+        CHECK_NEAR(gram->diagonal()[subset[j]], exact(subset[j], subset[j]), 1e-13 * (1 + exact(subset[j], subset[j])));
+    }
+}
+
+void check_both_precisions(const oracle::Data& data, const smo::Matrix& view, const Kernel& kernel) {
+    check_gram<float>(data, view, kernel);
+    check_gram<double>(data, view, kernel);
+}
+
+}  // namespace
+
+TEST(every_kernel_matches_its_formula_on_narrow_wide_and_sparse_rows) {
+    for (const oracle::Data& data : {oracle::Data(70, 3), oracle::Data(150, 37), oracle::Data(70, 300),
+                                     oracle::Data(90, 120, 0.1), oracle::Data(90, 3000, 0.01)}) {
+        for (const Kernel& kernel : oracle::every_kernel()) {
+            check_both_precisions(data, data.dense(), kernel);
+            check_both_precisions(data, data.sparse(), kernel);
+        }
+    }
+}
+
+TEST(distances_survive_offsets_and_outliers) {
+    for (const double far : {1e2, 1e5, 1e12}) {
+        oracle::Data data(80, 5);
+        for (Index k = 0; k < std::ssize(data.values); ++k) data.values[k] += k < 40 ? far : 0;
+        check_both_precisions(data, data.dense(), Kernel::rbf(1));
+        check_both_precisions(data, data.dense(), Kernel::laplacian(1));
+
+        oracle::Data wide(40, 3000, 0.01);
+        for (Index i = 0; i < wide.rows; ++i) wide.values[i * wide.columns + 7] += far;
+        check_both_precisions(wide, wide.dense(), Kernel::rbf(0.1));
+    }
+}
+
+TEST(column_major_floats_give_the_values_of_row_major_ones) {
+    const oracle::Data data(70, 20);
+    const std::vector<float> by_rows(data.values.begin(), data.values.end());
+    std::vector<float> by_columns(by_rows.size());
+    for (Index k = 0; k < std::ssize(by_rows); ++k) by_columns[k % 20 * 70 + k / 20] = by_rows[k];
+    smo::ThreadPool pool(1);
+    const auto values = [&](const smo::Matrix& view) {
+        std::vector<double> out(4900);
+        smo::kernel_matrix(Kernel::rbf(0.5), view, view, out.data(), pool);
+        return out;
+    };
+    CHECK(values(smo::Dense<float>{by_rows.data(), 70, 20}) == values(smo::Dense<float>{by_columns.data(), 70, 20, 1, 70}));
+}
+
+TEST(the_row_cache_evicts_the_least_recently_used_row) {
+    smo::ThreadPool pool(1);
+    const smo::FunctionGram gram(
+        smo::KernelFunction::of_pairs([](Index i, Index j) { return static_cast<double>(100 * i + j); }), 16, pool);
+    smo::CacheMemory memory(1);  // Room for the least number of rows, which is four.
+    auto& cache = memory.rows_of<double>(gram, smo::index_range(0, 16), pool);
+    for (const Index row : {0, 1, 2, 3, 0, 9}) CHECK(cache.row(row)[5] == static_cast<double>(100 * row + 5));
+    CHECK(cache.holds(0) && !cache.holds(1) && cache.holds(2) && cache.holds(9));
+}

@@ -1,0 +1,45 @@
+"""scikit-learn's checks of its estimator conventions, and the examples in our docstrings and docs."""
+
+import doctest
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import smo
+from problems import ESTIMATORS
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.filterwarnings("ignore:All targets lie within epsilon")
+@parametrize_with_checks(
+    [getattr(smo, name)() for name in ESTIMATORS]
+    + [smo.SVC(kernel="linear"), smo.SVC(kernel="precomputed"), smo.SVC(solver="platt")]
+)
+def test_conventions(estimator, check):
+    if "sample_weight_equivalence" in check.func.__name__:
+        estimator.set_params(tol=1e-10)  # It compares two fits to seven digits.
+    check(estimator)
+
+
+@pytest.mark.parametrize("module", ["kernels", "_classifiers", "_regressors", "_one_class"])
+def test_docstring_examples(module):
+    results = doctest.testmod(import_module(f"smo.{module}"))
+    assert results.attempted > 0
+    assert results.failed == 0
+
+
+@pytest.mark.parametrize(
+    "page",
+    [p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python\n" in p.read_text("utf-8")],
+    ids=lambda page: page.name,
+)
+def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "example"}
+    for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        exec(example, names)
+    assert len(names) > 2
