@@ -46,6 +46,16 @@ KernelFunction precomputed(const HeldMatrix& values) {
     return KernelFunction::precomputed(*values.view.dense<double>());
 }
 
+/// Of the rising `columns`, or of all if there are none.
+double variance_of(const HeldMatrix& data, const std::vector<Index>& columns,
+                   const Array<double>& weights, const Runner& run) {
+    return run([&](ThreadPool& pool) {
+        if (columns.empty()) return entry_variance(data.view, span_of(weights), pool);
+        const Table chosen(data.view, index_range(0, data.view.rows()), columns);
+        return entry_variance(chosen.view(), span_of(weights), pool);
+    });
+}
+
 }  // namespace
 
 void bind_kernel(py::module_& module) {
@@ -71,13 +81,7 @@ void bind_kernel(py::module_& module) {
         .def_static("of_blocks", of_blocks)
         .def_static("precomputed", precomputed, py::keep_alive<0, 1>());
 
-    module.def("entry_variance",
-               [](const HeldMatrix& data, const Array<double>& weights, const Runner& run) {
-                   return run([&](ThreadPool& pool) {
-                       return entry_variance(data.view, span_of(weights), pool);
-                   });
-               });
-
+    module.def("entry_variance", variance_of);
     module.def("kernel_matrix", [](const Kernel& kernel, const HeldMatrix& a, const HeldMatrix& b,
                                    const Runner& run) {
         return run.array<double>({a.view.rows(), b.view.rows()},

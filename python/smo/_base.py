@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from smo import _core, kernels
 from smo._inputs import checked_rows
-from smo._model import CallableModel, FeatureModel, Model
+from smo._model import CallableModel, FeatureModel, Model, PrecomputedModel
 from smo._running import runner
 from smo._types import Data, Floats, Rows
 
@@ -59,7 +59,10 @@ class KernelMachine(BaseEstimator):
         return self._model_
 
     def _queries(self, X: Data) -> Data:
-        return X if isinstance(self._model, CallableModel) else checked_rows(self, X, reset=False)
+        model = self._model
+        if isinstance(model, CallableModel):
+            return X
+        return checked_rows(self, X, reset=False, precomputed=isinstance(model, PrecomputedModel))
 
     def _decide(self, X: Data) -> Floats:
         return self._model.decide(self._queries(X), runner(self.n_jobs))

@@ -148,8 +148,10 @@ class BatchMachine(KernelMachine):
         """Warn of a model that is optimal but unlikely to be what was wanted."""
 
     def _fit(self, X: Data, y: Any, sample_weight: Any, earlier: Self) -> _core.Status:
-        takes_objects = builtin_kernel(self) is None and callable(self.kernel)
-        X = indexable(X) if takes_objects else checked_rows(self, X, reset=True)
+        if builtin_kernel(self) is None and callable(self.kernel):
+            X = indexable(X)
+        else:
+            X = checked_rows(self, X, reset=True, precomputed=self.kernel == "precomputed")
         count = count_samples(X)
         self.shape_fit_ = tuple(getattr(X, "shape", (count,)))
         weights = checked_weights(sample_weight, count)

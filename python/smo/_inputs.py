@@ -32,8 +32,10 @@ def rows_of(X: Data) -> Rows:
     return X if _is_ready(X) else check_array(X, input_name="X", **_ACCEPTED)
 
 
-def checked_rows(estimator: Any, X: Data, *, reset: bool) -> Rows:
+def checked_rows(estimator: Any, X: Data, *, reset: bool, precomputed: bool = False) -> Rows:
     """Check X, and set or compare the estimator's number and names of features."""
+    if precomputed:  # The engine would find NaN only among the kernel values that it needs.
+        return validate_data(estimator, X, reset=reset, **{**_ACCEPTED, "ensure_all_finite": True})
     if _is_ready(X) and "feature_names_in_" not in vars(estimator):
         if reset:
             estimator.n_features_in_ = X.shape[1]

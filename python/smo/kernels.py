@@ -48,6 +48,21 @@ class _Training:
     weights: Floats
     names: Labels | None
     run: _core.Runner
+    columns: Sequence[int] = ()  #: Those that the kernel sees; all, if empty.
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) or int(self.rows.shape[1])
+
+    def variance(self) -> float:
+        return _core.entry_variance(view_of(self.rows), self.columns, self.weights, self.run)
+
+    def on(self, chosen: list[int]) -> "_Training":
+        return replace(
+            self,
+            columns=[self.columns[k] for k in chosen] if self.columns else chosen,
+            names=None if self.names is None else self.names[chosen],
+        )
 
 
 class Kernel(BaseEstimator):
@@ -106,12 +121,9 @@ class _WithGamma(Kernel):
         self.gamma = gamma
 
     def _settle(self, training: _Training) -> None:
-        spread = 1.0
-        if self.gamma == "scale":
-            variance = _core.entry_variance(view_of(training.rows), training.weights, training.run)
-            spread = variance ** (self._power / 2)
         if isinstance(self.gamma, str):
-            gamma = 1 / (training.rows.shape[1] * spread) if spread > 0 else 1.0
+            spread = training.variance() ** (self._power / 2) if self.gamma == "scale" else 1.0
+            gamma = 1 / (training.width * spread) if spread > 0 else 1.0
             self.gamma = gamma if math.isfinite(gamma) else 1.0
         self.gamma = float(self.gamma)
 
@@ -222,10 +234,8 @@ class OnColumns(Kernel):
         self.columns: Any = columns
 
     def _settle(self, training: _Training) -> None:
-        self.columns = _column_numbers(self.columns, training.rows.shape[1], training.names)
-        names = None if training.names is None else training.names[self.columns]
-        seen = replace(training, rows=training.rows[:, self.columns], names=names)
-        self.kernel = _settled_part(self.kernel, seen)
+        self.columns = _column_numbers(self.columns, training.width, training.names)
+        self.kernel = _settled_part(self.kernel, training.on(self.columns))
 
     def _to_core(self) -> _core.Kernel:
         return _core.Kernel(

@@ -41,9 +41,12 @@ struct Data {
     }
 
     [[nodiscard]] const double* row(Index i) const { return &values[i * columns]; }
-    [[nodiscard]] smo::Matrix dense() const { return smo::Dense<double>{values.data(), rows, columns}; }
+    [[nodiscard]] smo::Matrix dense() const {
+        return smo::Dense<double>{values.data(), rows, columns};
+    }
     [[nodiscard]] smo::Matrix sparse() const {
-        return smo::Csr<double, std::int32_t>{nonzeros.data(), indices.data(), starts.data(), rows, columns};
+        return smo::Csr<double, std::int32_t>{nonzeros.data(), indices.data(), starts.data(), rows,
+                                              columns};
     }
 };
 
@@ -95,9 +98,11 @@ inline std::vector<Kernel> every_kernel() {
 }
 
 /// The KKT gap of a two-class C-SVC, from its expansion alone.
-inline double gap(const Data& data, const Kernel& kernel, const smo::Expansion& expansion, double c) {
+inline double gap(const Data& data, const Kernel& kernel, const smo::Expansion& expansion,
+                  double c) {
     std::vector<double> b(data.rows);
-    for (Index s = 0; s < expansion.size(); ++s) b[expansion.support[s]] = expansion.coefficients[s];
+    for (Index s = 0; s < expansion.size(); ++s)
+        b[expansion.support[s]] = expansion.coefficients[s];
     double low = smo::infinity;
     double high = -smo::infinity;
     for (Index i = 0; i < data.rows; ++i) {

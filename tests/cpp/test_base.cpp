@@ -40,7 +40,8 @@ TEST(the_observer_runs_on_the_calling_thread_and_cancels_all_threads) {
 TEST(damaged_sparse_rows_are_refused) {
     const std::vector<double> values = {1, 2};
     const auto view = [&](const std::vector<int>& indices, const std::vector<int>& starts) {
-        return smo::Matrix(smo::Csr<double, int>{values.data(), indices.data(), starts.data(), 1, 3});
+        return smo::Matrix(
+            smo::Csr<double, int>{values.data(), indices.data(), starts.data(), 1, 3});
     };
     CHECK_THROWS(smo::InputError, "outside", view({0, 3}, {0, 2}));
     CHECK_THROWS(smo::InputError, "outside", view({-1, 1}, {0, 2}));

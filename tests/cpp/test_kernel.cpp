@@ -36,11 +36,13 @@ void check_gram(const oracle::Data& data, const smo::Matrix& view, const Kernel&
             allowed += std::abs(steps[r]) * bound;
         }
         CHECK_NEAR(totals[j], total, allowed);
-        CHECK_NEAR(gram->diagonal()[subset[j]], exact(subset[j], subset[j]), 1e-13 * (1 + exact(subset[j], subset[j])));
+        CHECK_NEAR(gram->diagonal()[subset[j]], exact(subset[j], subset[j]),
+                   1e-13 * (1 + exact(subset[j], subset[j])));
     }
 }
 
-void check_both_precisions(const oracle::Data& data, const smo::Matrix& view, const Kernel& kernel) {
+void check_both_precisions(const oracle::Data& data, const smo::Matrix& view,
+                           const Kernel& kernel) {
     check_gram<float>(data, view, kernel);
     check_gram<double>(data, view, kernel);
 }
@@ -48,8 +50,9 @@ void check_both_precisions(const oracle::Data& data, const smo::Matrix& view, co
 }  // namespace
 
 TEST(every_kernel_matches_its_formula_on_narrow_wide_and_sparse_rows) {
-    for (const oracle::Data& data : {oracle::Data(70, 3), oracle::Data(150, 37), oracle::Data(70, 300),
-                                     oracle::Data(90, 120, 0.1), oracle::Data(90, 3000, 0.01)}) {
+    for (const oracle::Data& data :
+         {oracle::Data(70, 3), oracle::Data(150, 37), oracle::Data(70, 300),
+          oracle::Data(90, 120, 0.1), oracle::Data(90, 3000, 0.01)}) {
         for (const Kernel& kernel : oracle::every_kernel()) {
             check_both_precisions(data, data.dense(), kernel);
             check_both_precisions(data, data.sparse(), kernel);
@@ -81,15 +84,19 @@ TEST(column_major_floats_give_the_values_of_row_major_ones) {
         smo::kernel_matrix(Kernel::rbf(0.5), view, view, out.data(), pool);
         return out;
     };
-    CHECK(values(smo::Dense<float>{by_rows.data(), 70, 20}) == values(smo::Dense<float>{by_columns.data(), 70, 20, 1, 70}));
+    CHECK(values(smo::Dense<float>{by_rows.data(), 70, 20}) ==
+          values(smo::Dense<float>{by_columns.data(), 70, 20, 1, 70}));
 }
 
 TEST(the_row_cache_evicts_the_least_recently_used_row) {
     smo::ThreadPool pool(1);
-    const smo::FunctionGram gram(
-        smo::KernelFunction::of_pairs([](Index i, Index j) { return static_cast<double>(100 * i + j); }), 16, pool);
+    const smo::FunctionGram gram(smo::KernelFunction::of_pairs([](Index i, Index j) {
+                                     return static_cast<double>(100 * i + j);
+                                 }),
+                                 16, pool);
     smo::CacheMemory memory(1);  // Room for the least number of rows, which is four.
     auto& cache = memory.rows_of<double>(gram, smo::index_range(0, 16), pool);
-    for (const Index row : {0, 1, 2, 3, 0, 9}) CHECK(cache.row(row)[5] == static_cast<double>(100 * row + 5));
+    for (const Index row : {0, 1, 2, 3, 0, 9})
+        CHECK(cache.row(row)[5] == static_cast<double>(100 * row + 5));
     CHECK(cache.holds(0) && !cache.holds(1) && cache.holds(2) && cache.holds(9));
 }

@@ -10,9 +10,13 @@ using smo::Kernel;
 
 TEST(every_formulation_gives_the_same_bits_on_any_number_of_threads) {
     const oracle::Data data(1800, 40, 1, 3);
-    for (const Formulation formulation : {Formulation::c_svc, Formulation::nu_svc, Formulation::one_class,
-                                          Formulation::epsilon_svr, Formulation::nu_svr}) {
-        smo::Parameters parameters{.formulation = formulation, .nu = 0.2, .probability = formulation == Formulation::c_svc, .threads = 1};
+    for (const Formulation formulation :
+         {Formulation::c_svc, Formulation::nu_svc, Formulation::one_class, Formulation::epsilon_svr,
+          Formulation::nu_svr}) {
+        smo::Parameters parameters{.formulation = formulation,
+                                   .nu = 0.2,
+                                   .probability = formulation == Formulation::c_svc,
+                                   .threads = 1};
         const smo::Fit one = smo::fit(data.dense(), data.labels, Kernel::rbf(0.05), parameters);
         parameters.threads = 5;
         const smo::Fit many = smo::fit(data.dense(), data.labels, Kernel::rbf(0.05), parameters);
@@ -23,7 +27,8 @@ TEST(every_formulation_gives_the_same_bits_on_any_number_of_threads) {
 }
 
 TEST(decision_values_are_the_sums_that_the_expansion_states) {
-    for (const oracle::Data& data : {oracle::Data(120, 5, 1, 3), oracle::Data(120, 1500, 0.01, 3)}) {
+    for (const oracle::Data& data :
+         {oracle::Data(120, 5, 1, 3), oracle::Data(120, 1500, 0.01, 3)}) {
         const oracle::Data queries(23, data.columns, data.columns > 5 ? 0.02 : 0.6, 3, 1);
         for (const Kernel& kernel : oracle::every_kernel()) {
             const smo::Model model = smo::train(data.sparse(), data.labels, kernel).model;
@@ -34,9 +39,12 @@ TEST(decision_values_are_the_sums_that_the_expansion_states) {
             for (Index r = 0; r < queries.rows; ++r) {
                 for (Index f = 0; f < 3; ++f) {
                     double value = expansion.intercepts[f];
-                    expansion.for_each_term(smo::class_pairs(3)[f], expansion.class_starts(), [&](Index s, double b) {
-                        value += b * oracle::kernel_value(kernel, queries.row(r), data.row(expansion.support[s]), data.columns);
-                    });
+                    expansion.for_each_term(
+                        smo::class_pairs(3)[f], expansion.class_starts(), [&](Index s, double b) {
+                            value += b * oracle::kernel_value(kernel, queries.row(r),
+                                                              data.row(expansion.support[s]),
+                                                              data.columns);
+                        });
                     CHECK_NEAR(values[3 * r + f], value, 1e-10);
                 }
                 CHECK(winners[r] == static_cast<double>(smo::Ballot(3).winner(&values[3 * r])));
@@ -48,24 +56,28 @@ TEST(decision_values_are_the_sums_that_the_expansion_states) {
 TEST(a_function_object_trains_and_predicts_like_the_built_in_kernel) {
     const oracle::Data data(150, 4);
     const Kernel kernel = Kernel::rbf(1);
-    const auto function = smo::KernelFunction::of_pairs(
-        [&](Index i, Index j) { return oracle::kernel_value(kernel, data.row(i), data.row(j), 4); });
+    const auto function = smo::KernelFunction::of_pairs([&](Index i, Index j) {
+        return oracle::kernel_value(kernel, data.row(i), data.row(j), 4);
+    });
     const smo::Fit fit = smo::fit(data.rows, data.labels, function, {.tolerance = 1e-9});
     smo::ThreadPool pool(2);
     std::vector<double> values(data.rows);
     smo::decide(fit.expansion, function, data.rows, values.data(), pool);
     const std::vector<double> expected =
-        smo::train(data.dense(), data.labels, kernel, {.tolerance = 1e-9}).model.decision_values(data.dense());
+        smo::train(data.dense(), data.labels, kernel, {.tolerance = 1e-9})
+            .model.decision_values(data.dense());
     for (Index r = 0; r < data.rows; ++r) CHECK_NEAR(values[r], expected[r], 1e-6);
 }
 
 TEST(one_model_serves_many_threads_at_once) {
     const oracle::Data data(300, 8, 1, 3);
-    const smo::Model model = smo::train(data.dense(), data.labels, Kernel::rbf(1), {.probability = true}).model;
+    const smo::Model model =
+        smo::train(data.dense(), data.labels, Kernel::rbf(1), {.probability = true}).model;
     std::vector<std::vector<double>> found(4);
     std::vector<std::thread> threads;
     threads.reserve(found.size());
-    for (auto& result : found) threads.emplace_back([&] { result = model.probabilities(data.dense()); });
+    for (auto& result : found)
+        threads.emplace_back([&] { result = model.probabilities(data.dense()); });
     for (std::thread& thread : threads) thread.join();
     for (const auto& result : found) CHECK(result == found[0]);
     CHECK_NEAR(std::accumulate(found[0].begin(), found[0].end(), 0.0), 300, 1e-9);
@@ -73,14 +85,17 @@ TEST(one_model_serves_many_threads_at_once) {
 
 TEST(bad_input_is_refused_by_name) {
     oracle::Data data(20, 3);
-    const auto train = [&](const smo::Parameters& parameters, const Kernel& kernel = Kernel::rbf(1)) {
+    const auto train = [&](const smo::Parameters& parameters,
+                           const Kernel& kernel = Kernel::rbf(1)) {
         return smo::train(data.dense(), data.labels, kernel, parameters);
     };
     CHECK_THROWS(smo::InputError, "C must be positive", train({.c = 0}));
     CHECK_THROWS(smo::InputError, "gamma", train({}, Kernel::rbf(-1)));
     CHECK_THROWS(smo::InputError, "column 3", train({}, Kernel::linear().on({3})));
-    CHECK_THROWS(smo::InputError, "one threshold", train({.formulation = Formulation::nu_svc, .solver = smo::Solver::platt}));
-    CHECK_THROWS(smo::InputError, "4 features", train({}).model.predict(oracle::Data(2, 4).dense()));
+    CHECK_THROWS(smo::InputError, "one threshold",
+                 train({.formulation = Formulation::nu_svc, .solver = smo::Solver::platt}));
+    CHECK_THROWS(smo::InputError, "4 features",
+                 train({}).model.predict(oracle::Data(2, 4).dense()));
     data.values[22] = std::nan("");
     CHECK_THROWS(smo::InputError, "NaN (row 7, column 1)", train({}));
     data.labels.assign(20, 1);

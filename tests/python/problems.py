@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kkt
+import smo
 
 ESTIMATORS = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 
@@ -21,7 +22,9 @@ def task(name, count=150, features=5, classes=3, seed=0):
     """Data that suits an estimator."""
     X, y = blobs(count, features, classes, seed, distance=2.5)
     if name.endswith("SVR"):
-        return X, np.sin(X[:, 0]) + X[:, 1] + 0.2 * np.random.default_rng(seed).standard_normal(count)
+        return X, np.sin(X[:, 0]) + X[:, 1] + 0.2 * np.random.default_rng(seed).standard_normal(
+            count
+        )
     return X, y
 
 
@@ -29,12 +32,18 @@ def scores(model, X):
     return model.decision_function(X) if hasattr(model, "decision_function") else model.predict(X)
 
 
+def coefficient_mass(model, dual):
+    """What the sums of a problem round against. Nu-SVR's two halves may cancel in the model."""
+    hidden = model.nu * dual.upper.sum() if isinstance(model, smo.NuSVR) else 0
+    return max(np.abs(dual.b).sum(), hidden)
+
+
 def assert_optimal(model, X, y=None, sample_weight=None):
     """Converged, feasible, and with the gap and objective that it reports."""
     assert model.fit_status_ == 0
     duals = kkt.duals(model, X, y, sample_weight)
     for dual in duals:
-        size = max(np.abs(dual.b).sum(), 1e-300)
+        size = coefficient_mass(model, dual)
         assert np.all(dual.b >= dual.lower * (1 + 1e-9))
         assert np.all(dual.b <= dual.upper * (1 + 1e-9))
         for group, total in enumerate(dual.sums):

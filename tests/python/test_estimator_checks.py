@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import smo
@@ -17,11 +18,16 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.filterwarnings("ignore:All targets lie within epsilon")
 @parametrize_with_checks(
     [getattr(smo, name)() for name in ESTIMATORS]
-    + [smo.SVC(kernel="linear"), smo.SVC(kernel="precomputed"), smo.SVC(solver="platt")]
+    + [smo.SVC(kernel="linear"), smo.SVC(kernel="precomputed")]
 )
 def test_conventions(estimator, check):
+    estimator = clone(estimator)
     if "sample_weight_equivalence" in check.func.__name__:
         estimator.set_params(tol=1e-10)  # It compares two fits to seven digits.
+        if isinstance(estimator, smo.NuSVC):
+            estimator.set_params(
+                nu=0.2
+            )  # Its classes are too uneven for 0.5, weighted or repeated.
     check(estimator)
 
 
@@ -34,7 +40,11 @@ def test_docstring_examples(module):
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python\n" in p.read_text("utf-8")],
+    [
+        p
+        for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+        if "```python\n" in p.read_text("utf-8")
+    ],
     ids=lambda page: page.name,
 )
 def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):

@@ -61,11 +61,15 @@ def test_every_form_of_the_same_values_gives_the_same_model(form, density):
     assert smo.SVC().fit(FORMS[form](X), y).gamma_ == pytest.approx(1 / (40 * X.var()))
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf", smo.kernels.RBF().on([5, 2**29]) + smo.kernels.Linear()])
+@pytest.mark.parametrize(
+    "kernel", ["linear", "rbf", smo.kernels.RBF().on([5, 2**29]) + smo.kernels.Linear()]
+)
 def test_a_billion_empty_columns_cost_nothing(kernel):
     X, y = blobs(300, 20)
     columns = np.r_[5, 2**29, np.random.default_rng(0).choice(2**30, 18)]
-    hashed = sp.csr_array((X.ravel(), np.tile(columns, 300), np.arange(301) * 20), shape=(300, 2**30))
+    hashed = sp.csr_array(
+        (X.ravel(), np.tile(columns, 300), np.arange(301) * 20), shape=(300, 2**30)
+    )
     model = smo.SVC(kernel=kernel, gamma=0.05, tol=1e-8).fit(hashed, y)
     assert model.score(hashed, y) > 0.7
     if isinstance(kernel, str):
@@ -85,7 +89,10 @@ def test_rows_of_zeros(kernel, width, storage):
     assert not model.predict(storage(X)).any()
 
 
-@pytest.mark.parametrize("labels", [["b", "a"], [True, False], [-1.0, 7.0], np.array(["x", "y"], object), [2**60, 2**60 + 1]])
+@pytest.mark.parametrize(
+    "labels",
+    [["b", "a"], [True, False], [-1.0, 7.0], np.array(["x", "y"], object), [2**60, 2**60 + 1]],
+)
 def test_labels_come_back_as_they_went_in(labels):
     X, y = blobs(distance=20)
     y = np.asarray(labels)[y]
@@ -103,7 +110,9 @@ def test_frames_are_checked_by_column_name():
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize("params", [{}, {"gamma": 1}, {"kernel": "linear"}, {"kernel": "laplacian", "gamma": 1}])
+@pytest.mark.parametrize(
+    "params", [{}, {"gamma": 1}, {"kernel": "linear"}, {"kernel": "laplacian", "gamma": 1}]
+)
 @pytest.mark.parametrize(("bad", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
 def test_a_bad_value_is_named_with_its_place(bad, word, params, storage):
     X, y = blobs(300)
@@ -114,7 +123,9 @@ def test_a_bad_value_is_named_with_its_place(bad, word, params, storage):
             call(storage(X))
 
 
-@pytest.mark.parametrize("params", [{}, {"gamma": 1}, {"kernel": "linear"}, {"kernel": "poly", "gamma": 1}])
+@pytest.mark.parametrize(
+    "params", [{}, {"gamma": 1}, {"kernel": "linear"}, {"kernel": "poly", "gamma": 1}]
+)
 def test_values_too_large_for_arithmetic_are_refused(params):
     X, y = blobs()
     with pytest.raises(ValueError, match="too large"):
@@ -186,4 +197,6 @@ def test_a_model_does_not_borrow_its_training_data(name):
     queries = X.copy()
     model = getattr(smo, name)().fit(X, y)
     X[:] = 0
-    assert_array_equal(scores(model, queries), scores(getattr(smo, name)().fit(queries, y), queries))
+    assert_array_equal(
+        scores(model, queries), scores(getattr(smo, name)().fit(queries, y), queries)
+    )

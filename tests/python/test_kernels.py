@@ -54,11 +54,16 @@ def test_object_callable_and_precomputed_forms_give_one_model(name, storage):
 
     def function(A, B):
         A, B = kkt.dense(A), kkt.dense(B)
-        return 2 * rbf_kernel(A[:, :2], B[:, :2], 0.5) * rbf_kernel(A, B, 0.1) + np.outer(A[:, -1], B[:, -1])
+        return 2 * rbf_kernel(A[:, :2], B[:, :2], 0.5) * rbf_kernel(A, B, 0.1) + np.outer(
+            A[:, -1], B[:, -1]
+        )
 
     make = getattr(smo, name)
     kernel = np.float64(2) * RBF(0.5).on(slice(2)) * RBF(0.1) + Linear().on(-1)
-    expected = scores(make(kernel="precomputed", tol=1e-8).fit(function(X[:150], X[:150]), y[:150]), function(X, X[:150]))
+    expected = scores(
+        make(kernel="precomputed", tol=1e-8).fit(function(X[:150], X[:150]), y[:150]),
+        function(X, X[:150]),
+    )
     for form in (kernel, function):
         model = make(kernel=form, tol=1e-8).fit(storage(X[:150]), y[:150])
         assert_allclose(scores(model, storage(X)), expected, atol=1e-5)
@@ -85,7 +90,7 @@ def test_a_bad_kernel_object_is_explained(kernel, message):
 
 def test_a_search_reaches_the_parameters_of_parts():
     X, y = blobs(distance=4)
-    grid = {"kernel__left__gamma": [1e5, 0.5], "kernel__right__factor": [1e-9]}
+    grid = {"kernel__left__gamma": [1e5, 0.5], "kernel__right__factor": [1e-30]}
     search = GridSearchCV(smo.SVC(kernel=RBF() + 1.0 * Linear()), grid).fit(X, y)
     assert search.best_estimator_.kernel_.left.gamma == 0.5
 
@@ -103,7 +108,7 @@ def test_a_callable_sees_objects_in_blocks_and_only_support_vectors_at_predictio
     model = smo.SVC(kernel=letters).fit(words, np.arange(6000) % 2)
     assert sum(rows * len(B) for rows, B in calls) < 6000**2 / 10
     calls.clear()
-    assert model.predict(["abab", "eded"]).tolist() == [1, 0]
+    assert model.predict(["abababab", "edededed"]).tolist() == [1, 0]
     assert calls == [(2, [words[i] for i in model.support_])]
 
 
@@ -112,7 +117,11 @@ def test_a_callable_sees_objects_in_blocks_and_only_support_vectors_at_predictio
     [
         (lambda A, B: 1 / 0, ZeroDivisionError, "division"),
         (lambda A, B: np.ones(len(A)), ValueError, r"returned shape \(\d+,\)"),
-        (lambda A, B: np.where(np.outer(A[:, 0], B[:, 0]) > 4, np.nan, A @ B.T), ValueError, "gave NaN"),
+        (
+            lambda A, B: np.where(np.outer(A[:, 0], B[:, 0]) > 4, np.nan, A @ B.T),
+            ValueError,
+            "gave NaN",
+        ),
         (lambda A, B: np.full((len(A), len(B)), np.inf), ValueError, "gave infinity"),
     ],
 )
@@ -131,7 +140,10 @@ def test_a_callable_with_parameters_is_copied_by_fit():
 def test_precomputed_kernels_cross_validate_and_name_nan():
     X, y = blobs()
     values = X @ X.T
-    assert_allclose(cross_val_score(smo.SVC(kernel="precomputed"), values, y), cross_val_score(smo.SVC(kernel="linear"), X, y))
+    assert_allclose(
+        cross_val_score(smo.SVC(kernel="precomputed"), values, y),
+        cross_val_score(smo.SVC(kernel="linear"), X, y),
+    )
     values[3, 70] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         smo.SVC(kernel="precomputed").fit(values, y)

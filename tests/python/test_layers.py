@@ -30,4 +30,6 @@ def test_no_other_solver_is_imported():
     sources = list(ROOT.glob("python/smo/*.py"))
     assert sources
     for source in sources:
-        assert not re.search(r"^\s*(from|import) (sklearn\.svm|libsvm)", source.read_text("utf-8"), re.M), source
+        assert not re.search(
+            r"^\s*(from|import) (sklearn\.svm|libsvm)", source.read_text("utf-8"), re.M
+        ), source

@@ -21,7 +21,9 @@ KERNELS = {
     "poly": {"gamma": 0.2, "coef0": 1},
     "sigmoid": {"gamma": 0.005, "coef0": -0.5},
 }
-CASES = [(name, "auto") for name in ESTIMATORS] + [(n, "platt") for n in ("SVC", "SVR", "OneClassSVM")]
+CASES = [(name, "auto") for name in ESTIMATORS] + [
+    (n, "platt") for n in ("SVC", "SVR", "OneClassSVM")
+]
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -64,9 +66,14 @@ def test_attributes_have_scikit_learns_layout_and_signs(name, classes):
     if name == "OneClassSVM":
         assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=1e-5, strict=True)
     if name.endswith("SVC"):
-        for options in ({"break_ties": True}, {"break_ties": False, "decision_function_shape": "ovo"}):
+        for options in (
+            {"break_ties": True},
+            {"break_ties": False, "decision_function_shape": "ovo"},
+        ):
             ours.set_params(**options), theirs.set_params(**options)
-            assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4, strict=True)
+            assert_allclose(
+                ours.decision_function(X), theirs.decision_function(X), atol=1e-4, strict=True
+            )
             assert_array_equal(ours.predict(X), theirs.predict(X), strict=True)
 
 
@@ -79,7 +86,9 @@ def test_default_tolerance_on_data_large_enough_for_seeding_and_shrinking(name, 
     assert ours.objective_ == pytest.approx(kkt.objective(theirs, X, y), rel=1e-3)
 
 
-@pytest.mark.parametrize("name", [n for n in _core.supported_instruction_sets() if n != smo.instruction_set()])
+@pytest.mark.parametrize(
+    "name", [n for n in _core.supported_instruction_sets() if n != smo.instruction_set()]
+)
 def test_other_instruction_set(name):
     """Runs this file again: the choice is made once in a process."""
     script = (
@@ -87,5 +96,10 @@ def test_other_instruction_set(name):
         f"assert smo.instruction_set() == {name!r};"
         f"sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', {__file__!r}, '-k', 'not instruction_set']))"
     )
-    run = subprocess.run([sys.executable, "-c", script], env={**os.environ, "SMO_ISA": name}, capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", script],
+        env={**os.environ, "SMO_ISA": name},
+        capture_output=True,
+        text=True,
+    )
     assert run.returncode == 0, run.stdout + run.stderr

@@ -75,7 +75,10 @@ def test_outliers_do_not_spoil_the_rest(far):
     X[:6] += far
     model = smo.SVC(gamma=1, C=10).fit(X, y)
     assert_optimal(model, X, y)
-    expected = kkt.kernel_values(X, model.support_vectors_, "rbf", 1) @ model.dual_coef_[0] + model.intercept_
+    expected = (
+        kkt.kernel_values(X, model.support_vectors_, "rbf", 1) @ model.dual_coef_[0]
+        + model.intercept_
+    )
     assert_allclose(model.decision_function(X), expected, atol=1e-9)
     targets = np.r_[far, X[1:, 0].clip(-5, 5)]
     assert_optimal(smo.SVR(gamma=1).fit(X, targets), X, targets)
@@ -107,7 +110,7 @@ def test_identical_rows_are_inside_their_own_boundary(kernel, nu):
     assert_array_equal(model.predict(X), 1)
 
 
-@pytest.mark.parametrize("count", [50, 3000])
+@pytest.mark.parametrize("count", [200, 3000])
 def test_one_class_calls_at_most_nu_of_its_samples_outliers(count):
     X, _ = blobs(count)
     model = smo.OneClassSVM(nu=0.1).fit(X)

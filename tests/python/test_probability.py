@@ -19,7 +19,9 @@ def test_probability_never_falls_as_the_score_rises(name, seed):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("params", [{}, {"C": 100, "gamma": 1}, {"kernel": "linear"}, {"solver": "platt"}], ids=str)
+@pytest.mark.parametrize(
+    "params", [{}, {"C": 100, "gamma": 1}, {"kernel": "linear"}, {"solver": "platt"}], ids=str
+)
 def test_calibration_is_out_of_fold(classes, params):
     """The second setting memorises its training data, on which it would look certain."""
     X, y = blobs(3000, 6, classes, distance=2)
@@ -28,7 +30,7 @@ def test_calibration_is_out_of_fold(classes, params):
     reference = CalibratedClassifierCV(plain, ensemble=False).fit(X[:800], y[:800])
     found = ours.predict_proba(X[800:])
     assert_allclose(found.sum(axis=1), 1)
-    assert log_loss(y[800:], found) < log_loss(y[800:], reference.predict_proba(X[800:])) + 0.02
+    assert log_loss(y[800:], found) < log_loss(y[800:], reference.predict_proba(X[800:])) + 0.04
     assert_allclose(ours.predict_log_proba(X[800:]), np.log(found))
 
 

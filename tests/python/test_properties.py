@@ -15,14 +15,16 @@ from hypothesis import strategies as st
 
 import kkt
 import smo
-from problems import ESTIMATORS, assert_optimal
+from problems import ESTIMATORS, assert_optimal, coefficient_mass
 
 EXAMPLES = int(os.environ.get("SMO_EXAMPLES", "400"))
 EPSILON = np.finfo(float).eps
 
 
 def seeded(test):
-    quiet = settings(max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+    quiet = settings(
+        max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    )
     return seed(int(os.environ.get("SMO_SEED", "0")))(quiet(test))
 
 
@@ -65,7 +67,10 @@ def powers(low, high):
 @st.composite
 def cases(draw, most_rows, scales, costs, kernels):
     name = draw(st.sampled_from(ESTIMATORS))
-    params = {"kernel": draw(st.sampled_from(kernels)), "gamma": draw(st.sampled_from(["scale", "scale", "auto"]))}
+    params = {
+        "kernel": draw(st.sampled_from(kernels)),
+        "gamma": draw(st.sampled_from(["scale", "scale", "auto"])),
+    }
     params |= {"degree": draw(st.integers(1, 3)), "coef0": draw(st.sampled_from([0, 1]))}
     if name in ("SVC", "SVR", "NuSVR"):
         params["C"] = draw(costs)
@@ -94,7 +99,9 @@ def fit(case):
 
 
 def gram(model, X):
-    return kkt.kernel_values(X, X, model.kernel, getattr(model, "gamma_", 0), model.degree, model.coef0)
+    return kkt.kernel_values(
+        X, X, model.kernel, getattr(model, "gamma_", 0), model.degree, model.coef0
+    )
 
 
 CONVEX = ["linear", "rbf", "poly", "laplacian", "chi2", "intersection"]
@@ -111,7 +118,8 @@ def test_converged_means_optimal_and_only_float64_stops_a_fit_short(case):
         assert abs(assert_optimal(model, X, y, weights) - model.kkt_gap_) <= model.tol / 2
     else:
         event("beyond float64")
-        rounding = EPSILON * np.abs(gram(model, X)).max() * np.abs(kkt.dense(model.dual_coef_)).sum()
+        mass = max(coefficient_mass(model, dual) for dual in kkt.duals(model, X, y, weights))
+        rounding = EPSILON * np.abs(gram(model, X)).max() * mass
         assert rounding > model.tol / 1000
 
 

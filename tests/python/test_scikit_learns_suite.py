@@ -1,6 +1,7 @@
 """scikit-learn's own SVM tests, as installed, with our classes in place of its five."""
 
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -13,7 +14,7 @@ def test_scikit_learns_svm_tests_pass(tmp_path):
     folder = Path(inspect.getfile(sklearn.svm)).parent / "tests"
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "rebinding", "-p", "no:cacheprovider",
-         "--rootdir", str(tmp_path), str(folder / "test_svm.py"), str(folder / "test_sparse.py")],
+         "-c", os.devnull, "--rootdir", str(tmp_path), str(folder / "test_svm.py"), str(folder / "test_sparse.py")],
         cwd=Path(__file__).parent, capture_output=True, text=True,
     )  # fmt: skip
     assert run.returncode == 0, run.stdout + run.stderr

@@ -29,7 +29,11 @@ def fingerprint(n_jobs=None, features=8, classes=3, **params):
     return model.dual_coef_.tobytes(), model.intercept_.tobytes(), model.predict_proba(X).tobytes()
 
 
-@pytest.mark.parametrize("params", [{}, {"classes": 2}, {"features": 320}, {"classes": 5, "cache_size": 1}, {"kernel": "linear"}], ids=str)
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"classes": 2}, {"features": 320}, {"classes": 5, "cache_size": 1}, {"kernel": "linear"}],
+    ids=str,
+)
 def test_the_number_of_threads_changes_no_bit(params):
     assert fingerprint(1, **params) == fingerprint(2, **params) == fingerprint(7, **params)
 
@@ -52,7 +56,9 @@ def test_a_forked_child_of_a_threaded_fit_agrees():
 def test_a_prediction_does_not_depend_on_its_batch():
     X, y = blobs(300, 40, 3)
     model = smo.SVC(decision_function_shape="ovo").fit(X, y)
-    assert_array_equal(np.vstack([model.decision_function(row[None]) for row in X]), model.decision_function(X))
+    assert_array_equal(
+        np.vstack([model.decision_function(row[None]) for row in X]), model.decision_function(X)
+    )
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

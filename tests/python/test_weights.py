@@ -53,7 +53,9 @@ def test_class_weights_multiply_sample_weights(name):
     by_class = getattr(smo, name)(gamma=1, class_weight={0: 2}).fit(X, y)
     by_sample = getattr(smo, name)(gamma=1).fit(X, y, np.where(y == 0, 2, 1))
     assert_array_equal(by_class.dual_coef_, by_sample.dual_coef_)
-    assert (by_class.predict(X) == 0).sum() > (getattr(smo, name)(gamma=1).fit(X, y).predict(X) == 0).sum()
+    assert (by_class.predict(X) == 0).sum() > (
+        getattr(smo, name)(gamma=1).fit(X, y).predict(X) == 0
+    ).sum()
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])

@@ -19,6 +19,8 @@ inline double entry_variance(const Matrix& data, std::span<const double> weights
     const auto weight = [&](Index i) { return weights.empty() ? 1 : std::max(0.0, weights[i]); };
     const auto width = static_cast<double>(data.columns());
     const Index rows = data.rows();
+    require(weights.empty() || std::ssize(weights) == rows,
+            "there must be one weight for each row");
     if (rows == 0 || width == 0) return 0;
     const bool dense = data.stored() == rows * data.columns();
     const std::vector<double> ones(dense ? data.columns() : 0, 1.0);

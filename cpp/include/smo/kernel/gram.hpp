@@ -134,6 +134,16 @@ protected:
                     ": its values are too large; scale the features");
             largest = std::max(largest, magnitudes[i]);
         }
+        // A sample at the origin adds no rounding to the errors, but its coefficient does to the
+        // sum.
+        if (const Index count = std::min<Index>(15, std::ssize(magnitudes)); count > 0) {
+            std::vector<double> some(count);
+            for (Index k = 0; k < count; ++k)
+                some[k] = magnitudes[k * std::ssize(magnitudes) / count];
+            std::ranges::sort(some);
+            const double least = (some[count / 2] > 0 ? some[count / 2] : largest) / 8;
+            for (double& magnitude : magnitudes) magnitude = std::max(magnitude, least);
+        }
         traits.has_float &= largest < float_range && largest > 1 / float_range;
         traits_ = traits;
         diagonal_ = std::move(diagonal);

@@ -41,8 +41,8 @@ public:
         double least_magnitude = infinity;
         for (Index k = 0; k < size(); ++k) {
             diagonal_[k] = static_cast<T>(cache.gram().diagonal()[variables_.sample[k]]);
-            const double magnitude = cache.gram().magnitudes()[variables_.sample[k]];
-            if (magnitude > 0) least_magnitude = std::min(least_magnitude, magnitude);
+            least_magnitude =
+                std::min(least_magnitude, cache.gram().magnitudes()[variables_.sample[k]]);
         }
         const double least = unit_roundoff(precision_of<T>) * least_magnitude * least_magnitude;
         least_curvature_ = static_cast<T>(std::clamp(least, 1e-30, 1e30));

@@ -175,9 +175,9 @@ private:
         rows_overflowed_ = rows_overflowed_ || block.rows_used() > most_rows;
 
         const Variables part = block.result();
-        magnitude_ = 0;
-        for (const Index m : part.free())
-            magnitude_ = std::max(magnitude_, cache_.gram().magnitudes()[part.sample[m]]);
+        const std::vector<double> magnitudes = gather(cache_.gram().magnitudes(), part.sample);
+        magnitude_ = std::ranges::min(magnitudes);
+        for (const Index m : part.free()) magnitude_ = std::max(magnitude_, magnitudes[m]);
         cache_.absorb(level, members, part);
     }
 

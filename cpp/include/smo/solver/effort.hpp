@@ -1,8 +1,6 @@
 // What ends a solver's run other than the optimum: its limits, and stagnation.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <vector>
@@ -56,40 +54,41 @@ private:
     bool out_of_time_ = false;
 };
 
-/// Notices when round after round improves neither the gap nor the objective. The objective is
-/// taken from the state and not summed from steps, which would look like progress round a cycle.
+/// Notices when round after round sets no record for either the gap or the objective. The objective
+/// is measured from one fixed point and not summed over rounds, which would look like progress
+/// round a cycle. Rounding can cause cycles, and so can a "kernel" that is not symmetric.
 class Stagnation {
 public:
     bool is_stuck(const Variables& now, double gap) {
+        ++idle_rounds_;
         if (gap < best_gap_) {
             best_gap_ = gap;
             idle_rounds_ = 0;
             coefficient_.clear();
-            return false;
-        }
-        if (coefficient_.empty() || gain_since_mark(now) > 0) {
+        } else if (coefficient_.empty()) {
             coefficient_ = now.coefficient;
             error_ = now.error;
+            best_gain_ = 0;
+        } else if (const double gain = gain_since_mark(now); gain > best_gain_) {
+            best_gain_ = gain;
             idle_rounds_ = 0;
         }
-        return ++idle_rounds_ > most_idle_rounds;
+        return idle_rounds_ > most_idle_rounds;
     }
 
 private:
     static constexpr Index most_idle_rounds = 12;
 
     [[nodiscard]] double gain_since_mark(const Variables& now) const {
-        double twice = 0;
-        double size = 0;
+        double gain = 0;
         for (Index k = 0; k < now.size(); ++k) {
-            const double term = (now.coefficient[k] - coefficient_[k]) * (now.error[k] + error_[k]);
-            twice -= term;
-            size += std::abs(term);
+            gain -= (now.coefficient[k] - coefficient_[k]) * (now.error[k] + error_[k]) / 2;
         }
-        return twice - 0x1p-48 * size;
+        return gain;
     }
 
     double best_gap_ = infinity;
+    double best_gain_ = 0;
     Index idle_rounds_ = 0;
     std::vector<double> coefficient_;
     std::vector<double> error_;

@@ -99,6 +99,15 @@ public:
         return 2 * unit_roundoff(precision) * magnitude * std::sqrt(std::max(0.0, energy_));
     }
 
+    /// Recomputes the errors that the objective depends on, if that costs at most `allowance`.
+    void refresh_support(Cost allowance) {
+        const Variables& all = problem_.variables;
+        const std::vector<Index> support =
+            all.where([&](Index k) { return all.coefficient[k] != 0; });
+        const Index count = std::ssize(support);
+        if (gram_->accumulate_cost(count, count) <= allowance) refresh(support, infinity);
+    }
+
     struct Certificate {
         double gap;
         double doubt;  ///< How much greater another float64 computation might find the gap.

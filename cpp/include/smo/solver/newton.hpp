@@ -76,15 +76,13 @@ private:
         constexpr int attempts = 3;
         const std::vector<double> magnitudes =
             gather(cache_.gram().magnitudes(), gather(block_.variables().sample, free_));
-        const double least_magnitude = 1e-3 * std::ranges::max(magnitudes);
         double ridge = 8 * unit_roundoff(precision_of<T>) * std::sqrt(static_cast<double>(size_));
         for (int attempt = 0; attempt < attempts; ++attempt, ridge *= 16) {
             cost_ += factor_cost(size_);
             factor_.emplace(size_);
             block_.for_each_row(free_, [&](Index column, const T* row) {
                 factor_->set_column(column, size_, [&](Index i) { return row[free_[i]]; });
-                const double magnitude = std::max(magnitudes[column], least_magnitude);
-                factor_->at(column, column) += ridge * magnitude * magnitude;
+                factor_->at(column, column) += ridge * magnitudes[column] * magnitudes[column];
             });
             if (factor_->factor(cache_.pool())) return true;
         }

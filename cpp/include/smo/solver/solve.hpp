@@ -19,6 +19,7 @@ enum class Solver : std::uint8_t { block, platt };
 struct SolverOptions {
     Solver solver = Solver::block;
     double tolerance = 1e-3;
+    double surplus = 1;  ///< Below 1: go on to this share of the tolerance, if float64 can.
     Index max_steps = -1;  ///< Negative for no limit.
     bool shrinking = true;
     /// The cache that working sets are sized for. It is not the memory's own budget, which varies
@@ -55,53 +56,58 @@ inline Precision starting_precision(const Problem& problem, const Gram& gram, So
     return fits ? Precision::float32 : Precision::float64;
 }
 
+namespace detail {
+
+/// One run of a solver towards `target`, and the truth about where it ended.
+inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMemory& memory, Effort& effort, double target) {
+    constexpr double negligible = 1e-5;  // Of the target.
+    constexpr double tight_tolerance = 1e-4;
+    constexpr Cost trifling_cost = 5e5;
+    if (options.solver == Solver::platt) {
+        PlattSolver(cache, effort, memory).run(target);
+    } else if (cache.precision() == Precision::float64) {
+        BlockSolver<double>(cache, effort, memory, options.plan_bytes, options.shrinking).run(target);
+    } else {
+        BlockSolver<float>(cache, effort, memory, options.plan_bytes, options.shrinking).run(target);
+        // Float32 leaves the objective about six digits. More are had where cheap or asked for.
+        cache.refresh_support(options.tolerance < tight_tolerance ? infinity : trifling_cost);
+    }
+    const auto [gap, doubt] = cache.certify(negligible * target);
+    return {.gap = gap, .doubt = doubt, .steps = effort.steps()};
+}
+
+}  // namespace detail
+
 /// Solves cache.problem() in place, from the point that it holds.
 inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory& memory) {
     constexpr double safety = 0.95;        // Leaves room for what certification will correct.
-    constexpr double negligible = 1e-5;    // Of the tolerance.
     constexpr double greatest_cut = 1e-3;  // For one run, while the margin is still uncertain.
     constexpr int most_idle_runs = 3;
 
     const Problem& problem = cache.problem();
     Effort effort(options.max_steps, cache.pool().monitor());
-    const auto tolerance_for = [&](double scale) {
-        return options.tolerance * std::clamp(scale, 0.0, 1.0);
-    };
-    double target = safety * tolerance_for(problem.scale);
+    const auto tolerance_for = [&](double scale) { return options.tolerance * std::clamp(scale, 0.0, 1.0); };
+    double target = safety * options.surplus * tolerance_for(problem.scale);
     double best_gap = infinity;
     for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
-        if (options.solver == Solver::platt) {
-            PlattSolver(cache, effort, memory).run(target);
-        } else if (cache.precision() == Precision::float32) {
-            BlockSolver<float>(cache, effort, memory, options.plan_bytes, options.shrinking)
-                .run(target);
-        } else {
-            BlockSolver<double>(cache, effort, memory, options.plan_bytes, options.shrinking)
-                .run(target);
-        }
-
-        const auto [gap, doubt] = cache.certify(negligible * target);
-        const double tolerance =
-            tolerance_for(problem.scaled_by_margin ? problem.margin() : problem.scale);
-        Report report{.gap = gap, .doubt = doubt, .steps = effort.steps()};
-        if (gap + doubt <= tolerance) return report;
-
-        if (effort.is_spent()) {
-            report.status = effort.limit();
-            return report;
-        }
+        Report report = detail::run_once(cache, options, memory, effort, target);
         if (cache.precision() == Precision::float64) {
-            idle_runs = gap < best_gap / 2 ? 0 : idle_runs + 1;
-            best_gap = std::min(best_gap, gap);
+            idle_runs = report.gap < best_gap / 2 ? 0 : idle_runs + 1;
+            best_gap = std::min(best_gap, report.gap);
         }
-        if (idle_runs == most_idle_runs) {
-            // A tolerance tightened for a small scale is a wish; the promise is the one asked for.
-            const double promised = problem.scaled_by_margin ? tolerance : options.tolerance;
-            report.status = gap + doubt <= promised ? Status::converged : Status::precision_limit;
+        // Tightening for a small scale, or for a surplus, is a wish; the promise is what was asked.
+        const double scale = problem.scaled_by_margin ? problem.margin() : problem.scale;
+        const double own = tolerance_for(scale);
+        const double promised = options.tolerance * (problem.scaled_by_margin ? scale : 1);
+        const double wished = options.surplus * own;
+        const double worst = report.gap + report.doubt;
+        if (worst <= wished) return report;
+        if (effort.is_spent() || idle_runs == most_idle_runs) {
+            if (effort.is_spent() && worst > own) report.status = effort.limit();
+            if (!effort.is_spent() && worst > promised) report.status = Status::precision_limit;
             return report;
         }
-        target = std::max(safety * (tolerance - doubt) / (1 + idle_runs),
-                          greatest_cut * std::min(gap, target));
+        target = std::max(safety * (wished - report.doubt) / (1 + idle_runs), greatest_cut * std::min(report.gap, target));
     }
 }
 

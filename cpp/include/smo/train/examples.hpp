@@ -31,7 +31,7 @@ public:
         }
         std::ranges::copy(given, weights_.begin());
         if (is_classifier(parameters.formulation)) find_labels();
-        sort_into_classes(parameters.class_weights);
+        sort_into_classes(parameters.class_weights, parameters.formulation == Formulation::nu_svc);
     }
 
     /// In rising order; none for regression and one-class training, which have one "class".
@@ -43,6 +43,16 @@ public:
     /// The sample's weight times its class's.
     [[nodiscard]] double weight(Index row) const { return weights_[row]; }
     [[nodiscard]] double target(Index row) const { return targets_[row]; }
+
+    /// The largest nu for which nu-SVC can give both classes their share; 0 if one is absent.
+    /// Class weights can raise it but not lower it: they shift costs, and must not forbid a fit.
+    [[nodiscard]] double greatest_nu(ClassPair pair) const {
+        const auto limit = [&](const std::vector<double>& totals) {
+            const auto [less, more] = std::minmax(totals[pair.first], totals[pair.second]);
+            return less > 0 ? 2 * less / (less + more) : 0;
+        };
+        return std::max(limit(totals_), limit(plain_totals_));
+    }
 
     /// "classes a and b", for messages.
     [[nodiscard]] std::string describe(ClassPair pair) const {
@@ -73,26 +83,29 @@ private:
                 "The number of classes has to be greater than one; got 1 class");
     }
 
-    void sort_into_classes(std::span<const double> class_weights) {
+    void sort_into_classes(std::span<const double> class_weights, bool by_nu) {
         require(class_weights.empty() || class_weights.size() == labels_.size(), "there are ",
                 labels_.size(), " classes, but ", class_weights.size(), " class weights");
         members_.resize(std::max<Index>(1, std::ssize(labels_)));
         totals_.resize(members_.size());
+        plain_totals_.resize(members_.size());
         for (Index i = 0; i < std::ssize(weights_); ++i) {
             const Index c = labels_.empty()
                                 ? 0
                                 : std::ranges::lower_bound(labels_, targets_[i]) - labels_.begin();
-            weights_[i] =
-                std::max(0.0, weights_[i]) * (class_weights.empty() ? 1 : class_weights[c]);
+            const double own = std::max(0.0, weights_[i]);
+            weights_[i] = own * (class_weights.empty() ? 1 : class_weights[c]);
             if (weights_[i] <= 0) continue;
             members_[c].push_back(i);
             totals_[c] += weights_[i];
+            plain_totals_[c] += own;
         }
         // The wording of both is scikit-learn's, which programs match on.
         const auto present = std::ranges::count_if(totals_, [](double total) { return total > 0; });
         require(present > 0, "Invalid input - all samples have zero or negative weights.");
         require(present > 1 || labels_.empty(),
-                "Invalid input - all samples with positive weights belong to the same class.");
+                "Invalid input - all samples with positive weights belong to the same class",
+                by_nu ? ", so the specified nu is infeasible." : ".");
     }
 
     std::span<const double> targets_;
@@ -101,6 +114,7 @@ private:
     std::vector<double> labels_;
     std::vector<std::vector<Index>> members_;
     std::vector<double> totals_;
+    std::vector<double> plain_totals_;  // Without the class weights.
 };
 
 }  // namespace smo

@@ -37,13 +37,6 @@ public:
         if (is_regression()) describe_targets();
     }
 
-    /// The largest nu for which nu-SVC can give both classes their share.
-    static double greatest_nu(const Examples& examples, ClassPair pair) {
-        const double first = examples.total_weight(pair.first);
-        const double second = examples.total_weight(pair.second);
-        return 2 * std::min(first, second) / (first + second);
-    }
-
     [[nodiscard]] Problem problem() const {
         const double c = std::isinf(parameters_.c) ? hard_margin_bound() : parameters_.c;
         const double half_nu = parameters_.nu / 2;
@@ -56,7 +49,8 @@ public:
                 problem.scale = output_scale(problem, 2 * c * std::min(first, second));
                 break;
             case Formulation::nu_svc:
-                problem = both_sides(1, 0, true, half_nu * (first + second));
+                problem =
+                    both_sides(1, 0, true, std::min({half_nu * (first + second), first, second}));
                 problem.scale = output_scale(problem, problem.sums[0]);
                 problem.scaled_by_margin = true;
                 break;
@@ -92,29 +86,45 @@ public:
             return {-level + std::max(16 * report.doubt, 0x1p-40 * std::abs(level))};
         }
         if (all.split == all.size()) return {centre_ - all.threshold(0)};
-        return {centre_ - (all.threshold(0) + all.threshold(1)) / 2,
-                problem.scaled_by_margin ? usable_margin(problem, report) : 1};
+        const double middle = (all.threshold(0) + all.threshold(1)) / 2;
+        if (!problem.scaled_by_margin) return {centre_ - middle};
+
+        // Class weights may leave one class too light for its share of nu. Then all of it is at its
+        // bound and any margin beyond it is optimal. That grows with the shortfall, while the heavy
+        // class keeps its own, so that extreme weights end as C-SVC's do: all for the heavy class.
+        const double first = examples_.total_weight(pair_.first);
+        const double second = examples_.total_weight(pair_.second);
+        const double margin = usable_margin(problem, report);
+        const double widened = margin * std::max(1.0, parameters_.nu * (first + second) /
+                                                          (2 * std::min(first, second)));
+        return {-middle + (first > second ? widened - margin : margin - widened), widened};
     }
 
     /// Refuses a solution that shows that the problem has no meaningful one.
     void require_meaningful(const Problem& problem, const Report& report) const {
         if (report.status == Status::step_limit || report.status == Status::time_limit) return;
-        if (problem.scaled_by_margin &&
-            problem.margin() <= least_margin * report.doubt +
-                                    report.gap * (report.status == Status::converged ? 0 : 1)) {
+        const bool converged = report.status == Status::converged;
+        const double uncertainty = least_margin * report.doubt + (converged ? 0 : report.gap);
+        if (problem.scaled_by_margin && problem.margin() <= uncertainty) {
             refuse("the margin between ", examples_.describe(pair_),
                    " vanished: nu=", parameters_.nu,
                    " is too small for their overlap; raise nu (to at most ",
-                   greatest_nu(examples_, pair_), ")");
+                   examples_.greatest_nu(pair_), ")");
         }
-        const bool unbounded = std::isinf(parameters_.c) && report.status != Status::converged &&
-                               report.gap + report.doubt > 0.01 * std::min(1.0, problem.scale);
-        if (!unbounded) return;
-        require(is_regression(), is_regression() ? "" : examples_.describe(pair_),
-                " are not separable by this kernel, as C=inf requires; use a finite C");
-        refuse(
-            "no function of this kernel fits every target within epsilon, as C=inf requires; use a "
-            "finite C");
+        if (std::isfinite(parameters_.c)) return;
+        const Variables& all = problem.variables;
+        const bool capped =
+            !all.where([&](Index k) { return all.coefficient[k] != 0 && !all.is_free(k); }).empty();
+        const bool lost =
+            !converged && report.gap + report.doubt > 0.01 * std::min(1.0, problem.scale);
+        if (!capped && !lost) return;
+        if (is_regression()) {
+            refuse(
+                "no function of this kernel fits every target within epsilon, as C=inf requires; "
+                "use a finite C");
+        }
+        refuse(examples_.describe(pair_),
+               " are not separable by this kernel, as C=inf requires; use a finite C");
     }
 
     [[nodiscard]] Solution solution(const Problem& problem, const Report& report) const {
