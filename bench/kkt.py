@@ -56,8 +56,8 @@ def dense(matrix: Any) -> Any:
 def kernel_values(
     A: Any, B: Any, kernel: str, gamma: float, degree: int = 3, coef0: float = 0
 ) -> Any:
-    if kernel == "rbf" and (sp.issparse(A) or A.shape[1] > 32):
-        squares = [np.asarray((M.multiply(M) if sp.issparse(M) else M * M).sum(1)) for M in (A, B)]
+    squares = [np.asarray((M.multiply(M) if sp.issparse(M) else M * M).sum(1)) for M in (A, B)]
+    if kernel == "rbf" and A.shape[1] > 32 and gamma * squares[0].max() < 100:  # No cancellation.
         return np.exp(gamma * (2 * dense(A @ B.T) - squares[0].reshape(-1, 1) - squares[1].ravel()))
     if kernel in ("rbf", "laplacian"):
         metric = "sqeuclidean" if kernel == "rbf" else "cityblock"
@@ -89,7 +89,9 @@ def outputs_of(model: Any, X: Any, kind: str) -> Outputs:
     if model.kernel == "linear":
         if not sp.issparse(X) and kind != "OneClassSVM":
             X = X - np.median(X, axis=0)  # Shifts all errors alike, since b sums to zero.
-        return lambda rows, support, b: X[rows] @ (X[support].T @ b)
+        return lambda rows, support, b: (
+            X[rows] @ (X[support].T @ b.astype(np.longdouble)).astype(float)
+        )
     gamma = model.gamma_ if hasattr(model, "gamma_") else gamma_of(model.gamma, X)
 
     def outputs(rows: Any, support: Any, b: Any) -> Any:

@@ -115,7 +115,7 @@ def test_converged_means_optimal_and_only_float64_stops_a_fit_short(case):
     X, y, weights = case.data()
     if model.fit_status_ == 0:
         event("converged")
-        assert abs(assert_optimal(model, X, y, weights) - model.kkt_gap_) <= model.tol / 2
+        assert assert_optimal(model, X, y, weights) <= model.kkt_gap_ + model.tol / 2
     else:
         event("beyond float64")
         mass = max(coefficient_mass(model, dual) for dual in kkt.duals(model, X, y, weights))

@@ -47,7 +47,7 @@ public:
             expanded_ = sparse ? reach <= reach_of_double_expansion
                                : kernel.kind == Kind::rbf && reach <= reach_of_dense_expansion;
         }
-        const double float_reach = expanded_ ? reach_of_float_expansion : reach_of_float;
+        const double float_reach = !is_direct() ? reach_of_float_expansion : reach_of_float;
         has_float_ = suits_float(longest) && suits_float(kernel.gamma) &&
                      (reach <= float_reach || !is_bounded()) && !(sparse && is_direct());
         if (expanded_) mass_per_length_ = kernel.kind == Kind::rbf ? -0.5 : 1;
@@ -83,8 +83,10 @@ public:
             return {1, covering(sum_roundoffs_ + (has_float_ ? 2 * features : 0))};
         }
         if (kernel_.kind == Kind::sigmoid) {
+            // Small values are small in their rounding too, and saturated ones have none.
             return {std::tanh(reach + kernel_.coef0),
-                    covering(sum_roundoffs_ * std::min(extent, reach_of_float))};
+                    std::sqrt(std::min(1.0, 16 * extent)) *
+                        covering(sum_roundoffs_ * std::min(extent, reach_of_float_expansion))};
         }
         if (kernel_.kind == Kind::polynomial) {
             return {std::pow(reach + kernel_.coef0, kernel_.degree),

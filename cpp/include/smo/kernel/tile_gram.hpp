@@ -46,7 +46,7 @@ public:
             return;
         }
         const Index most = std::max(least_rows_a_pass, values_a_pass / (samples_.depth() + 1));
-        std::vector<Index> order = balanced_order(steps);
+        std::vector<Index> order = index_range(0, std::ssize(moved));
         samples_.arrange(order, moved);
         for (Index first = 0; first < std::ssize(moved); first += most) {
             const Indices some =
@@ -80,22 +80,6 @@ private:
 
     template <class T>
     class Panels;
-
-    /// An order of the steps that keeps their running sum, and so its rounding, small.
-    static std::vector<Index> balanced_order(std::span<const double> steps) {
-        std::vector<Index> by_sign = index_range(0, std::ssize(steps));
-        auto down = std::stable_partition(by_sign.begin(), by_sign.end(),
-                                          [&](Index k) { return steps[k] > 0; });
-        auto up = by_sign.begin();
-        const auto up_end = down;
-        std::vector<Index> order(steps.size());
-        double sum = 0;
-        for (Index& next : order) {
-            next = down == by_sign.end() || (up != up_end && sum <= 0) ? *up++ : *down++;
-            sum += steps[next];
-        }
-        return order;
-    }
 
     template <class T>
     static T mass_of(const Samples& samples, Index i) {

@@ -48,12 +48,24 @@ template <class T>
 
 template <class T>
 [[gnu::always_inline]] inline void hyperbolic_tangent(Group<T>& x) {
+    // Near zero the formula cancels, and this series of tanh(x) / x in x^2 takes over.
+    static constexpr double series[] = {-1382.0 / 155925, 62.0 / 2835, -17.0 / 315,
+                                        2.0 / 15,         -1.0 / 3,    1};
+    constexpr T near_zero = 0x1p-8;
+    Group<T> growth;
     SMO_UNROLL
-    for (Vector<T>& v : x)
-        v = lesser(v * static_cast<T>(2 * std::numbers::log2e), broadcast<T>(64));
-    power_of_two<T>(x);
+    for (Index v = 0; v < abreast; ++v)
+        growth[v] = lesser(x[v] * static_cast<T>(2 * std::numbers::log2e), broadcast<T>(64));
+    power_of_two<T>(growth);
     SMO_UNROLL
-    for (Vector<T>& v : x) v = T{1} - T{2} / (v + T{1});
+    for (Index v = 0; v < abreast; ++v) {
+        const Vector<T> square = x[v] * x[v];
+        Vector<T> ratio = {};
+        SMO_UNROLL
+        for (const double term : series)
+            ratio = multiply_add(ratio, square, broadcast(static_cast<T>(term)));
+        x[v] = square < near_zero ? x[v] * ratio : T{1} - T{2} / (growth[v] + T{1});
+    }
 }
 
 template <class T>

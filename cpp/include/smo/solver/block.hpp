@@ -88,9 +88,9 @@ public:
         return errors_[best] + fall_mask_[best] > ends.low ? best : ends.high_at;
     }
 
-    /// Optimises two variables of one group. Returns whether they moved. A `relaxation` above 1
-    /// goes that many times as far, if the box allows.
-    bool step(Index first, Index second, double relaxation = 1) {
+    /// Optimises two variables of one group; a `relaxation` above 1 goes that many times as far,
+    /// if the box allows. Returns the fall in the objective, which is 0 only if nothing moved.
+    double step(Index first, Index second, double relaxation = 1) {
         const T* first_row = row(first);
         const T* second_row = row(second);
         const double slope = error(second) - error(first);
@@ -102,12 +102,12 @@ public:
         const double second_value = bounded(second).plus(-step);
         if (first_value == variables_.coefficient[first] &&
             second_value == variables_.coefficient[second]) {
-            return false;
+            return 0;
         }
         assign(first, first_value);
         assign(second, second_value);
         update(first_row, second_row, static_cast<T>(step));
-        return true;
+        return std::max(pair_gain(slope, curvature, step), std::numeric_limits<double>::min());
     }
 
     [[nodiscard]] Bounded bounded(Index k) const {

@@ -45,10 +45,10 @@ public:
     }
 
 private:
-    /// New variables in a working set, beside the free ones. The linear kernel's rounds are cheap
-    /// and its steps are not, so it takes fewer.
+    /// New variables in a working set, beside the free ones. More make for fewer rounds and dearer
+    /// steps, so there are few while the steps take most of the time.
     static constexpr Index fresh_variables = 1024;
-    static constexpr Index fresh_variables_if_linear = 512;
+    static constexpr Index few_fresh_variables = 448;
     /// Beyond this, a step's two rows no longer come from the processor's caches in time.
     static constexpr Index greatest_working_set = 6144;
     /// A round ends at this share of the gap: by then variables outside it matter more.
@@ -134,8 +134,7 @@ private:
                               Indices previous) {
         constexpr Index least = 64;
         std::vector<Index> kept = level.free();
-        const Index fresh =
-            cache_.gram().traits().sample_cost > 0 ? fresh_variables_if_linear : fresh_variables;
+        const Index fresh = steps_dominate_ ? few_fresh_variables : fresh_variables;
         const auto side = static_cast<Index>(std::sqrt(static_cast<double>(plan_values_)));
         const Index affordable = std::max(least, side - RowCache<T>::stride_for(1));
         const Index size = std::min({std::ssize(kept) + fresh, greatest_working_set, affordable});
@@ -162,16 +161,19 @@ private:
         if (std::ssize(free) < most_rows)
             block.for_each_row(free, [](Index, const T*) {});  // In one batch.
 
-        const Index others = level.size() - std::ssize(members);
+        const bool is_whole = std::ssize(members) == level.size();
         const Cost scans = scan_cost * static_cast<double>(level.size());
         const Cost overhead =
             scans + cache_.cost_factor() * cache_.gram().accumulate_cost(
                                                std::ssize(free) + usual_movers, level.size());
-        inner_.run(block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
-                           .enough = keeps_all_rows(level) ? 0 : round_share * gap,
-                           .worthwhile = others == 0 ? 2 * scans : 0,
-                           .allowance = steps_per_overhead * overhead,
-                           .most_rows = most_rows});
+        const Cost steps =
+            inner_.run(block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
+                               .enough = keeps_all_rows(level) ? 0 : round_share * gap,
+                               .worthwhile = is_whole ? 2 * scans : scans / 4,
+                               .is_whole = is_whole,
+                               .allowance = steps_per_overhead * overhead,
+                               .most_rows = most_rows});
+        steps_dominate_ = steps > 2 * overhead;
         rows_overflowed_ = rows_overflowed_ || block.rows_used() > most_rows;
 
         const Variables part = block.result();
@@ -196,6 +198,7 @@ private:
     bool shrinking_;
     double magnitude_ = 0;  // The greatest among the last round's free variables.
     Index rounds_ = 0;
+    bool steps_dominate_ = false;  // In the last round.
     bool stuck_ = false;
     bool rows_overflowed_ = false;
 };

@@ -129,7 +129,7 @@ public:
         for (Index k = 0; k < all.size(); ++k) {
             energy_ += (all.coefficient[k] * magnitude(k)) * (all.coefficient[k] * magnitude(k));
         }
-        const double per_magnitude = resolution(2, Precision::float64);
+        const double per_magnitude = resolution(3, Precision::float64);
         PerGroup<Extremes> widened;
         for (const int group : groups) {
             Extremes ends;
@@ -185,6 +185,23 @@ private:
             samples.push_back(sample);
             steps.push_back(step);
         }
+
+        /// The same in an order that keeps the running sum of the steps, and so its rounding,
+        /// small.
+        [[nodiscard]] Change balanced() const {
+            std::vector<Index> by_sign = index_range(0, std::ssize(steps));
+            const auto ups_end = std::stable_partition(by_sign.begin(), by_sign.end(),
+                                                       [&](Index k) { return steps[k] > 0; });
+            std::vector<Index> order(steps.size());
+            auto up = by_sign.begin();
+            auto down = ups_end;
+            double sum = 0;
+            for (Index& next : order) {
+                next = down == by_sign.end() || (up != ups_end && sum <= 0) ? *up++ : *down++;
+                sum += steps[next];
+            }
+            return {gather(samples, order), gather(steps, order)};
+        }
     };
 
     /// The distinct members of a list of samples, and where each entry of the list is among them.
@@ -208,8 +225,12 @@ private:
     void apply(const Change& change, Indices samples, std::span<double> errors,
                Precision precision) const {
         if (change.samples.empty()) return;
+        const auto accumulate = [&](const Change& by, Indices subset, std::span<double> into) {
+            const Change ordered = by.balanced();
+            gram_->accumulate(ordered.samples, ordered.steps, subset, into, precision, *pool_);
+        };
         if (!problem_.shares_samples) {
-            gram_->accumulate(change.samples, change.steps, samples, errors, precision, *pool_);
+            accumulate(change, samples, errors);
             return;
         }
         const Distinct moved(change.samples, gram_->size());
@@ -222,7 +243,7 @@ private:
         for (Index m = 0; m < std::ssize(steps); ++m) {
             if (steps[m] != 0) net.add(moved.samples[m], steps[m]);
         }
-        gram_->accumulate(net.samples, net.steps, updated.samples, totals, precision, *pool_);
+        accumulate(net, updated.samples, totals);
         for (Index k = 0; k < std::ssize(errors); ++k) errors[k] += totals[updated.places[k]];
     }
 

@@ -20,6 +20,7 @@ public:
         double goal;    ///< A gap that ends it.
         double enough;  ///< A gap that ends it once its steps have cost `worthwhile`.
         Cost worthwhile;
+        bool is_whole;    ///< No variable outside can matter more, so rows count against that too.
         Cost allowance;   ///< A cost of steps that ends it, so that the set can be chosen anew.
         Index most_rows;  ///< Rows of K that it may use.
     };
@@ -29,30 +30,34 @@ public:
           effort_(effort),
           most_in_newton_(NewtonStep<T>::most_variables(plan_bytes)) {}
 
-    void run(Block<T>& block, const Aim& aim) {
+    /// Returns what its pair steps cost.
+    Cost run(Block<T>& block, const Aim& aim) {
         const Cost step_cost = static_cast<double>(block.size()) * sizeof(T) * 4 + 8000;
         const Cost row_cost = cache_.cost_factor() * cache_.gram().traits().value_cost *
                               static_cast<double>(block.size());
-        if (gap_of(block.extremes()) > 2 * marked_gap_) mark(gap_of(block.extremes()));
-        for (Cost spent = 0; !effort_.is_spent(); spent += step_cost) {
+        schedule_.start_round(gap_of(block.extremes()));
+        Cost spent = 0;
+        for (; !effort_.is_spent(); spent += step_cost) {
             const PerGroup<Extremes>& ends = block.extremes();
             const int group = ends[1].gap() > ends[0].gap() ? 1 : 0;
             const double gap = ends[group].gap();
             // Rows are lost with the working set, so each earns it a longer stay.
             const Cost net = spent - 2 * row_cost * static_cast<double>(block.rows_used());
-            if (gap <= aim.goal ||
-                (gap <= aim.enough && (aim.worthwhile == 0 || net > aim.worthwhile)))
-                return;
-            if (net > aim.allowance || (block.rows_used() > aim.most_rows && spent > 0)) return;
+            if (gap <= aim.goal) break;
+            if (gap <= aim.enough && (aim.is_whole ? net : spent) > aim.worthwhile) break;
+            if (net > aim.allowance || (block.rows_used() > aim.most_rows && spent > 0)) break;
 
-            if (gap < marked_gap_ / 2) mark(gap);
-            const bool crawling = steps_since_mark_ * crawl_share > block.size();
-            if (!block.step(ends[group].low_at, block.best_partner(group),
-                            crawling ? over_relaxation : 1))
-                return;
+            const bool crawling = schedule_.steps_without_halving() * crawl_share > block.size();
+            const double gain = block.step(ends[group].low_at, block.best_partner(group),
+                                           crawling ? over_relaxation : 1);
+            if (gain == 0) break;
             effort_.count_step();
-            if (++steps_since_mark_ >= next_review_) consider_newton(block, step_cost);
+            schedule_.count_step(gap, {gain, step_cost});
+            thinning_.count_step(gap, {gain, step_cost});
+            if (schedule_.wants_review() || thinning_.wants_review())
+                consider_newton(block, step_cost);
         }
+        return spent;
     }
 
 private:
@@ -60,42 +65,67 @@ private:
     /// it gets along faster. It starts when halving the gap takes steps for a fifth of the block.
     static constexpr double over_relaxation = 1.6;
     static constexpr Index crawl_share = 5;
-    static constexpr Index first_review = 16;
 
-    /// Progress is measured by the steps that it takes to halve the gap.
-    void mark(double gap) {
-        marked_gap_ = gap;
-        steps_since_mark_ = 0;
-        next_review_ = first_review;
+    static constexpr Index least_group = 128;
+
+    /// In pair steps. However cheap it is, they first get two turns for each free variable.
+    static double price(Index count, Index free, Cost step_cost) {
+        return std::max(2 * static_cast<double>(free),
+                        1.5 * NewtonStep<T>::factor_cost(count) / step_cost);
     }
 
-    /// Takes a Newton step once pair steps have spent about its price without halving the gap.
     void consider_newton(Block<T>& block, Cost step_cost) {
-        next_review_ += first_review + steps_since_mark_ / 4;
         std::vector<Index> free = block.variables().free();
-        const Index count = std::min(std::ssize(free), most_in_newton_);
-        const double steps = static_cast<double>(steps_since_mark_) / patience_;
-        if (count < 2 || steps < 2 * static_cast<double>(count) ||
-            steps * step_cost < 1.5 * NewtonStep<T>::factor_cost(count)) {
-            return;
-        }
-        if (count < std::ssize(free)) {
+        const Index all = std::ssize(free);
+        const Index count = std::min(all, most_in_newton_);
+        if (2 * group_size_ > all) group_size_ = least_group;
+        if (count >= 2 && schedule_.is_due(price(count, all, step_cost))) {
             Random(effort_.steps()).shuffle(free);
             free.resize(count);
-            std::ranges::sort(free);
+            const Yield yield = newton(block, free, schedule_.pair_rate());
+            schedule_.count_newton(yield);
+        } else if (2 * group_size_ <= count &&
+                   thinning_.is_overdue(price(group_size_, all, step_cost))) {
+            const Yield yield = thin_out(block, free);
+            thinning_.count_newton(yield);
         }
-        const bool gained = NewtonStep<T>(block, std::move(free), cache_).take();
-        patience_ = gained ? 1 : 2 * patience_;
-        mark(marked_gap_);
+    }
+
+    /// Where K has a low rank, at most about that many variables stay free, and any larger group
+    /// of them can send the excess to their bounds. Small groups do that far more cheaply than one
+    /// step on all: each takes the survivors of the last, and is topped up from those waiting.
+    Yield thin_out(Block<T>& block, std::vector<Index> waiting) {
+        Random(effort_.steps()).shuffle(waiting);
+        Yield total;
+        std::vector<Index> group;
+        while (!waiting.empty() && !effort_.is_spent()) {
+            const Index added = std::min(group_size_ - std::ssize(group), std::ssize(waiting));
+            group.insert(group.end(), waiting.end() - added, waiting.end());
+            waiting.resize(waiting.size() - added);
+            const Yield yield = newton(block, group, 0);
+            total = {total.gain + yield.gain, total.cost + yield.cost};
+            std::erase_if(group, [&](Index k) { return !block.variables().is_free(k); });
+            if (4 * std::ssize(group) > 3 * group_size_) {
+                group_size_ *= 2;  // The rank is higher than that.
+                break;
+            }
+        }
+        return total;
+    }
+
+    Yield newton(Block<T>& block, std::vector<Index> slots, double rival_rate) {
+        std::ranges::sort(slots);
+        const Yield yield = NewtonStep<T>(block, std::move(slots), cache_).take(rival_rate);
+        effort_.check();
+        return yield;
     }
 
     const ErrorCache& cache_;
     Effort& effort_;
     Index most_in_newton_;
-    double marked_gap_ = 0;
-    Index steps_since_mark_ = 0;
-    Index next_review_ = first_review;
-    double patience_ = 1;  // Doubles while Newton steps fail, as they do on an indefinite kernel.
+    NewtonSchedule schedule_;
+    NewtonSchedule thinning_;
+    Index group_size_ = least_group;
 };
 
 }  // namespace smo

@@ -15,6 +15,7 @@
 
 #include "smo/solver/block.hpp"
 #include "smo/solver/cholesky.hpp"
+#include "smo/solver/newton_schedule.hpp"
 
 namespace smo {
 
@@ -43,25 +44,30 @@ public:
           size_(std::ssize(free_)),
           live_(size_, 1) {}
 
-    /// Returns whether the objective fell; it never rises. Leaves the block committed.
-    bool take() {
+    /// Never raises the objective, and leaves the block committed. A long path is followed only
+    /// while it gains more for its cost than `rival_rate`.
+    Yield take(double rival_rate) {
         block_.commit();
-        if (!factor()) return false;
+        if (!factor()) return {0, cost_};
         values_ = gather(block_.variables().coefficient, free_);
         residual_.resize(factor_->padded_size());
         for (Index i = 0; i < size_; ++i) residual_[i] = -slope(i);
         factor_->solve_lower(residual_);
         for (const int group : groups) constrain([&](Index i) { return group_of(i) == group; });
-        // A path that meets very many bounds shows that it was too early; pair steps go on better.
-        const Cost allowance = 4 * factor_cost(size_) + 1e7;
-        for (Index left = advance();
-             left >= 0 && cost_ < allowance && !cache_.pool().monitor().out_of_time();
-             left = advance()) {
-            cache_.pool().monitor().checkpoint();
+
+        const Cost allowance = 2 * factor_cost(size_) + 1e7;
+        // Projections that cancel nearly all of the step leave rounding; a new factor does better.
+        const double least_residual = 1e-10 * dot(residual_, residual_);
+        Monitor& monitor = cache_.pool().monitor();
+        for (Index left = advance(); left >= 0; left = advance()) {
+            monitor.checkpoint();
+            if (monitor.out_of_time() || (cost_ > allowance && promised_ < rival_rate * cost_))
+                break;
             live_[left] = 0;
             constrain([left](Index i) { return i == left; });
+            if (dot(residual_, residual_) < least_residual) break;
         }
-        return accept();
+        return {accept(), cost_};
     }
 
 private:
@@ -70,14 +76,13 @@ private:
         return block_.variables().error[free_[i]] - block_.shift(group_of(i));
     }
 
-    /// Uses the least ridge that outweighs the rounding in K. Fails for a kernel that is not
-    /// positive.
+    /// Uses the least ridge that outweighs the rounding in K, and its negative curvature if any.
     bool factor() {
-        constexpr int attempts = 3;
+        constexpr int attempts = 12;
         const std::vector<double> magnitudes =
             gather(cache_.gram().magnitudes(), gather(block_.variables().sample, free_));
         double ridge = 8 * unit_roundoff(precision_of<T>) * std::sqrt(static_cast<double>(size_));
-        for (int attempt = 0; attempt < attempts; ++attempt, ridge *= 16) {
+        for (int attempt = 0; attempt < attempts; ++attempt, ridge *= 32) {
             cost_ += factor_cost(size_);
             factor_.emplace(size_);
             block_.for_each_row(free_, [&](Index column, const T* row) {
@@ -144,12 +149,13 @@ private:
             values_[i] = Bounded{values_[i], box.lower[free_[i]], box.upper[free_[i]]}.plus(
                 length * step[i]);
         }
+        promised_ += dot(residual_, residual_) * length * (1 - length / 2);
         for (double& value : residual_) value *= 1 - length;
         return blocking;
     }
 
     /// Judges the whole move by K itself, without the ridge, and takes it if it gains.
-    bool accept() {
+    double accept() {
         std::vector<double> move(block_.size());
         double gain = 0;
         for (Index i = 0; i < size_; ++i) {
@@ -160,10 +166,10 @@ private:
             gain -=
                 move[free_[i]] * simd::loops<T>().dot(row, nullptr, move.data(), block_.size()) / 2;
         });
-        if (!(gain > 0)) return false;
+        if (!(gain > 0)) return 0;
         for (Index i = 0; i < size_; ++i) block_.assign(free_[i], values_[i]);
         block_.commit();
-        return true;
+        return gain;
     }
 
     [[nodiscard]] double dot(const std::vector<double>& a, const std::vector<double>& b) const {
@@ -183,6 +189,7 @@ private:
     std::vector<double> values_;                // The coefficients along the path.
     std::vector<double> residual_;              // What remains of the step, as z.
     std::vector<std::vector<double>> normals_;  // Of the constraints; orthonormal.
+    double promised_ = 0;                       // The gain so far, by the factor.
     Cost cost_ = 0;
 };
 

@@ -99,7 +99,7 @@ private:
         const Index b = slot_of_[second];
         if (!makes_progress(block_->variables(), a, b, block_->error(b) - block_->error(a)))
             return false;
-        if (!block_->step(a, b)) return false;
+        if (block_->step(a, b) == 0) return false;
         effort_.count_step();
         // The paper's b1 and b2 are the thresholds that would make each of the two errors zero.
         const double b1 = error(first);

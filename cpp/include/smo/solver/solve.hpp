@@ -19,7 +19,7 @@ enum class Solver : std::uint8_t { block, platt };
 struct SolverOptions {
     Solver solver = Solver::block;
     double tolerance = 1e-3;
-    double surplus = 1;  ///< Below 1: go on to this share of the tolerance, if float64 can.
+    double surplus = 1;    ///< Below 1: go on to this share of the tolerance, if float64 can.
     Index max_steps = -1;  ///< Negative for no limit.
     bool shrinking = true;
     /// The cache that working sets are sized for. It is not the memory's own budget, which varies
@@ -59,16 +59,19 @@ inline Precision starting_precision(const Problem& problem, const Gram& gram, So
 namespace detail {
 
 /// One run of a solver towards `target`, and the truth about where it ended.
-inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMemory& memory, Effort& effort, double target) {
+inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMemory& memory,
+                       Effort& effort, double target) {
     constexpr double negligible = 1e-5;  // Of the target.
     constexpr double tight_tolerance = 1e-4;
     constexpr Cost trifling_cost = 5e5;
     if (options.solver == Solver::platt) {
         PlattSolver(cache, effort, memory).run(target);
     } else if (cache.precision() == Precision::float64) {
-        BlockSolver<double>(cache, effort, memory, options.plan_bytes, options.shrinking).run(target);
+        BlockSolver<double>(cache, effort, memory, options.plan_bytes, options.shrinking)
+            .run(target);
     } else {
-        BlockSolver<float>(cache, effort, memory, options.plan_bytes, options.shrinking).run(target);
+        BlockSolver<float>(cache, effort, memory, options.plan_bytes, options.shrinking)
+            .run(target);
         // Float32 leaves the objective about six digits. More are had where cheap or asked for.
         cache.refresh_support(options.tolerance < tight_tolerance ? infinity : trifling_cost);
     }
@@ -86,8 +89,13 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
 
     const Problem& problem = cache.problem();
     Effort effort(options.max_steps, cache.pool().monitor());
-    const auto tolerance_for = [&](double scale) { return options.tolerance * std::clamp(scale, 0.0, 1.0); };
+    const auto tolerance_for = [&](double scale) {
+        return options.tolerance * std::clamp(scale, 0.0, 1.0);
+    };
     double target = safety * options.surplus * tolerance_for(problem.scale);
+    // A margin not seen above a gap this small has vanished; looking further could take hours.
+    const double least_margin =
+        problem.scaled_by_margin ? 1e-8 * gap_of(problem.variables.extremes()) : 0;
     double best_gap = infinity;
     for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
         Report report = detail::run_once(cache, options, memory, effort, target);
@@ -102,12 +110,16 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
         const double wished = options.surplus * own;
         const double worst = report.gap + report.doubt;
         if (worst <= wished) return report;
-        if (effort.is_spent() || idle_runs == most_idle_runs) {
+        const bool unseen = problem.scaled_by_margin && scale <= report.gap;
+        if (effort.is_spent() || idle_runs == most_idle_runs ||
+            (unseen && report.gap <= least_margin)) {
             if (effort.is_spent() && worst > own) report.status = effort.limit();
             if (!effort.is_spent() && worst > promised) report.status = Status::precision_limit;
             return report;
         }
-        target = std::max(safety * (wished - report.doubt) / (1 + idle_runs), greatest_cut * std::min(report.gap, target));
+        target = std::max(safety * (wished - report.doubt) / (1 + idle_runs),
+                          greatest_cut * std::min(report.gap, target));
+        if (unseen) target = std::max(target, safety * least_margin);
     }
 }
 

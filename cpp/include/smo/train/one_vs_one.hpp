@@ -76,7 +76,8 @@ private:
     /// (weights and repeated rows, a kernel by name and as a matrix) equal to the eye as well.
     [[nodiscard]] double surplus() const {
         constexpr Index few_samples = 200;
-        const bool usual = parameters_.solver == Solver::block && parameters_.tolerance <= Parameters{}.tolerance;
+        const bool usual =
+            parameters_.solver == Solver::block && parameters_.tolerance <= Parameters{}.tolerance;
         return usual && gram_.size() <= few_samples ? 1e-6 : 1;
     }
 
@@ -118,11 +119,13 @@ private:
         memory.clear();
         Problem problem = formulated.problem();
         if (parameters_.warm_start != nullptr) warm_start(problem, *parameters_.warm_start, pair);
-        const Precision precision = surplus() < 1 ? Precision::float64 : starting_precision(problem, gram_, parameters_.solver);
+        const Precision precision = surplus() < 1
+                                        ? Precision::float64
+                                        : starting_precision(problem, gram_, parameters_.solver);
         ErrorCache cache(std::move(problem), gram_, precision, pool_);
         const SolverOptions options{.solver = parameters_.solver,
                                     .tolerance = parameters_.tolerance,
- .surplus = surplus(),
+                                    .surplus = surplus(),
                                     .max_steps = parameters_.max_steps,
                                     .shrinking = parameters_.shrinking,
                                     .plan_bytes = plan_bytes()};
