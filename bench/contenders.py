@@ -43,8 +43,9 @@ class Libsvm:
         self.model = svm_train(
             np.asarray(y, float),
             sp.csr_matrix(X),
-            f"-q -s {kind} -t {kernel} -g {kkt.gamma_of(self.gamma, X)!r} -c {self.C} -n {self.nu} "
-            f"-p {self.epsilon} -d {self.degree} -r {self.coef0} -e {self.tol} -m {self.cache_size}",
+            f"-q -s {kind} -t {kernel} -g {kkt.gamma_of(self.gamma, X)!r} -c {self.C} "
+            f"-n {self.nu} -p {self.epsilon} -d {self.degree} -r {self.coef0} "
+            f"-e {self.tol} -m {self.cache_size}",
         )
         self.classes_ = self.model.get_labels() if kind < 2 else None
         self.support_ = np.array(self.model.get_sv_indices()) - 1

@@ -83,7 +83,7 @@ def _generate(name: str) -> tuple[Any, Any, int]:
         )
     elif name == "sparse":
         X, y = make_classification(20_000, 200, n_informative=30, random_state=0)
-        X = sp.csr_matrix(X > np.quantile(X, 0.9, axis=0))
+        X = sp.csr_matrix(np.quantile(X, 0.9, axis=0) < X)
     else:
         X, y = make_friedman1(12_000, noise=1, random_state=0)
     return X, y, len(y) * 4 // 5
@@ -92,7 +92,7 @@ def _generate(name: str) -> tuple[Any, Any, int]:
 def clusters(
     rows: int, features: int = 10, separation: float = 4.0, seed: int = 0
 ) -> tuple[Any, Any]:
-    """Four unit Gaussians in an XOR pattern, whose centres are `separation` from both axes' zero."""
+    """Four unit Gaussians in an XOR pattern, with centres `separation` apart."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, features))
     corners = rng.integers(2, size=(rows, 2))

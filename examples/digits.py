@@ -17,6 +17,6 @@ for name, library in [("smo", smo), ("scikit-learn", sklearn.svm)]:
     model = library.SVC(C=10).fit(X, y)
     fitted = perf_counter()
     accuracy = (model.predict(X_test) == y_test).mean()
-    print(
-        f"{name:14}{accuracy:10.4f}{(fitted - start) * 1e3:10.1f}{(perf_counter() - fitted) * 1e3:12.1f}"
-    )
+    predicted = perf_counter()
+    milliseconds = f"{(fitted - start) * 1e3:10.1f}{(predicted - fitted) * 1e3:12.1f}"
+    print(f"{name:14}{accuracy:10.4f}{milliseconds}")

@@ -82,6 +82,7 @@ void bind_model(py::module_& module) {
 
     py::class_<Expansion>(module, "Expansion")
         .def(py::init(&make_expansion))
+        .def_readonly("formulation", &Expansion::formulation)
         .def("arrays", arrays_of)
         .def("decide", decide_by_function)
         .def("vote", vote)

@@ -28,7 +28,7 @@ class KernelMachine(BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments, unchanged, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model_" in vars(self)
@@ -45,9 +45,9 @@ class KernelMachine(BaseEstimator):
     def _refitting(self) -> Iterator[Self]:
         """An unfitted twin, whose state becomes this estimator's only if nothing is raised."""
         twin = object.__new__(type(self))
-        vars(twin).update({k: v for k, v in vars(self).items() if not k.endswith("_")})
+        twin.__dict__.update({k: v for k, v in vars(self).items() if not k.endswith("_")})
         yield twin
-        self.__dict__ = vars(twin)
+        self.__dict__ = twin.__dict__
 
     @property
     def _model(self) -> Model:
@@ -69,7 +69,7 @@ class KernelMachine(BaseEstimator):
 
     @property
     def _sign(self) -> int:
-        """With two classes scikit-learn's decision is positive for the second, and ours for the first."""
+        """With two classes scikit-learn is positive for the second, and we for the first."""
         return -1 if len(self._model.class_sizes) == 2 else 1
 
     @property

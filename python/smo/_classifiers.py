@@ -31,14 +31,15 @@ class Voting(ClassifierMixin, KernelMachine):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.break_ties and len(self.classes_) > 2:
-            return self.classes_.take(self.decision_function(X).argmax(axis=1))
+            return np.asarray(self.classes_[self.decision_function(X).argmax(axis=1)])
         return self.classes_.take(model.classify(self._queries(X), runner(self.n_jobs)))
 
     def decision_function(self, X: Data) -> Floats:
         """Return the scores of each sample.
 
-        With two classes there is one score, positive for ``classes_[1]``. With more there is one for
-        each class or, if ``decision_function_shape="ovo"``, one for each pair, positive for its first.
+        With two classes there is one score, positive for ``classes_[1]``. With more there is one
+        for each class or, if ``decision_function_shape="ovo"``, one for each pair, positive for its
+        first class.
         """
         decisions = self._decide(X)
         if len(self.classes_) == 2:
@@ -61,7 +62,8 @@ def _class_scores(decisions: Floats, classes: int) -> Floats:
         votes[:, first + 1 :] += ~won
         sums[:, first] += against_later.sum(axis=1)
         sums[:, first + 1 :] -= against_later
-    return votes + sums / (3 * (np.abs(sums) + 1))
+    votes += sums / (3 * (np.abs(sums) + 1))
+    return votes
 
 
 class _Classifier(Voting, BatchMachine):
@@ -146,7 +148,7 @@ class SVC(_Classifier):
     [1]
 """)
 class NuSVC(_Classifier):
-    """Nu-support vector classification: SVC with a share of margin errors in place of their cost."""
+    """Nu-support vector classification: a share of margin errors replaces their cost."""
 
     _formulation = _core.Formulation.nu_svc
 

@@ -27,6 +27,7 @@ from smo._model import (
     Model,
     PrecomputedModel,
     callable_function,
+    fields_of,
     indexable,
     precomputed_function,
 )
@@ -66,7 +67,7 @@ def engine_parameters(estimator: KernelMachine) -> _core.Parameters:
 
 
 def _seed(random_state: int | np.random.RandomState | None) -> int:
-    """None is a fixed seed too: the same input gives the same model, and no global state is used."""
+    """None is a fixed seed too: the same input gives the same model, with no global state."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     return int(random_state or 0)
@@ -93,9 +94,9 @@ def warn_if_stopped(status: _core.Status, gap: float, estimator: Any) -> None:
     left = f"The KKT gap is {gap:.3g}, for tol={estimator.tol:g}"
     if status == _core.Status.precision_limit:
         message = (
-            f"The solver stopped because float64 cannot resolve tol on this problem. {left}, and is "
-            f"uncertain by more than that. Scaling the features is the likely cure; a smaller C or a "
-            f"larger tol also helps."
+            f"The solver stopped because float64 cannot resolve tol on this problem. {left}, "
+            "and rounding leaves it in doubt. Scaling the features is the likely cure; a smaller C "
+            "or a larger tol also helps."
         )
     elif status != _core.Status.converged:
         limit = "max_iter" if status == _core.Status.step_limit else "max_time"
@@ -164,7 +165,7 @@ class BatchMachine(KernelMachine):
             train, make_model = self._bind_kernel(X, weights, run)
             result = train(targets.values, parameters, weights, targets.class_weights, start, run)
 
-        self._model_ = make_model(self._formulation.name, *result.expansion.arrays())
+        self._model_ = make_model(fields_of(result.expansion))
         self.fit_status_ = int(result.status != _core.Status.converged)
         self.kkt_gap_ = result.kkt_gap
         self.objective_ = result.objective
@@ -181,25 +182,29 @@ class BatchMachine(KernelMachine):
 
     def _bind_kernel(
         self, X: Data, weights: Floats, run: _core.Runner
-    ) -> tuple[Callable[..., _core.Fit], Callable[..., Model]]:
+    ) -> tuple[Callable[..., _core.Fit], Callable[[dict[str, Any]], Model]]:
         """The engine's fit on X under this kernel, and what makes a model of its arrays."""
         if (kernel := builtin_kernel(self)) is not None:
             names = getattr(self, "feature_names_in_", None)
             settled = kernel._settled(kernels._Training(X, weights, names, run))
             return (
                 partial(_core.fit, view_of(X), settled._to_core()),
-                lambda *parts: FeatureModel(*parts, settled, support_vectors(X, parts[1])),
+                lambda parts: FeatureModel(
+                    **parts, kernel=settled, vectors=support_vectors(X, parts["support"])
+                ),
             )
         if callable(self.kernel):
             # A kernel with parameters is copied, or set_params would reach into the fitted model.
             function = clone(self.kernel) if hasattr(self.kernel, "get_params") else self.kernel
             return (
                 partial(_core.fit, count_samples(X), callable_function(function, X)),
-                lambda *parts: CallableModel(*parts, function, take_samples(X, parts[1])),
+                lambda parts: CallableModel(
+                    **parts, function=function, samples=take_samples(X, parts["support"])
+                ),
             )
         values = precomputed_function(X)
         if X.shape[0] != X.shape[1]:
-            raise ValueError(
-                f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix."
-            )
-        return partial(_core.fit, len(X), values), lambda *parts: PrecomputedModel(*parts, len(X))
+            raise ValueError(f"Precomputed matrix must be a square matrix; got shape {X.shape}.")
+        return partial(_core.fit, len(X), values), lambda parts: PrecomputedModel(
+            **parts, training_size=len(X)
+        )

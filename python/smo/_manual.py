@@ -1,35 +1,59 @@
-"""The descriptions of parameters and attributes, written once for all the estimators' docstrings."""
+"""The descriptions of parameters and attributes, written once for all estimators."""
 
 import inspect
-import textwrap
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
-_PARAMETERS = {
-    "C": "float : The cost of a margin error. ``inf`` asks for a hard margin.",
-    "nu": "float : In (0, 1]. The most margin errors, and the fewest support vectors, as shares of the samples.",
-    "epsilon": "float : Errors up to this size cost nothing.",
-    "kernel": "str, kernel object or callable : 'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', "
-    "'intersection', 'precomputed', an object from ``smo.kernels``, or a function ``k(A, B)`` that "
-    "returns an array of shape (len(A), len(B)).",
-    "degree": "int : Of the 'poly' kernel.",
-    "gamma": "float, 'scale' or 'auto' : Of a kernel given by name. 'auto' is 1 / n_features; 'scale' "
-    "divides that by the variance of X, or for 'laplacian' and 'chi2' by its standard deviation.",
-    "coef0": "float : The constant in the 'poly' and 'sigmoid' kernels.",
-    "shrinking": "bool : Set aside samples that have settled. It changes the time, not the optimum.",
-    "probability": "bool : Calibrate ``predict_proba`` on out-of-fold scores during ``fit``.",
-    "tol": "float : The greatest KKT gap of a converged fit, in float64.",
-    "cache_size": "float : Megabytes for kernel rows, shared by all threads.",
-    "class_weight": "dict, 'balanced' or None : Multiplies the weights of each class's samples.",
-    "verbose": "bool : Show a progress bar.",
-    "max_iter": "int : The most pair steps for each pair of classes; -1 for no limit.",
-    "decision_function_shape": "'ovr' or 'ovo' : One column for each class, or for each pair.",
-    "break_ties": "bool : Break tied votes by the decision values, and not by the order of the classes.",
-    "random_state": "int, RandomState or None : Chooses the folds for ``probability``; None acts as 0.",
-    "solver": "'auto' or 'platt' : The block solver, or SMO as Platt published it.",
-    "n_jobs": "int or None : Threads; None for all available cores. The model does not depend on it.",
-    "max_time": "float or None : Seconds after which ``fit`` stops with the model that it has.",
-    "warm_start": "bool : Start from the last fit, if that had the same shape of X and the same classes.",
+_PARAMETERS = """
+C : float
+    The cost of a margin error. ``inf`` asks for a hard margin.
+nu : float
+    In (0, 1]. The most margin errors, and the fewest support vectors, as shares of the samples.
+epsilon : float
+    Errors up to this size cost nothing.
+kernel : str, kernel object or callable
+    'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', 'intersection', 'precomputed', an
+    object from ``smo.kernels``, or a function ``k(A, B)`` that returns an array of shape
+    (len(A), len(B)).
+degree : int
+    Of the 'poly' kernel.
+gamma : float, 'scale' or 'auto'
+    Of a kernel given by name. 'auto' is 1 / n_features; 'scale' divides that by the variance of
+    X, or for 'laplacian' and 'chi2' by its standard deviation.
+coef0 : float
+    The constant in the 'poly' and 'sigmoid' kernels.
+shrinking : bool
+    Set aside samples that have settled. It changes the time, not the optimum.
+probability : bool
+    Calibrate ``predict_proba`` on out-of-fold scores during ``fit``.
+tol : float
+    The greatest KKT gap of a converged fit, in float64.
+cache_size : float
+    Megabytes for kernel rows, shared by all threads.
+class_weight : dict, 'balanced' or None
+    Multiplies the weights of each class's samples.
+verbose : bool
+    Show a progress bar.
+max_iter : int
+    The most pair steps for each pair of classes; -1 for no limit.
+decision_function_shape : 'ovr' or 'ovo'
+    One column for each class, or for each pair.
+break_ties : bool
+    Break tied votes by the decision values, and not by the order of the classes.
+random_state : int, RandomState or None
+    Chooses the folds for ``probability``; None acts as 0.
+solver : 'auto' or 'platt'
+    The block solver, or SMO as Platt published it.
+n_jobs : int or None
+    Threads; None for all available cores. The model does not depend on it.
+max_time : float or None
+    Seconds after which ``fit`` stops with the model that it has.
+warm_start : bool
+    Start from the last fit, if that had the same shape of X and the same classes.
+"""
+_ENTRIES = {
+    name: entry for name, *entry in re.findall(r"^(\w+) : (.*)((?:\n .*)+)", _PARAMETERS, re.M)
 }
 
 _ATTRIBUTES = """
@@ -54,9 +78,8 @@ def documented(example: str) -> Callable[[_Class], _Class]:
     def complete(cls: _Class) -> _Class:
         lines = [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
         for name, parameter in inspect.signature(cls).parameters.items():
-            kind, meaning = _PARAMETERS[name].split(" : ", 1)
-            lines.append(f"{name} : {kind}, default={parameter.default!r}")
-            lines.append(textwrap.indent(textwrap.fill(meaning, 88), "    "))
+            kind, meaning = _ENTRIES[name]
+            lines.append(f"{name} : {kind}, default={parameter.default!r}{meaning}")
         cls.__doc__ = "\n".join(
             [*lines, _ATTRIBUTES, "Examples", "--------", inspect.cleandoc(example)]
         )

@@ -106,6 +106,12 @@ class CallableModel(Model):
         return self.expansion.decide(blocks, count_samples(X), run)
 
 
+def fields_of(expansion: _core.Expansion) -> dict[str, Any]:
+    """The fields that every kind of model has."""
+    values = (expansion.formulation.name, *expansion.arrays())
+    return dict(zip((field.name for field in fields(Model)), values, strict=True))
+
+
 def precomputed_function(values: Rows) -> _core.KernelFunction:
     if sp.issparse(values):
         raise TypeError("Sparse precomputed kernels are not supported.")

@@ -63,15 +63,16 @@ class SVR(_Regressor):
     def _review(self) -> None:
         if self.fit_status_ == 0 and len(self._model.support) == 0:
             warnings.warn(
-                f"All targets lie within epsilon={self.epsilon:g} of one value, so the model is that "
-                "constant. Lower epsilon or scale the targets.",
+                f"All targets lie within epsilon={self.epsilon:g} of one value, so the model is "
+                "that constant. Lower epsilon or scale the targets.",
                 stacklevel=3,
             )
 
 
 @documented("""
     >>> from smo import NuSVR
-    >>> NuSVR(kernel="linear", C=100).fit([[0], [1], [2]], [1, 3, 5]).predict([[3]]).round(1).tolist()
+    >>> model = NuSVR(kernel="linear", C=100).fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.predict([[3]]).round(1).tolist()
     [7.0]
 """)
 class NuSVR(_Regressor):

@@ -102,7 +102,7 @@ class Kernel(BaseEstimator):
         """A checked copy in which gamma is a number and columns are rising numbers."""
         check_parameters(self)
         settled = object.__new__(type(self))
-        vars(settled).update(vars(self))
+        settled.__dict__.update(vars(self))
         settled._settle(training)
         return settled
 

@@ -1,4 +1,4 @@
-"""scikit-learn's checks of its estimator conventions, and the examples in our docstrings and docs."""
+"""scikit-learn's estimator checks, and the examples in our docstrings and docs."""
 
 import doctest
 import re

@@ -151,11 +151,27 @@ def test_bad_labels(y, message):
 
 @pytest.mark.parametrize(
     "params",
-    [{"C": 0}, {"C": np.nan}, {"C": "1"}, {"gamma": -1}, {"gamma": "big"}, {"kernel": "gauss"}, {"degree": 1.5},
-     {"tol": 0}, {"cache_size": -1}, {"max_iter": -2}, {"max_time": 0}, {"n_jobs": 0}, {"solver": "newton"},
-     {"class_weight": "even"}, {"probability": 1}, {"coef0": np.inf}, {"random_state": -1}],
+    [
+        {"C": 0},
+        {"C": np.nan},
+        {"C": "1"},
+        {"gamma": -1},
+        {"gamma": "big"},
+        {"kernel": "gauss"},
+        {"degree": 1.5},
+        {"tol": 0},
+        {"cache_size": -1},
+        {"max_iter": -2},
+        {"max_time": 0},
+        {"n_jobs": 0},
+        {"solver": "newton"},
+        {"class_weight": "even"},
+        {"probability": 1},
+        {"coef0": np.inf},
+        {"random_state": -1},
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_a_bad_parameter_is_named(params):
     with pytest.raises(ValueError, match=f"'{next(iter(params))}' parameter"):
         smo.SVC(**params).fit(*blobs())

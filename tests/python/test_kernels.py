@@ -21,9 +21,15 @@ from smo.kernels import RBF, ChiSquared, Intersection, Laplacian, Linear, Polyno
 @pytest.mark.parametrize(("width", "density"), [(5, 1), (2000, 0.01)])
 @pytest.mark.parametrize(
     ("kernel", "name"),
-    [(Linear(), "linear"), (RBF(0.3), "rbf"), (Polynomial(2, 0.3, 1), "poly"), (Sigmoid(0.3, 1), "sigmoid"),
-     (Laplacian(0.3), "laplacian"), (ChiSquared(0.3), "chi2")],
-)  # fmt: skip
+    [
+        (Linear(), "linear"),
+        (RBF(0.3), "rbf"),
+        (Polynomial(2, 0.3, 1), "poly"),
+        (Sigmoid(0.3, 1), "sigmoid"),
+        (Laplacian(0.3), "laplacian"),
+        (ChiSquared(0.3), "chi2"),
+    ],
+)
 def test_values_are_scikit_learns(kernel, name, width, density, storage):
     A, B = (sp.random(n, width, density=density, random_state=n).toarray() for n in (70, 9))
     expected = pairwise_kernels(A, B, metric=name, **kernel.get_params())
@@ -80,9 +86,16 @@ def test_columns_by_name_and_gamma_from_only_those_columns():
 
 @pytest.mark.parametrize(
     ("kernel", "message"),
-    [(RBF().on("z"), "column 'z'"), (RBF().on([2]), "some of X's 2"), (RBF().on([]), "some of X's 2"),
-     (RBF().on([0, -2]), "twice"), (-1 * RBF(), "'factor'"), (RBF(-1) + Linear(), "'gamma'"), (RBF, "'kernel'")],
-)  # fmt: skip
+    [
+        (RBF().on("z"), "column 'z'"),
+        (RBF().on([2]), "some of X's 2"),
+        (RBF().on([]), "some of X's 2"),
+        (RBF().on([0, -2]), "twice"),
+        (-1 * RBF(), "'factor'"),
+        (RBF(-1) + Linear(), "'gamma'"),
+        (RBF, "'kernel'"),
+    ],
+)
 def test_a_bad_kernel_object_is_explained(kernel, message):
     with pytest.raises(ValueError, match=message):
         smo.SVC(kernel=kernel).fit(*blobs())

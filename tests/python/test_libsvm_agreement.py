@@ -94,7 +94,7 @@ def test_other_instruction_set(name):
     script = (
         "import pytest, smo, sys;"
         f"assert smo.instruction_set() == {name!r};"
-        f"sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', {__file__!r}, '-k', 'not instruction_set']))"
+        f"sys.exit(pytest.main(['-q', {__file__!r}, '-k', 'not instruction_set']))"
     )
     run = subprocess.run(
         [sys.executable, "-c", script],

@@ -13,9 +13,25 @@ import sklearn.svm
 def test_scikit_learns_svm_tests_pass(tmp_path):
     folder = Path(inspect.getfile(sklearn.svm)).parent / "tests"
     run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "rebinding", "-p", "no:cacheprovider",
-         "-c", os.devnull, "--rootdir", str(tmp_path), str(folder / "test_svm.py"), str(folder / "test_sparse.py")],
-        cwd=Path(__file__).parent, capture_output=True, text=True,
-    )  # fmt: skip
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-p",
+            "rebinding",
+            "-p",
+            "no:cacheprovider",
+            "-c",
+            os.devnull,
+            "--rootdir",
+            str(tmp_path),
+            str(folder / "test_svm.py"),
+            str(folder / "test_sparse.py"),
+        ],
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+    )
     assert run.returncode == 0, run.stdout + run.stderr
     assert int(re.search(r"(\d+) passed", run.stdout)[1]) > 100

@@ -11,6 +11,8 @@ template <class T>
 [[gnu::always_inline]] inline void power_of_two(Group<T>& t) {
     // Chebyshev fits of (2^r - 1) / r on [0, 1], highest power first, and then the 1. The relative
     // errors of the powers are 5e-9 and 9e-18.
+    // NOLINTBEGIN(modernize-use-std-numbers): a fitted coefficient is near ln 2, and must not be
+    // it.
     static constexpr double for_float[] = {0.00020817915043540742,
                                            0.0012692166069140853,
                                            0.009652195056014735,
@@ -23,6 +25,7 @@ template <class T>
         1.3210583477765189e-06, 1.5252998899728418e-05, 0.00015403521219107733,
         0.001333355834393728,   0.009618129105151757,   0.05550410866498067,
         0.24022650695909673,    std::numbers::ln2,      1};
+    // NOLINTEND(modernize-use-std-numbers)
     constexpr bool single = std::is_same_v<T, float>;
     constexpr Index terms = single ? std::ssize(for_float) : std::ssize(for_double);
     const double* fit = single ? for_float : for_double;

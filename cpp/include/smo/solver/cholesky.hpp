@@ -68,10 +68,10 @@ public:
         for (Index p = first; p < panel_count_; ++p) {
             double* part = &x[p * width_];
             if (p > first) {
-                loops_.dense_sums(
+                loops_->dense_sums(
                     simd::Term::product, &x[skipped], 1,
                     {panel(p) + skipped * width_, 1, p * width_ - skipped, sums.rows(), 0});
-                loops_.add_scaled(-1, sums[0], nullptr, part, width_);
+                loops_->add_scaled(-1, sums[0], nullptr, part, width_);
             }
             for (Index c = 0; c < width_; ++c) {
                 const double* column = block_column(p, p, c);
@@ -89,12 +89,12 @@ public:
             for (Index c = width_ - 1; c >= 0; --c) {
                 const double* column = block_column(p, p, c);
                 const double later =
-                    loops_.dot(column + c + 1, nullptr, part + c + 1, width_ - c - 1);
+                    loops_->dot(column + c + 1, nullptr, part + c + 1, width_ - c - 1);
                 part[c] = (part[c] - later) / column[c];
             }
             const Index before = p * width_;
-            loops_.weigh(&part, 1, panel(p), width_, before, 0, width_, products.data());
-            loops_.add_scaled(-1, products.data(), nullptr, x.data(), before);
+            loops_->weigh(&part, 1, panel(p), width_, before, 0, width_, products.data());
+            loops_->add_scaled(-1, products.data(), nullptr, x.data(), before);
         }
     }
 
@@ -110,9 +110,9 @@ private:
     void subtract_finished(const double* rows, Index done, Index begin, Index end) {
         const RowBuffer<double> sums(width_, width_);
         for (Index p = begin; p < end && done > 0; ++p) {
-            loops_.dense_sums(simd::Term::product, rows, width_,
-                              {panel(p), 1, done, sums.rows(), 0});
-            loops_.add_scaled(-1, sums[0], nullptr, panel(p) + done * width_, width_ * width_);
+            loops_->dense_sums(simd::Term::product, rows, width_,
+                               {panel(p), 1, done, sums.rows(), 0});
+            loops_->add_scaled(-1, sums[0], nullptr, panel(p) + done * width_, width_ * width_);
         }
     }
 
@@ -127,14 +127,14 @@ private:
             for (Index r = 0; r < width_; ++r) column[r] *= scale;
             if (p == d) std::fill_n(column, c, 0.0);
             for (Index later = c + 1; later < width_; ++later) {
-                loops_.add_scaled(-pivots[later], column, nullptr, block + later * width_, width_);
+                loops_->add_scaled(-pivots[later], column, nullptr, block + later * width_, width_);
             }
         }
         return true;
     }
 
-    const simd::Loops<double>& loops_ = simd::loops<double>();
-    Index width_ = loops_.panel_width;
+    const simd::Loops<double>* loops_ = &simd::loops<double>();
+    Index width_ = loops_->panel_width;
     Index panel_count_;
     Buffer<double> values_;
 };

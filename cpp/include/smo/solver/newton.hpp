@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -50,9 +49,9 @@ public:
         block_.commit();
         if (!factor()) return {0, cost_};
         values_ = gather(block_.variables().coefficient, free_);
-        residual_.resize(factor_->padded_size());
+        residual_.resize(factor_.padded_size());
         for (Index i = 0; i < size_; ++i) residual_[i] = -slope(i);
-        factor_->solve_lower(residual_);
+        factor_.solve_lower(residual_);
         for (const int group : groups) constrain([&](Index i) { return group_of(i) == group; });
 
         const Cost allowance = 2 * factor_cost(size_) + 1e7;
@@ -84,12 +83,12 @@ private:
         double ridge = 8 * unit_roundoff(precision_of<T>) * std::sqrt(static_cast<double>(size_));
         for (int attempt = 0; attempt < attempts; ++attempt, ridge *= 32) {
             cost_ += factor_cost(size_);
-            factor_.emplace(size_);
+            factor_ = Cholesky(size_);
             block_.for_each_row(free_, [&](Index column, const T* row) {
-                factor_->set_column(column, size_, [&](Index i) { return row[free_[i]]; });
-                factor_->at(column, column) += ridge * magnitudes[column] * magnitudes[column];
+                factor_.set_column(column, size_, [&](Index i) { return row[free_[i]]; });
+                factor_.at(column, column) += ridge * magnitudes[column] * magnitudes[column];
             });
-            if (factor_->factor(cache_.pool())) return true;
+            if (factor_.factor(cache_.pool())) return true;
         }
         return false;
     }
@@ -99,7 +98,7 @@ private:
     void constrain(const Chosen& chosen) {
         std::vector<double> normal(residual_.size());
         for (Index i = 0; i < size_; ++i) normal[i] = chosen(i) ? 1 : 0;
-        factor_->solve_lower(normal);
+        factor_.solve_lower(normal);
         const double before = dot(normal, normal);
         for (const std::vector<double>& earlier : normals_) remove_along(earlier, normal);
         double after = dot(normal, normal);
@@ -119,7 +118,7 @@ private:
     /// The step to the optimum under the present constraints, with their rounding taken out.
     [[nodiscard]] std::vector<double> direction() const {
         std::vector<double> step = residual_;
-        factor_->solve_upper(step);
+        factor_.solve_upper(step);
         PerGroup<double> sums = {};
         PerGroup<double> counts = {};
         for (Index i = 0; i < size_; ++i) {
@@ -185,7 +184,7 @@ private:
     std::vector<Index> free_;
     Index size_;
     std::vector<double> live_;  // 1 until the variable meets a bound, then 0.
-    std::optional<Cholesky> factor_;
+    Cholesky factor_{0};
     std::vector<double> values_;                // The coefficients along the path.
     std::vector<double> residual_;              // What remains of the step, as z.
     std::vector<std::vector<double>> normals_;  // Of the constraints; orthonormal.

@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "smo/base/random.hpp"
@@ -104,7 +104,9 @@ private:
         // The paper's b1 and b2 are the thresholds that would make each of the two errors zero.
         const double b1 = error(first);
         const double b2 = error(second);
-        threshold_ = is_free(first) ? b1 : is_free(second) ? b2 : (b1 + b2) / 2;
+        threshold_ = (b1 + b2) / 2;
+        if (is_free(second)) threshold_ = b2;
+        if (is_free(first)) threshold_ = b1;
         return true;
     }
 
@@ -157,7 +159,7 @@ private:
         for (const Index k : tracked_) slot_of_[k] = untracked;
         tracked_.clear();
         std::ranges::set_union(all_.free(), others, std::back_inserter(tracked_));
-        block_.emplace(cache_, all_, tracked_, Watch::free, memory_);
+        block_ = std::make_unique<Block<double>>(cache_, all_, tracked_, Watch::free, memory_);
         // With one group the block's padding is all at its end, so slots follow the members.
         for (Index m = 0; m < std::ssize(tracked_); ++m) slot_of_[tracked_[m]] = m;
     }
@@ -177,7 +179,7 @@ private:
     double threshold_ = 0;
     std::vector<Index> tracked_;  // Rising.
     std::vector<Index> slot_of_;
-    std::optional<Block<double>> block_;
+    std::unique_ptr<Block<double>> block_;
     Index steps_caught_up_ = -1;
 };
 

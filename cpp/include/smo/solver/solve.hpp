@@ -79,6 +79,24 @@ inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMem
     return {.gap = gap, .doubt = doubt, .steps = effort.steps()};
 }
 
+/// The gaps that matter, at the problem's present point.
+struct Tolerances {
+    double promised;  ///< What was asked for, in the units of the decision function.
+    double own;       ///< Tightened where the problem's own scale is below 1.
+    double wished;    ///< That, with the surplus.
+
+    Tolerances(const SolverOptions& options, double scale, bool scaled_by_margin)
+        : promised(options.tolerance * (scaled_by_margin ? scale : 1)),
+          own(options.tolerance * std::clamp(scale, 0.0, 1.0)),
+          wished(options.surplus * own) {}
+
+    /// Of a solver that can or may do no more.
+    [[nodiscard]] Status verdict(double gap, const Effort& effort) const {
+        if (effort.is_spent()) return gap <= own ? Status::converged : effort.limit();
+        return gap <= promised ? Status::converged : Status::precision_limit;
+    }
+};
+
 }  // namespace detail
 
 /// Solves cache.problem() in place, from the point that it holds.
@@ -88,38 +106,29 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
     constexpr int most_idle_runs = 3;
 
     const Problem& problem = cache.problem();
-    Effort effort(options.max_steps, cache.pool().monitor());
-    const auto tolerance_for = [&](double scale) {
-        return options.tolerance * std::clamp(scale, 0.0, 1.0);
-    };
-    double target = safety * options.surplus * tolerance_for(problem.scale);
+    const bool by_margin = problem.scaled_by_margin;
     // A margin not seen above a gap this small has vanished; looking further could take hours.
-    const double least_margin =
-        problem.scaled_by_margin ? 1e-8 * gap_of(problem.variables.extremes()) : 0;
+    const double least_margin = by_margin ? 1e-8 * gap_of(problem.variables.extremes()) : 0;
+    Effort effort(options.max_steps, cache.pool().monitor());
+    double target = safety * detail::Tolerances(options, problem.scale, by_margin).wished;
     double best_gap = infinity;
     for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
         Report report = detail::run_once(cache, options, memory, effort, target);
+        const double scale = by_margin ? problem.margin() : problem.scale;
+        const detail::Tolerances tolerances(options, scale, by_margin);
+        if (report.gap + report.doubt <= tolerances.wished) return report;
+
         if (cache.precision() == Precision::float64) {
             idle_runs = report.gap < best_gap / 2 ? 0 : idle_runs + 1;
             best_gap = std::min(best_gap, report.gap);
         }
-        // Tightening for a small scale, or for a surplus, is a wish; the promise is what was asked.
-        const double scale = problem.scaled_by_margin ? problem.margin() : problem.scale;
-        const double own = tolerance_for(scale);
-        const double promised = options.tolerance * (problem.scaled_by_margin ? scale : 1);
-        const double wished = options.surplus * own;
-        const double worst = report.gap + report.doubt;
-        if (worst <= wished) return report;
-        const bool unseen = problem.scaled_by_margin && scale <= report.gap;
-        if (effort.is_spent() || idle_runs == most_idle_runs ||
-            (unseen && report.gap <= least_margin)) {
-            if (effort.is_spent() && worst > own) report.status = effort.limit();
-            if (!effort.is_spent() && worst > promised) report.status = Status::precision_limit;
+        const double least_gap = scale <= report.gap ? least_margin : 0;
+        if (effort.is_spent() || idle_runs == most_idle_runs || report.gap < least_gap) {
+            report.status = tolerances.verdict(report.gap + report.doubt, effort);
             return report;
         }
-        target = std::max(safety * (wished - report.doubt) / (1 + idle_runs),
-                          greatest_cut * std::min(report.gap, target));
-        if (unseen) target = std::max(target, safety * least_margin);
+        target = std::max({safety * (tolerances.wished - report.doubt) / (1 + idle_runs),
+                           greatest_cut * std::min(report.gap, target), safety * least_gap});
     }
 }
 

@@ -1,0 +1,152 @@
+"""Measurements beside the main table. Name the ones to run; the default is all."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sklearn.svm
+from sklearn.base import clone
+from sklearn.datasets import load_svmlight_file
+from sklearn.metrics.pairwise import rbf_kernel
+
+import smo
+import workloads
+from measure import best_time, in_own_process, machine, peak_growth, print_table
+
+#: Problem, rows, parameters, and Platt's counts of non-bound and bound support vectors.
+PLATT = [
+    ("adult", 1605, {"kernel": "linear", "C": 0.05}, 42, 633),
+    ("adult", 1605, {"gamma": 0.05, "C": 1}, 106, 585),
+    ("adult", None, {"kernel": "linear", "C": 0.05}, 149, 11558),
+    ("adult", None, {"gamma": 0.05, "C": 1}, 1011, 10663),
+    ("web", None, {"kernel": "linear", "C": 1}, 315, 1408),
+    ("web", None, {"gamma": 0.05, "C": 5}, 3720, 764),
+]
+
+
+def named(folder: Path, name: str, **changes: Any) -> workloads.Workload:
+    return workloads.load({**workloads.specifications(folder)[name], **changes}, folder)
+
+
+def fit_time(model: Any, work: workloads.Workload, seconds: float = 1) -> float:
+    return best_time(lambda: clone(model).fit(work.X, work.y), seconds)[0]
+
+
+def platt(folder: Path) -> None:
+    """Support-vector counts beside Platt's, and the time of his solver."""
+    rows = []
+    for name, size, params, free, bound in PLATT:
+        work = named(folder, name)
+        X, y = load_svmlight_file(folder.parent / "samples" / "a1a") if size else (work.X, work.y)
+        row = [name, params.get("kernel", "rbf"), len(y), f"{free:,} + {bound:,}"]
+        for solver in ("platt", "auto"):
+            model = smo.SVC(solver=solver, **params)
+            seconds, _ = best_time(lambda: model.fit(X, y), 0.3)  # noqa: B023
+            shares = np.zeros(len(y))
+            shares[model.support_] = abs(model.dual_coef_.data) / params["C"]
+            row += [_counts(shares), seconds]
+        _, twins = np.unique(np.c_[X.toarray(), y].astype(np.int8), axis=0, return_inverse=True)
+        rows.append([*row, _counts((np.bincount(twins, shares) / np.bincount(twins))[twins])])
+    solvers = ['"platt"', "s", '"auto"', "s", '"auto", duplicates sharing evenly']
+    print_table(["Data", "Kernel", "Rows", "Platt's paper", *solvers], rows)
+
+
+def _counts(shares: Any) -> str:
+    return f"{((shares > 0) & (shares < 1)).sum():,} + {(shares == 1).sum():,}"
+
+
+def _memory(rows: int, cache_size: int) -> list[Any]:
+    X, y = workloads.clusters(rows)
+    model = smo.SVC(cache_size=cache_size)
+    growth, (seconds, _) = peak_growth(lambda: best_time(lambda: model.fit(X, y), 1e-9))
+    return [rows, X.nbytes / 2**20, cache_size, growth, len(model.support_), seconds]
+
+
+def memory(folder: Path) -> None:
+    """Peak memory beyond the input, on generated rows of 10 features."""
+    cases = [(50_000, 200), (50_000, 5), (500_000, 200), (500_000, 5), (1_000_000, 200)]
+    rows = [in_own_process(_memory, *case) for case in cases]
+    print_table(["Rows", "Input MB", "cache_size", "Peak MB", "Vectors", "Fit s"], rows)
+
+
+def _callable(folder: Path) -> list[Any]:
+    work = named(folder, "codrna")
+    gamma = 1 / (work.X.shape[1] * work.X.var())
+    model = smo.SVC(kernel=lambda A, B: rbf_kernel(A, B, gamma), C=10)
+    growth, (seconds, _) = peak_growth(lambda: best_time(lambda: model.fit(work.X, work.y), 1e-9))
+    return [len(work.y), seconds, growth, model.score(work.X_test, work.y_test)]
+
+
+def callables(folder: Path) -> None:
+    """An RBF kernel written in Python, on codrna."""
+    print_table(["Rows", "Fit s", "Peak MB", "Score"], [in_own_process(_callable, folder)])
+
+
+def probability(folder: Path) -> None:
+    """What probability=True costs, in plain fits."""
+    rows = []
+    for name in (
+        "adult",
+        "web",
+        "codrna",
+        "codrna-nu",
+        "magic-linear",
+        "news",
+        "shuttle",
+        "fashion",
+        "letter",
+    ):
+        work = named(folder, name)
+        make = getattr(smo, work.estimator)
+        plain, full = (fit_time(make(probability=p, **work.params), work) for p in (False, True))
+        rows.append([name, plain, full, full / plain])
+    print_table(["Workload", "Plain s", "With probabilities s", "Ratio"], rows)
+
+
+def kernels(folder: Path) -> None:
+    """Each kernel on letter, scaled to [0, 1]."""
+    work = named(folder, "letter", scale="pixels")
+    work.X, work.X_test = work.X * 17, work.X_test * 17
+    mixed = smo.kernels.RBF().on(slice(8)) * smo.kernels.Laplacian() + 0.1 * smo.kernels.Linear()
+    rows = []
+    for kernel in ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "intersection", mixed):
+        model = smo.SVC(kernel=kernel)
+        fit = best_time(lambda: model.fit(work.X, work.y), 0.5)[0]  # noqa: B023
+        predict = best_time(lambda: model.predict(work.X_test), 0.3)[0]  # noqa: B023
+        rows.append([kernel if isinstance(kernel, str) else "three combined", fit, predict])
+    print_table(["Kernel", "Fit s", "Predict s"], rows)
+
+
+def one_row(folder: Path) -> None:
+    """Microseconds to predict one row."""
+    rows = []
+    for name, size in [("small", 300), ("letter", 5000), ("codrna", 10_000), ("usps-poly", 3000)]:
+        work = named(folder, name, rows=size)
+        row: list[Any] = [name, size]
+        for library in (smo, sklearn.svm):
+            model = library.SVC(**work.params).fit(work.X, work.y)
+            row.append(1e6 * best_time(lambda: model.predict(work.X_test[:1]), 0.2)[0])  # noqa: B023
+        rows.append(row)
+    print_table(["Workload", "Training rows", "smo", "scikit-learn"], rows)
+
+
+MEASUREMENTS = [platt, memory, callables, probability, kernels, one_row]
+
+
+def main() -> None:
+    by_name = {function.__name__: function for function in MEASUREMENTS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(by_name))
+    parser.add_argument("--data", type=Path, required=True, help="folder with workloads.toml")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(by_name):
+        parser.error(f"no measurement {', '.join(sorted(unknown))}")
+    print(f"{machine()}\n")
+    for name in options.names or by_name:
+        print(f"{name}: {by_name[name].__doc__}\n")
+        by_name[name](options.data)
+
+
+if __name__ == "__main__":
+    main()
