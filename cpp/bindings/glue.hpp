@@ -34,6 +34,10 @@ Array<T> array_of(std::span<const T> values) {
     return Array<T>(std::ssize(values), values.data());
 }
 
+inline Array<double> table_of(std::span<const double> values, Index width) {
+    return Array<double>(std::vector<Index>{std::ssize(values) / width, width}, values.data());
+}
+
 /// A view together with the arrays that it borrows.
 struct HeldMatrix {
     Matrix view;

@@ -32,8 +32,7 @@ py::tuple arrays_of(const Expansion& expansion) {
     return py::make_tuple(
         array_of<Index>(expansion.support), array_of<Index>(expansion.class_sizes),
         array_of<double>(expansion.coefficients).reshape({expansion.rows(), expansion.size()}),
-        array_of<double>(expansion.intercepts),
-        array_of<double>(sigmoids).reshape({std::ssize(expansion.sigmoids), std::ptrdiff_t{2}}));
+        array_of<double>(expansion.intercepts), table_of(sigmoids, 2));
 }
 
 Array<double> decide_by_function(const Expansion& expansion, const KernelFunction& kernel,

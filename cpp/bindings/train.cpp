@@ -1,52 +1,97 @@
-// Training.
+// Training: afresh, and from an earlier optimum.
 #include "smo/train/train.hpp"
 
 #include "glue.hpp"
+#include "smo/train/adaptive.hpp"
 
 namespace smo::python {
 namespace {
 
-/// fit(parameters, targets), once the parameters have been given what they borrow.
-template <class Train>
-Fit train_with(Parameters parameters, const Array<double>& sample_weights,
-               const Array<double>& class_weights, const Expansion* warm_start, const Runner& run,
-               const Train& train) {
-    parameters.sample_weights = span_of(sample_weights);
-    parameters.class_weights = span_of(class_weights);
-    parameters.warm_start = warm_start;
-    parameters.threads = run.threads;
-    parameters.observer = run.observer();
-    const py::gil_scoped_release released;
-    return train(parameters);
+/// Targets and parameters, with the arrays that they borrow.
+struct Task {
+    Array<double> targets;
+    Parameters parameters;
+    Array<double> sample_weights;
+    Array<double> class_weights;
+    Runner runner;
+
+    /// train(targets, complete parameters), without the GIL.
+    template <class Train>
+    [[nodiscard]] auto run(const Train& train) const {
+        Parameters complete = parameters;
+        complete.sample_weights = span_of(sample_weights);
+        complete.class_weights = span_of(class_weights);
+        complete.threads = runner.threads;
+        complete.observer = runner.observer();
+        const std::span<const double> values = span_of(targets);
+        const py::gil_scoped_release released;
+        return train(values, complete);
+    }
+};
+
+/// Standings travel as rows of gap, objective, and 1 if settled.
+struct EarlierArrays {
+    Expansion expansion;
+    Array<double> labels;
+    Array<double> margins;
+    Array<double> noise;
+    Array<double> standings;
+    Index first_new;
+};
+
+// Every call takes rows with a built-in kernel, or a count of samples with a function.
+const Matrix& samples_of(const HeldMatrix& data) { return data.view; }
+Index samples_of(Index count) { return count; }
+
+template <class Samples, class KernelForm>
+Fit fit_task(const Samples& samples, const KernelForm& kernel, const Task& task,
+             const Expansion* warm_start) {
+    return task.run([&](std::span<const double> targets, Parameters& parameters) {
+        parameters.warm_start = warm_start;
+        return fit(samples_of(samples), targets, kernel, parameters);
+    });
 }
 
-Fit fit_rows(const HeldMatrix& data, const Kernel& kernel, const Array<double>& targets,
-             const Parameters& parameters, const Array<double>& sample_weights,
-             const Array<double>& class_weights, const Expansion* warm_start, const Runner& run) {
-    return train_with(
-        parameters, sample_weights, class_weights, warm_start, run,
-        [&](const Parameters& all) { return fit(data.view, span_of(targets), kernel, all); });
+/// The fit, and the ledger's margins, noise and standings.
+template <class Samples, class KernelForm>
+py::tuple adapt_task(const Samples& samples, const KernelForm& kernel, const Task& task,
+                     const EarlierArrays* arrays, Strategy strategy) {
+    std::vector<Standing> standings;
+    Earlier earlier;
+    if (arrays != nullptr) {
+        const std::span<const double> flat = span_of(arrays->standings);
+        for (Index k = 0; k + 2 < std::ssize(flat); k += 3)
+            standings.push_back({flat[k], flat[k + 1], flat[k + 2] != 0});
+        earlier = {&arrays->expansion,
+                   span_of(arrays->labels),
+                   span_of(arrays->margins),
+                   span_of(arrays->noise),
+                   standings,
+                   arrays->first_new};
+    }
+    Ledger ledger = task.run([&](std::span<const double> targets, const Parameters& parameters) {
+        return adapt(samples_of(samples), targets, kernel, parameters, earlier, strategy);
+    });
+    std::vector<double> flat;
+    for (const auto& [gap, objective, settled] : ledger.standings)
+        flat.insert(flat.end(), {gap, objective, settled ? 1.0 : 0.0});
+    const Index width = ledger.fit.expansion.rows();
+    return py::make_tuple(std::move(ledger.fit), table_of(ledger.margins, width),
+                          table_of(ledger.noise, width), table_of(flat, 3));
 }
 
-Fit fit_function(Index count, const KernelFunction& kernel, const Array<double>& targets,
-                 const Parameters& parameters, const Array<double>& sample_weights,
-                 const Array<double>& class_weights, const Expansion* warm_start,
-                 const Runner& run) {
-    return train_with(
-        parameters, sample_weights, class_weights, warm_start, run,
-        [&](const Parameters& all) { return fit(count, span_of(targets), kernel, all); });
+py::tuple screen_rows(const Expansion& expansion, double epsilon, const Array<double>& targets,
+                      const Array<double>& decisions) {
+    const Screened screened = screen(expansion, epsilon, span_of(targets), span_of(decisions));
+    return py::make_tuple(table_of(screened.margins, expansion.rows()),
+                          array_of<double>(screened.violations));
 }
 
-}  // namespace
-
-void bind_train(py::module_& module) {
+void bind_options(py::module_& module) {
     py::enum_<Solver>(module, "Solver").value("block", Solver::block).value("platt", Solver::platt);
-
-    py::enum_<Status>(module, "Status")
-        .value("converged", Status::converged)
-        .value("precision_limit", Status::precision_limit)
-        .value("step_limit", Status::step_limit)
-        .value("time_limit", Status::time_limit);
+    py::enum_<Strategy>(module, "Strategy")
+        .value("resume", Strategy::resume)
+        .value("merge", Strategy::merge);
 
     py::class_<Parameters>(module, "Parameters")
         .def(py::init<>())
@@ -64,6 +109,24 @@ void bind_train(py::module_& module) {
         .def_readwrite("max_seconds", &Parameters::max_seconds)
         .def_readwrite("class_names", &Parameters::class_names);
 
+    py::class_<Task>(module, "Task")
+        .def(py::init<Array<double>, Parameters, Array<double>, Array<double>, Runner>());
+    py::class_<EarlierArrays>(module, "Earlier")
+        .def(py::init<Expansion, Array<double>, Array<double>, Array<double>, Array<double>,
+                      Index>());
+}
+
+}  // namespace
+
+void bind_train(py::module_& module) {
+    bind_options(module);
+
+    py::enum_<Status>(module, "Status")
+        .value("converged", Status::converged)
+        .value("precision_limit", Status::precision_limit)
+        .value("step_limit", Status::step_limit)
+        .value("time_limit", Status::time_limit);
+
     py::class_<Fit>(module, "Fit")
         .def_readonly("expansion", &Fit::expansion)
         .def_property_readonly("status", [](const Fit& fit) { return fit.summary.status; })
@@ -72,8 +135,11 @@ void bind_train(py::module_& module) {
         .def_property_readonly("steps",
                                [](const Fit& fit) { return array_of<Index>(fit.summary.steps); });
 
-    module.def("fit", fit_rows);
-    module.def("fit", fit_function);
+    module.def("fit", fit_task<HeldMatrix, Kernel>);
+    module.def("fit", fit_task<Index, KernelFunction>);
+    module.def("adapt", adapt_task<HeldMatrix, Kernel>);
+    module.def("adapt", adapt_task<Index, KernelFunction>);
+    module.def("screen", screen_rows);
 }
 
 }  // namespace smo::python

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from smo import kernels
     from smo._classifiers import SVC, NuSVC
+    from smo._incremental import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
     from smo._installation import get_cmake_dir, get_include, instruction_set
     from smo._one_class import OneClassSVM
     from smo._regressors import SVR, NuSVR
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 __all__ = [
     "SVC",
     "SVR",
+    "IncrementalOneClassSVM",
+    "IncrementalSVC",
+    "IncrementalSVR",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
@@ -32,6 +36,9 @@ _HOMES = {
     "SVR": "_regressors",
     "NuSVR": "_regressors",
     "OneClassSVM": "_one_class",
+    "IncrementalSVC": "_incremental",
+    "IncrementalSVR": "_incremental",
+    "IncrementalOneClassSVM": "_incremental",
     "get_cmake_dir": "_installation",
     "get_include": "_installation",
     "instruction_set": "_installation",

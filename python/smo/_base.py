@@ -42,10 +42,12 @@ class KernelMachine(BaseEstimator):
         return tags
 
     @contextmanager
-    def _refitting(self) -> Iterator[Self]:
-        """An unfitted twin, whose state becomes this estimator's only if nothing is raised."""
+    def _refitting(self, *, afresh: bool = True) -> Iterator[Self]:
+        """A twin, whose state becomes this estimator's only if nothing is raised."""
         twin = object.__new__(type(self))
-        twin.__dict__.update({k: v for k, v in vars(self).items() if not k.endswith("_")})
+        twin.__dict__.update(
+            {k: v for k, v in vars(self).items() if not (afresh and k.endswith("_"))}
+        )
         yield twin
         self.__dict__ = twin.__dict__
 

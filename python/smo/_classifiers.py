@@ -10,10 +10,11 @@ from sklearn.utils.metaestimators import available_if
 
 from smo import _core
 from smo._base import KernelMachine
-from smo._fitting import BatchMachine, Targets
+from smo._fitting import BatchMachine
 from smo._inputs import checked_labels, class_weights_of
 from smo._manual import documented
 from smo._running import runner
+from smo._training import Targets
 from smo._types import Data, Floats, KernelCallable, Labels
 from smo.kernels import Gamma
 
@@ -42,7 +43,7 @@ class Voting(ClassifierMixin, KernelMachine):
         first class.
         """
         decisions = self._decide(X)
-        if len(self.classes_) == 2:
+        if len(self.classes_) <= 2:
             return -decisions[:, 0]
         if self.decision_function_shape == "ovo":
             return decisions
@@ -73,8 +74,7 @@ class _Classifier(Voting, BatchMachine):
     def _read_targets(self, y: Any, count: int, weights: Floats) -> Targets:
         self.classes_, numbers = checked_labels(y, count)
         self.class_weight_ = class_weights_of(self.class_weight, self.classes_, numbers, weights)
-        names = [repr(label) for label in self.classes_[: _core.MOST_CLASSES].tolist()]
-        return Targets(numbers.astype(np.float64), self.class_weight_, names)
+        return Targets(numbers.astype(np.float64), self.class_weight_, self.classes_)
 
     def _offers_probabilities(self) -> bool:
         if self.probability or (self.__sklearn_is_fitted__() and len(self._model.sigmoids) > 0):

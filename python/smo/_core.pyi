@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Any, overload
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -139,27 +139,49 @@ class Fit:
     @property
     def steps(self) -> Integers: ...
 
-@overload
+class Strategy(Enum):
+    resume = 0
+    merge = 1
+
+class Task:
+    def __init__(
+        self,
+        targets: Floats,
+        parameters: Parameters,
+        sample_weights: Floats,
+        class_weights: Floats,
+        run: Runner,
+        /,
+    ) -> None: ...
+
+class Earlier:
+    def __init__(
+        self,
+        expansion: Expansion,
+        labels: Floats,
+        margins: Floats,
+        noise: Floats,
+        standings: Floats,
+        first_new: int,
+        /,
+    ) -> None: ...
+
+# Both take rows with a Kernel, or a count of samples with a KernelFunction.
 def fit(
-    data: Matrix,
-    kernel: Kernel,
-    targets: Floats,
-    parameters: Parameters,
-    sample_weights: Floats,
-    class_weights: Floats,
+    samples: Matrix | int,
+    kernel: Kernel | KernelFunction,
+    task: Task,
     warm_start: Expansion | None,
-    run: Runner,
     /,
 ) -> Fit: ...
-@overload
-def fit(
-    count: int,
-    kernel: KernelFunction,
-    targets: Floats,
-    parameters: Parameters,
-    sample_weights: Floats,
-    class_weights: Floats,
-    warm_start: Expansion | None,
-    run: Runner,
+def adapt(
+    samples: Matrix | int,
+    kernel: Kernel | KernelFunction,
+    task: Task,
+    earlier: Earlier | None,
+    strategy: Strategy,
     /,
-) -> Fit: ...
+) -> tuple[Fit, Floats, Floats, Floats]: ...
+def screen(
+    expansion: Expansion, epsilon: float, targets: Floats, decisions: Floats, /
+) -> tuple[Floats, Floats]: ...

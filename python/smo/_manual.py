@@ -49,6 +49,10 @@ n_jobs : int or None
     Threads; None for all available cores. The model does not depend on it.
 max_time : float or None
     Seconds after which ``fit`` stops with the model that it has.
+strategy : 'resume' or 'merge'
+    How to take in samples that violate the present model. Both reach the same optimum.
+max_samples : int or None
+    Keep only this many of the newest samples, and forget the rest.
 warm_start : bool
     Start from the last fit, if that had the same shape of X and the same classes.
 """

@@ -7,9 +7,10 @@ from sklearn.base import RegressorMixin
 
 from smo import _core
 from smo._base import KernelMachine
-from smo._fitting import BatchMachine, Targets
+from smo._fitting import BatchMachine
 from smo._inputs import checked_values
 from smo._manual import documented
+from smo._training import Targets
 from smo._types import Data, Floats, KernelCallable
 from smo.kernels import Gamma
 

@@ -67,6 +67,11 @@ _RULES: dict[str, _Rule] = {
         "None or a whole number other than 0",
         lambda v: v is None or (_is_whole(v) and v != 0),
     ),
+    "max_samples": (
+        "None or a whole number, at least 1",
+        lambda v: v is None or (_is_whole(v) and v > 0),
+    ),
+    "strategy": ("'resume' or 'merge'", lambda v: _is_one_of(v, "resume", "merge")),
     "solver": ("'auto' or 'platt'", lambda v: _is_one_of(v, "auto", "platt")),
     "decision_function_shape": ("'ovr' or 'ovo'", lambda v: _is_one_of(v, "ovr", "ovo")),
     "class_weight": (

@@ -1,5 +1,8 @@
 """Small data sets, and the check that a fitted model is what it claims to be."""
 
+import _thread
+import threading
+
 import numpy as np
 import pytest
 
@@ -52,3 +55,13 @@ def assert_optimal(model, X, y=None, sample_weight=None):
     assert gap <= model.tol
     assert model.kkt_gap_ <= model.tol
     return gap
+
+
+def interrupted(call):
+    timer = threading.Timer(0.1, _thread.interrupt_main)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call()
+    finally:
+        timer.cancel()

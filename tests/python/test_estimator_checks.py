@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.filterwarnings("ignore:All targets lie within epsilon")
 @parametrize_with_checks(
     [getattr(smo, name)() for name in ESTIMATORS]
+    + [smo.IncrementalSVC(), smo.IncrementalSVR(), smo.IncrementalOneClassSVM()]
     + [smo.SVC(kernel="linear"), smo.SVC(kernel="precomputed")]
 )
 def test_conventions(estimator, check):
@@ -31,7 +32,9 @@ def test_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("module", ["kernels", "_classifiers", "_regressors", "_one_class"])
+@pytest.mark.parametrize(
+    "module", ["kernels", "_classifiers", "_regressors", "_one_class", "_incremental"]
+)
 def test_docstring_examples(module):
     results = doctest.testmod(import_module(f"smo.{module}"))
     assert results.attempted > 0

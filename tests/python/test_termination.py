@@ -1,8 +1,6 @@
 """A fit ends: at the optimum, at a limit, or at Ctrl-C."""
 
-import _thread
 import pickle
-import threading
 import warnings
 
 import numpy as np
@@ -10,7 +8,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 import smo
-from problems import ESTIMATORS, assert_optimal, blobs, task
+from problems import ESTIMATORS, assert_optimal, blobs, interrupted, task
 
 
 @pytest.mark.parametrize("count", [100, 2000])
@@ -92,16 +90,6 @@ def test_a_warm_start_after_a_change_reaches_the_new_optimum(change):
     assert_optimal(model, X, y)
     other = task("SVC", 600, seed=1)
     assert_optimal(model.fit(other[0], other[1][::-1]), other[0], other[1][::-1])
-
-
-def interrupted(call):
-    timer = threading.Timer(0.1, _thread.interrupt_main)
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            call()
-    finally:
-        timer.cancel()
 
 
 @pytest.mark.parametrize("classes", [2, 3])

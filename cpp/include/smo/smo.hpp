@@ -4,4 +4,5 @@
 
 #include "smo/kernel/gamma.hpp"          // IWYU pragma: export
 #include "smo/kernel/kernel_matrix.hpp"  // IWYU pragma: export
+#include "smo/train/adaptive.hpp"        // IWYU pragma: export
 #include "smo/train/train.hpp"           // IWYU pragma: export

@@ -119,6 +119,13 @@ public:
                                            capacity, pool);
     }
 
+    /// Whether the kept cache spans at least `size` samples.
+    template <class T>
+    [[nodiscard]] bool holds_rows_of(Index size) const {
+        const auto* kept = std::get_if<RowCache<T>>(&cache_);
+        return kept != nullptr && std::ssize(kept->subset()) >= size;
+    }
+
     /// Drops the rows and keeps the memory.
     void clear() { cache_.emplace<std::monostate>(); }
 

@@ -41,6 +41,11 @@ inline std::vector<ClassPair> class_pairs(Index classes) {
     return pairs;
 }
 
+/// Its place in class_pairs(classes).
+constexpr Index pair_number(ClassPair pair, Index classes) {
+    return classes == 1 ? 0 : pair.first * (2 * classes - pair.first - 3) / 2 + pair.second - 1;
+}
+
 /// The row of coefficients that a support vector of class `own` has against class `other`.
 constexpr Index coefficient_row(Index own, Index other) { return other > own ? other - 1 : other; }
 

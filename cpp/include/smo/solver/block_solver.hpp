@@ -34,9 +34,12 @@ public:
           shrinking_(shrinking) {}
 
     /// Brings the gap down to `target`, or as near as T resolves.
-    void run(double target) {
+    /// Where only the variables in `focus` are likely to move, they come first.
+    void run(double target, Indices focus) {
         Variables& all = cache_.variables();
-        if (keeps_all_rows(all)) {
+        if (!focus.empty() && !(keeps_all_rows(all) && memory_.holds_rows_of<T>(all.size()))) {
+            descend_within(all, focus, target);
+        } else if (keeps_all_rows(all)) {
             round(all, index_range(0, all.size()), gap_of(all.extremes()), target);
         } else if (shrinking_ && cache_.is_cold()) {
             seed(all, 1, std::max(target, rough_share * gap_of(all.extremes())));

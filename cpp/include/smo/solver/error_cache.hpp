@@ -20,14 +20,16 @@ namespace smo {
 
 class ErrorCache {
 public:
-    /// Starts at the feasible point nearest to the problem's coefficients.
-    ErrorCache(Problem problem, const Gram& gram, Precision precision, ThreadPool& pool)
-        : problem_(std::move(problem)), gram_(&gram), precision_(precision), pool_(&pool) {
+    /// Starts with every coefficient at zero.
+    ErrorCache(Problem problem, const Gram& gram, ThreadPool& pool)
+        : problem_(std::move(problem)),
+          gram_(&gram),
+          pool_(&pool),
+          drift_when_fresh_(problem_.variables.size()) {
         Variables& all = problem_.variables;
+        std::ranges::fill(all.coefficient, 0.0);
         all.error.resize(all.size());
         std::ranges::transform(problem_.target, all.error.begin(), std::negate{});
-        drift_when_fresh_.resize(all.size());
-        move_to(std::exchange(all.coefficient, std::vector<double>(all.size())));
     }
 
     [[nodiscard]] const Problem& problem() const { return problem_; }
@@ -93,6 +95,30 @@ public:
         energy_ += (after - before) * (after + before) * magnitude * magnitude;
     }
 
+    /// The most that a variable's error can be off by.
+    [[nodiscard]] double bound(Index k) const {
+        return magnitude(k) * (drift_ - drift_when_fresh_[k]);
+    }
+
+    /// Gives a variable of a new cache the coefficient, the output (Kb)[k] and the bound that it
+    /// had.
+    void restore(Index k, double coefficient, double output, double bound) {
+        problem_.variables.coefficient[k] = coefficient;
+        problem_.variables.error[k] = output - problem_.target[k];
+        drift_when_fresh_[k] = magnitude(k) > 0 ? drift_ - bound / magnitude(k) : drift_;
+        energy_ += (coefficient * magnitude(k)) * (coefficient * magnitude(k));
+    }
+
+    /// Takes out of restored errors the terms of samples that are no longer variables.
+    void withdraw(Indices samples, std::span<const double> coefficients) {
+        Change change;
+        for (Index t = 0; t < std::ssize(samples); ++t) {
+            record(samples[t], -coefficients[t] / 2, coefficients[t] / 2);  // All drift, no energy.
+            change.add(samples[t], -coefficients[t]);
+        }
+        apply(change, problem_.variables.sample, problem_.variables.error, precision_);
+    }
+
     /// The usual size of the rounding in a fresh error, for a sample of that magnitude. Unlike the
     /// drift this is an estimate and not a bound: it tells when a smaller gap would mean nothing.
     [[nodiscard]] double resolution(double magnitude, Precision precision) const {
@@ -154,9 +180,6 @@ private:
 
     [[nodiscard]] double magnitude(Index k) const {
         return gram_->magnitudes()[problem_.variables.sample[k]];
-    }
-    [[nodiscard]] double bound(Index k) const {
-        return magnitude(k) * (drift_ - drift_when_fresh_[k]);
     }
 
     /// With `probe`, a few others from all over join them, to show how large the errors really are.
@@ -270,7 +293,7 @@ private:
 
     Problem problem_;
     const Gram* gram_;
-    Precision precision_;
+    Precision precision_ = Precision::float64;
     ThreadPool* pool_;
     double drift_ = 0;
     std::vector<double> drift_when_fresh_;

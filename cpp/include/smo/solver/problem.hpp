@@ -159,6 +159,21 @@ struct Problem {
         return twice / 2;
     }
 
+    /// Makes some variables stay at zero. Sums that are not zero shrink with the room that is left.
+    void close_boxes(Indices closed) {
+        const auto room = [&](int group) {
+            double total = 0;
+            for (Index k = variables.begin(group); k < variables.end(group); ++k)
+                total += variables.upper[k] - variables.lower[k];
+            return total;
+        };
+        const double before = room(0) + room(1);
+        for (const Index k : closed) variables.lower[k] = variables.upper[k] = 0;
+        double sum = std::min(sums[0] * (room(0) + room(1)) / before, room(0));
+        if (variables.group_count() == 2) sum = std::min(sum, room(1));
+        sums = {sum, variables.group_count() == 2 ? -sum : 0};
+    }
+
     /// Moves `guess` into the box and gives each group its sum, by changing few coefficients.
     void make_feasible(std::vector<double>& guess) const {
         const Variables& box = variables;

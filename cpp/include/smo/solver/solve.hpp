@@ -22,6 +22,7 @@ struct SolverOptions {
     double surplus = 1;    ///< Below 1: go on to this share of the tolerance, if float64 can.
     Index max_steps = -1;  ///< Negative for no limit.
     bool shrinking = true;
+    Indices focus = {};  ///< Variables that the block solver takes alone first, rising.
     /// The cache that working sets are sized for. It is not the memory's own budget, which varies
     /// with the number of threads where the result must not.
     Index plan_bytes = Index{200} << 20U;
@@ -68,10 +69,10 @@ inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMem
         PlattSolver(cache, effort, memory).run(target);
     } else if (cache.precision() == Precision::float64) {
         BlockSolver<double>(cache, effort, memory, options.plan_bytes, options.shrinking)
-            .run(target);
+            .run(target, options.focus);
     } else {
         BlockSolver<float>(cache, effort, memory, options.plan_bytes, options.shrinking)
-            .run(target);
+            .run(target, options.focus);
         // Float32 leaves the objective about six digits. More are had where cheap or asked for.
         cache.refresh_support(options.tolerance < tight_tolerance ? infinity : trifling_cost);
     }

@@ -17,6 +17,7 @@ public:
     /// `targets` are labels or values for rows 0 to count - 1; one-class training ignores them.
     Examples(Index count, std::span<const double> targets, const Parameters& parameters)
         : targets_(targets), weights_(count, 1.0), names_(parameters.class_names) {
+        parameters.validate();
         const bool supervised = parameters.formulation != Formulation::one_class;
         const std::span<const double> given = parameters.sample_weights;
         require(count > 0, "X has no rows");

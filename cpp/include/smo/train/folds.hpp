@@ -6,11 +6,10 @@
 // held-out rows have no say in them beyond the tolerance.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <vector>
 
-#include "smo/train/formulations.hpp"
+#include "smo/train/pair_trainer.hpp"
 #include "smo/train/sigmoid_fit.hpp"
 
 namespace smo {
@@ -32,33 +31,12 @@ inline std::vector<Index> assign_folds(const Variables& all, std::uint64_t seed)
     return folds;
 }
 
-inline void hold_out(ErrorCache& cache, Indices held) {
-    Problem& problem = cache.problem();
-    Variables& all = problem.variables;
-    const auto room = [&](Index begin, Index end) {
-        double sum = 0;
-        for (Index k = begin; k < end; ++k) sum += all.upper[k] - all.lower[k];
-        return sum;
-    };
-    const double before = room(0, all.size());
-    for (const Index k : held) all.lower[k] = all.upper[k] = 0;
-    if (problem.scaled_by_margin) {
-        const double first = room(0, all.split);
-        const double second = room(all.split, all.size());
-        const double sum = std::min({problem.sums[0] * (first + second) / before, first, second});
-        problem.sums = {sum, -sum};
-    }
-    cache.move_to(all.coefficient);
-}
-
-/// solve_fold(cache) solves a problem and returns its report.
-template <class Solve>
-Sigmoid calibrate(const ErrorCache& solved, const Report& report, const Formulated& formulated,
-                  const Parameters& parameters, const Solve& solve_fold) {
+inline Sigmoid calibrate(const PairTrainer& trainer, const ErrorCache& solved, const Report& report,
+                         const Parameters& parameters) {
     const Variables& all = solved.problem().variables;
     std::vector<Scored> scored(all.size());
     const auto score = [&](const Problem& problem, const Report& outcome, Indices positions) {
-        const auto [bias, unit] = formulated.readout(problem, outcome);
+        const auto [bias, unit] = trainer.formulated().readout(problem, outcome);
         for (const Index k : positions) {
             const double weight =
                 parameters.sample_weights.empty() ? 1 : parameters.sample_weights[all.sample[k]];
@@ -71,13 +49,14 @@ Sigmoid calibrate(const ErrorCache& solved, const Report& report, const Formulat
         return all.where([&](Index k) { return folds[k] == fold; });
     };
     score(solved.problem(), report, members(-1));
+    const std::vector<Index> near_margin = Leap(all, 0).band();
     for (Index fold = 0; fold < calibration_folds; ++fold) {
         const std::vector<Index> held = members(fold);
         if (held.empty()) continue;
         ErrorCache cache = solved;
-        cache.set_precision(starting_precision(cache.problem(), cache.gram(), parameters.solver));
-        hold_out(cache, held);
-        const Report outcome = solve_fold(cache);
+        cache.problem().close_boxes(held);
+        trainer.restart(cache, all.coefficient);
+        const Report outcome = trainer.solve(cache, near_margin);
         score(cache.problem(), outcome, held);
     }
     return SigmoidFit(scored).best();

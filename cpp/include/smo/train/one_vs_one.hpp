@@ -10,9 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/train/folds.hpp"
-#include "smo/train/formulations.hpp"
-#include "smo/train/warm_start.hpp"
+#include "smo/train/pair_trainer.hpp"
 
 namespace smo {
 
@@ -33,7 +31,9 @@ public:
           pairs_(class_pairs(examples.classes())),
           solutions_(pairs_.size()) {}
 
-    Fit run() {
+    /// train(trainer) gives the Solution of a pair. It is called from several threads at once.
+    template <class Train>
+    Fit run(const Train& train) {
         if (parameters_.formulation == Formulation::nu_svc) require_feasible_nu();
         pool_.monitor().expect_problems(std::ssize(pairs_));
         std::vector<Index> order = index_range(0, std::ssize(pairs_));
@@ -50,7 +50,7 @@ public:
             CacheMemory memory(parameters_.cache_bytes() / lanes);
             try {
                 for (Index k = next++; k < std::ssize(order); k = next++) {
-                    solutions_[order[k]] = solve_pair(pairs_[order[k]], memory);
+                    solutions_[order[k]] = solve_pair(pairs_[order[k]], memory, train);
                     pool_.monitor().report_solved();
                 }
             } catch (...) {
@@ -65,20 +65,6 @@ private:
     [[nodiscard]] Index size_of(ClassPair pair) const {
         return std::ssize(examples_.members(pair.first)) +
                std::ssize(examples_.members(pair.second));
-    }
-
-    /// Working sets are sized as if two pairs shared the cache, however many really do.
-    [[nodiscard]] Index plan_bytes() const {
-        return parameters_.cache_bytes() / (pairs_.size() > 1 ? 2 : 1);
-    }
-
-    /// On so few samples six more digits cost microseconds, and make fits that are equal in theory
-    /// (weights and repeated rows, a kernel by name and as a matrix) equal to the eye as well.
-    [[nodiscard]] double surplus() const {
-        constexpr Index few_samples = 200;
-        const bool usual =
-            parameters_.solver == Solver::block && parameters_.tolerance <= Parameters{}.tolerance;
-        return usual && gram_.size() <= few_samples ? 1e-6 : 1;
     }
 
     /// As many as there are threads, while each has room for the rows that a pair is likely to use.
@@ -98,9 +84,9 @@ private:
         double limit = infinity;
         for (const ClassPair pair : pairs_) {
             const double greatest = examples_.greatest_nu(pair);
-            if (examples_.total_weight(pair.first) * examples_.total_weight(pair.second) > 0 &&
-                greatest < limit)
-                std::tie(worst, limit) = std::pair(pair, greatest);
+            const bool present =
+                !examples_.members(pair.first).empty() && !examples_.members(pair.second).empty();
+            if (present && greatest < limit) std::tie(worst, limit) = std::pair(pair, greatest);
         }
         // The limit is shown rounded down, so that the number in the message works.
         const double unit = std::pow(10, std::floor(std::log10(limit)) - 3);
@@ -110,32 +96,12 @@ private:
                 std::floor(limit / unit + 1e-9) * unit);
     }
 
-    Solution solve_pair(ClassPair pair, CacheMemory& memory) const {
+    template <class Train>
+    Solution solve_pair(ClassPair pair, CacheMemory& memory, const Train& train) const {
         const bool has_first = !examples_.members(pair.first).empty();
         const bool has_second = !examples_.members(pair.second).empty();
         if (!has_first || !has_second) return walkover(has_first, has_second);
-
-        const Formulated formulated(examples_, pair, parameters_, gram_);
-        memory.clear();
-        Problem problem = formulated.problem();
-        if (parameters_.warm_start != nullptr) warm_start(problem, *parameters_.warm_start, pair);
-        const Precision precision = surplus() < 1
-                                        ? Precision::float64
-                                        : starting_precision(problem, gram_, parameters_.solver);
-        ErrorCache cache(std::move(problem), gram_, precision, pool_);
-        const SolverOptions options{.solver = parameters_.solver,
-                                    .tolerance = parameters_.tolerance,
-                                    .surplus = surplus(),
-                                    .max_steps = parameters_.max_steps,
-                                    .shrinking = parameters_.shrinking,
-                                    .plan_bytes = plan_bytes()};
-        const auto solve_one = [&](ErrorCache& errors) { return solve(errors, options, memory); };
-        const Report report = solve_one(cache);
-        formulated.require_meaningful(cache.problem(), report);
-        Solution solution = formulated.solution(cache.problem(), report);
-        if (parameters_.probability)
-            solution.sigmoid = calibrate(cache, report, formulated, parameters_, solve_one);
-        return solution;
+        return train(PairTrainer(gram_, examples_, pair, parameters_, memory, pool_));
     }
 
     /// A class without weight loses to every class that has some, whatever the input.

@@ -4,28 +4,34 @@
 #include <span>
 #include <utility>
 
-#include "smo/kernel/function_gram.hpp"
-#include "smo/kernel/make_gram.hpp"
 #include "smo/model/model.hpp"
+#include "smo/train/folds.hpp"
 #include "smo/train/one_vs_one.hpp"
+#include "smo/train/session.hpp"
+#include "smo/train/warm_start.hpp"
 
 namespace smo {
 
 namespace detail {
 
-/// Checks the cheap things first, and only then has make(pool) build the Gram.
-template <class MakeGram>
-Fit fit(Index count, std::span<const double> targets, const Parameters& parameters,
-        const MakeGram& make) {
-    parameters.validate();
-    ThreadPool pool(parameters.threads, parameters.observer, parameters.max_seconds);
-    const Examples examples(count, targets, parameters);
+inline Fit fit(Session&& session, const Parameters& parameters) {
     if (parameters.warm_start != nullptr) {
         parameters.warm_start->validate();
-        require(parameters.warm_start->classes() == examples.classes(),
+        require(parameters.warm_start->classes() == session.examples.classes(),
                 "the warm start has other classes than y");
     }
-    return OneVsOne(*make(pool), examples, parameters, pool).run();
+    return OneVsOne(*session.gram, session.examples, parameters, session.pool)
+        .run([&](const PairTrainer& trainer) {
+            Problem problem = trainer.formulated().problem();
+            if (parameters.warm_start != nullptr)
+                warm_start(problem, *parameters.warm_start, trainer.pair());
+            ErrorCache cache = trainer.start(std::move(problem));
+            const Report report = trainer.solve(cache);
+            Solution solution = trainer.conclude(cache, report);
+            if (parameters.probability)
+                solution.sigmoid = calibrate(trainer, cache, report, parameters);
+            return solution;
+        });
 }
 
 }  // namespace detail
@@ -33,17 +39,13 @@ Fit fit(Index count, std::span<const double> targets, const Parameters& paramete
 /// The coefficients for a built-in kernel, without a copy of the support vectors.
 inline Fit fit(const Matrix& data, std::span<const double> targets, const Kernel& kernel,
                const Parameters& parameters = {}) {
-    return detail::fit(data.rows(), targets, parameters, [&](ThreadPool& pool) {
-        return make_gram(data, kernel, origin_for(parameters.formulation), pool);
-    });
+    return detail::fit(Session(data, targets, kernel, parameters), parameters);
 }
 
 /// The coefficients for a kernel of the caller's own between samples 0 to count - 1.
 inline Fit fit(Index count, std::span<const double> targets, const KernelFunction& kernel,
                const Parameters& parameters = {}) {
-    return detail::fit(count, targets, parameters, [&](ThreadPool& pool) {
-        return std::make_unique<FunctionGram>(kernel, count, pool);
-    });
+    return detail::fit(Session(count, targets, kernel, parameters), parameters);
 }
 
 struct Trained {

@@ -1,0 +1,299 @@
+// Exact learning and forgetting: from the optimum on some rows to the optimum on others.
+//
+// Between updates a Ledger keeps each row's decision values and a bound on their rounding, which is
+// the error cache in a form that outlasts the Gram. An update restores each pair's cache from it,
+// optimises the variables near the margin and the violators, and then, like any other solve, goes
+// on until no row at all violates KKT. Pairs that nothing disturbs are not touched.
+//
+// Cost: (coefficients that move) x (rows) kernel values, where a fit needs all support vectors.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "smo/solver/leap.hpp"
+#include "smo/train/one_vs_one.hpp"
+#include "smo/train/screening.hpp"
+#include "smo/train/session.hpp"
+
+namespace smo {
+
+enum class Strategy : std::uint8_t {
+    resume,  ///< Go on from the present solution, with the violators added.
+    merge,   ///< Train on the new rows alone, and then on both models' vectors and violators.
+};
+
+/// One function's part in a Summary, and whether rows that are not support vectors can come and go
+/// without changing it: it has converged, and a free variable holds its bias in place.
+struct Standing {
+    double gap = 0;
+    double objective = 0;
+    bool settled = false;
+};
+
+struct Ledger {
+    Fit fit;
+    std::vector<double> margins;  ///< As Screened::margins, for every row.
+    std::vector<double> noise;    ///< Bounds their rounding.
+    std::vector<Standing> standings;
+};
+
+/// A ledger's contents, with the margins of new rows appended. Rows keep their numbers; to forget
+/// one, leave it in for this update with a weight of zero.
+struct Earlier {
+    const Expansion* expansion = nullptr;  ///< None for a first fit.
+    std::span<const double> labels = {};   ///< Its classes, as the targets now name them.
+    std::span<const double> margins = {};
+    std::span<const double> noise = {};
+    std::span<const Standing> standings = {};
+    Index first_new = 0;  ///< The rows from here on are new.
+};
+
+class Adaptation {
+public:
+    Adaptation(const Gram& gram, const Examples& examples, const Parameters& parameters,
+               const Earlier& earlier, Strategy strategy)
+        : gram_(gram),
+          examples_(examples),
+          parameters_(parameters),
+          earlier_(earlier),
+          strategy_(strategy) {
+        require(parameters.formulation != Formulation::nu_svc &&
+                    parameters.formulation != Formulation::nu_svr,
+                "adaptive learning covers C-SVC, epsilon-SVR and one-class problems");
+        if (earlier.expansion != nullptr) read_earlier();
+        ledger_.margins.resize(gram.size() * width());
+        ledger_.noise.resize(ledger_.margins.size(), unknown);
+        ledger_.standings.resize(class_pairs(examples.classes()).size());
+    }
+
+    Ledger run(ThreadPool& pool) {
+        ledger_.fit =
+            OneVsOne(gram_, examples_, parameters_, pool).run([&](const PairTrainer& trainer) {
+                return update(trainer);
+            });
+        return std::move(ledger_);
+    }
+
+private:
+    /// The noise of a margin that was never computed, for a row or a class without weight.
+    static constexpr double unknown = 1e300;
+
+    /// One function of the earlier model.
+    struct Function {
+        ClassPair pair;  // In its own numbering of the classes.
+        Solution solution;
+        Standing standing;
+    };
+
+    [[nodiscard]] Index width() const { return std::max<Index>(1, examples_.classes() - 1); }
+
+    void read_earlier() {
+        const Expansion& expansion = *earlier_.expansion;
+        expansion.validate();
+        const Index size = gram_.size() * expansion.rows();
+        require(
+            std::ssize(earlier_.margins) == size && std::ssize(earlier_.noise) == size &&
+                std::ssize(earlier_.standings) == expansion.functions() &&
+                (examples_.labels().empty() ? expansion.classes() == 1
+                                            : std::ssize(earlier_.labels) == expansion.classes()) &&
+                std::ranges::all_of(expansion.support,
+                                    [&](Index row) { return row < gram_.size(); }),
+            "the earlier model does not fit the rows");
+        starts_ = expansion.class_starts();
+        earlier_class_.resize(examples_.classes(), examples_.labels().empty() ? 0 : -1);
+        for (Index c = 0; c < std::ssize(examples_.labels()); ++c) {
+            const auto found = std::ranges::find(earlier_.labels, examples_.labels()[c]);
+            if (found != earlier_.labels.end()) earlier_class_[c] = found - earlier_.labels.begin();
+        }
+    }
+
+    [[nodiscard]] std::optional<Function> earlier_function(ClassPair pair) const {
+        if (earlier_.expansion == nullptr) return std::nullopt;
+        const ClassPair was{earlier_class_[pair.first], earlier_class_[pair.second]};
+        if (was.first < 0 || was.second < was.first) return std::nullopt;
+        const Expansion& expansion = *earlier_.expansion;
+        const Index number = pair_number(was, expansion.classes());
+        Function function{was, {}, earlier_.standings[number]};
+        expansion.for_each_term(was, starts_, [&](Index s, double coefficient) {
+            function.solution.samples.push_back(expansion.support[s]);
+            function.solution.coefficients.push_back(coefficient);
+        });
+        function.solution.intercept = expansion.intercepts[number];
+        function.solution.objective = function.standing.objective;
+        function.solution.report.gap = function.standing.gap;
+        return function;
+    }
+
+    /// Calls visit(row, whether it is of the first class) for the pair's rows that have weight.
+    template <class Visit>
+    void for_each_row(ClassPair pair, const Visit& visit) const {
+        for (const Index row : examples_.members(pair.first)) visit(row, true);
+        if (pair.second == pair.first) return;
+        for (const Index row : examples_.members(pair.second)) visit(row, false);
+    }
+
+    /// Where a row's margin in the function of `pair` is, among margins `columns` to a row.
+    static Index place(Index row, bool is_first, ClassPair pair, Index columns) {
+        return row * columns + (is_first ? coefficient_row(pair.first, pair.second)
+                                         : coefficient_row(pair.second, pair.first));
+    }
+    [[nodiscard]] Index earlier_place(Index row, bool is_first, const Function& function) const {
+        return place(row, is_first, function.pair, earlier_.expansion->rows());
+    }
+
+    Solution update(const PairTrainer& trainer) {
+        const ClassPair pair = trainer.pair();
+        const std::optional<Function> function = earlier_function(pair);
+        Standing& standing = ledger_.standings[pair_number(pair, examples_.classes())];
+        if (function && stands(pair, *function)) {
+            for_each_row(pair, [&](Index row, bool is_first) {
+                const Index to = place(row, is_first, pair, width());
+                ledger_.margins[to] = earlier_.margins[earlier_place(row, is_first, *function)];
+                ledger_.noise[to] = earlier_.noise[earlier_place(row, is_first, *function)];
+            });
+            standing = function->standing;
+            return function->solution;
+        }
+
+        ErrorCache cache = trainer.at_zero(trainer.formulated().problem());
+        const bool resumes = function && !function->solution.samples.empty();
+        if (!resumes) trainer.restart(cache, cache.variables().coefficient);
+        const Report report = resumes ? resume(trainer, *function, cache) : trainer.solve(cache);
+        Solution solution = trainer.conclude(cache, report);
+        const Problem& problem = cache.problem();
+        const double bias = trainer.formulated().readout(problem, report).bias;
+        for (Index k = 0; k < problem.variables.size(); ++k) {
+            const Index to =
+                place(problem.variables.sample[k], problem.variables.upper[k] > 0, pair, width());
+            ledger_.margins[to] = problem.variables.error[k] + problem.target[k] + bias;
+            ledger_.noise[to] = cache.bound(k);
+        }
+        // Each row that comes or goes changes the sum that one-class coefficients must have.
+        standing = {report.gap, solution.objective,
+                    report.status == Status::converged && !problem.variables.free().empty() &&
+                        parameters_.formulation != Formulation::one_class};
+        return solution;
+    }
+
+    [[nodiscard]] bool stands(ClassPair pair, const Function& function) const {
+        bool holds = function.standing.settled &&
+                     std::ranges::all_of(function.solution.samples,
+                                         [&](Index row) { return examples_.weight(row) > 0; });
+        for_each_row(pair, [&](Index row, bool is_first) {
+            if (row < earlier_.first_new) return;
+            const double side = is_first ? 1 : -1;
+            const double target = pair.first == pair.second && holds ? examples_.target(row) : side;
+            holds =
+                holds && violation(parameters_.formulation, parameters_.epsilon, target,
+                                   earlier_.margins[earlier_place(row, is_first, function)]) <= 0;
+        });
+        return holds;
+    }
+
+    /// Puts the cache where the earlier function left off, with the forgotten rows still counted.
+    /// Returns those rows and their coefficients.
+    Solution restore(const Function& function, ErrorCache& cache) const {
+        const Solution& was = function.solution;
+        Solution forgotten;
+        std::vector<double> by_row(gram_.size());
+        for (Index t = 0; t < std::ssize(was.samples); ++t) {
+            by_row[was.samples[t]] = was.coefficients[t];
+            if (examples_.weight(was.samples[t]) > 0) continue;
+            forgotten.samples.push_back(was.samples[t]);
+            forgotten.coefficients.push_back(was.coefficients[t]);
+        }
+        const double at_origin = gram_.hyperplane(was.samples, was.coefficients).at_origin;
+        const Variables& all = cache.variables();
+        for (Index k = 0; k < all.size(); ++k) {
+            const bool positive = all.upper[k] > 0;
+            const double coefficient = by_row[all.sample[k]];
+            const Index from = earlier_place(all.sample[k], positive, function);
+            const double rounding = 0x1p-51 * (std::abs(was.intercept) + std::abs(at_origin));
+            cache.restore(k, positive == (coefficient > 0) ? coefficient : 0,
+                          earlier_.margins[from] - was.intercept - at_origin,
+                          earlier_.noise[from] + rounding);
+        }
+        return forgotten;
+    }
+
+    Report resume(const PairTrainer& trainer, const Function& function, ErrorCache& cache) const {
+        const Variables& all = cache.variables();
+        const Solution forgotten = restore(function, cache);
+        // Chosen now, while the errors still show the margin as it was.
+        std::vector<Index> focus = Leap(all, 0).band();
+        if (strategy_ == Strategy::merge && earlier_.first_new < gram_.size()) {
+            std::optional<ErrorCache> answer = merge(trainer, all, focus);
+            if (answer) return trainer.solve(cache = std::move(*answer));
+        }
+        trainer.restart(cache, all.coefficient);
+        cache.withdraw(forgotten.samples, forgotten.coefficients);
+        return trainer.solve(cache, focus);
+    }
+
+    /// Trains on the new rows alone and screens the old ones against that. If none violates, that
+    /// is the answer. Otherwise `focus` becomes both models' support vectors and violators.
+    std::optional<ErrorCache> merge(const PairTrainer& trainer, const Variables& old,
+                                    std::vector<Index>& focus) const {
+        const Problem whole = trainer.formulated().problem();
+        ErrorCache alone = trainer.at_zero(whole);
+        Variables& batch = alone.variables();
+        alone.problem().close_boxes(
+            batch.where([&](Index k) { return batch.sample[k] < earlier_.first_new; }));
+        trainer.restart(alone, batch.coefficient);
+        trainer.solve(alone);
+        const double batch_threshold = batch.threshold(0);
+        batch.lower = whole.variables.lower;
+        batch.upper = whole.variables.upper;
+        alone.problem().sums = whole.sums;
+
+        const auto matters = [](const Variables& model, double threshold, Index k) {
+            return model.coefficient[k] != 0 || model.rising_error(k) < threshold ||
+                   model.falling_error(k) > threshold;
+        };
+        const double old_threshold = old.threshold(0);
+        focus = old.where([&](Index k) {
+            return matters(batch, batch_threshold, k) || matters(old, old_threshold, k);
+        });
+        const auto old_violates = [&](Index k) {
+            return batch.sample[k] < earlier_.first_new && matters(batch, batch_threshold, k);
+        };
+        if (std::ranges::any_of(focus, old_violates)) return std::nullopt;
+        trainer.restart(alone, batch.coefficient);
+        return alone;
+    }
+
+    const Gram& gram_;
+    const Examples& examples_;
+    const Parameters& parameters_;
+    const Earlier& earlier_;
+    Strategy strategy_;
+    std::vector<Index> starts_;         // Of the earlier model's classes.
+    std::vector<Index> earlier_class_;  // For each class now; negative if it is new.
+    Ledger ledger_;
+};
+
+/// The optimum on the rows of `data` that have weight, reached from an earlier one.
+inline Ledger adapt(const Matrix& data, std::span<const double> targets, const Kernel& kernel,
+                    const Parameters& parameters, const Earlier& earlier = {},
+                    Strategy strategy = Strategy::resume) {
+    Session session(data, targets, kernel, parameters);
+    return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
+        .run(session.pool);
+}
+
+/// The same for a kernel of the caller's own between samples 0 to count - 1.
+inline Ledger adapt(Index count, std::span<const double> targets, const KernelFunction& kernel,
+                    const Parameters& parameters, const Earlier& earlier = {},
+                    Strategy strategy = Strategy::resume) {
+    Session session(count, targets, kernel, parameters);
+    return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
+        .run(session.pool);
+}
+
+}  // namespace smo

@@ -1,0 +1,89 @@
+// What training one pair of classes takes, whether afresh, by folds or from an earlier solution.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "smo/train/formulations.hpp"
+
+namespace smo {
+
+class PairTrainer {
+public:
+    /// `memory` is this trainer's alone while it lives.
+    PairTrainer(const Gram& gram, const Examples& examples, ClassPair pair,
+                const Parameters& parameters, CacheMemory& memory, ThreadPool& pool)
+        : gram_(gram),
+          pair_(pair),
+          formulated_(examples, pair, parameters, gram),
+          options_{.solver = parameters.solver,
+                   .tolerance = parameters.tolerance,
+                   .surplus = surplus(gram, parameters),
+                   .max_steps = parameters.max_steps,
+                   .shrinking = parameters.shrinking,
+                   // As if two pairs shared the cache, however many really do.
+                   .plan_bytes = parameters.cache_bytes() / (examples.classes() > 2 ? 2 : 1)},
+          memory_(memory),
+          pool_(pool) {
+        memory.clear();
+    }
+
+    [[nodiscard]] const Gram& gram() const { return gram_; }
+    [[nodiscard]] ClassPair pair() const { return pair_; }
+    [[nodiscard]] const Formulated& formulated() const { return formulated_; }
+
+    /// A cache at the feasible point nearest to the problem's coefficients.
+    [[nodiscard]] ErrorCache start(Problem problem) const {
+        std::vector<double> guess = problem.variables.coefficient;
+        ErrorCache cache = at_zero(std::move(problem));
+        restart(cache, std::move(guess));
+        return cache;
+    }
+
+    /// A cache with all coefficients at zero, which need not be feasible.
+    [[nodiscard]] ErrorCache at_zero(Problem problem) const {
+        return {std::move(problem), gram_, pool_};
+    }
+
+    /// Goes to the feasible point nearest to `guess`, in a box that may have changed.
+    void restart(ErrorCache& cache, std::vector<double> guess) const {
+        cache.set_precision(precision(cache.problem()));
+        cache.move_to(std::move(guess));
+    }
+
+    /// The variables in `focus`, if any, are optimised alone before the rest are looked at.
+    Report solve(ErrorCache& cache, Indices focus = {}) const {
+        SolverOptions options = options_;
+        options.focus = focus;
+        return smo::solve(cache, options, memory_);
+    }
+
+    [[nodiscard]] Solution conclude(const ErrorCache& cache, const Report& report) const {
+        formulated_.require_meaningful(cache.problem(), report);
+        return formulated_.solution(cache.problem(), report);
+    }
+
+private:
+    /// On so few samples six more digits cost microseconds, and make fits that are equal in theory
+    /// (weights and repeated rows, a kernel by name and as a matrix) equal to the eye as well.
+    static double surplus(const Gram& gram, const Parameters& parameters) {
+        constexpr Index few_samples = 200;
+        const bool usual =
+            parameters.solver == Solver::block && parameters.tolerance <= Parameters{}.tolerance;
+        return usual && gram.size() <= few_samples ? 1e-6 : 1;
+    }
+
+    [[nodiscard]] Precision precision(const Problem& problem) const {
+        return options_.surplus < 1 ? Precision::float64
+                                    : starting_precision(problem, gram_, options_.solver);
+    }
+
+    const Gram& gram_;
+    ClassPair pair_;
+    Formulated formulated_;
+    SolverOptions options_;
+    CacheMemory& memory_;
+    ThreadPool& pool_;
+};
+
+}  // namespace smo

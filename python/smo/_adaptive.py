@@ -1,0 +1,325 @@
+"""The course of an update: screen, and then either take note or have the engine adapt."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import assert_all_finite
+
+from smo import _core, kernels
+from smo._base import KernelMachine
+from smo._inputs import checked_rows, checked_weights, count_samples
+from smo._kept import Growing, Kept, ObjectStore, positions_in
+from smo._model import Model, indexable
+from smo._rules import check_parameters
+from smo._running import fit_runner, runner
+from smo._training import (
+    Settled,
+    Targets,
+    bind,
+    builtin_kernel,
+    record,
+    settled_kernel,
+    takes_objects,
+    warn_if_stopped,
+)
+from smo._types import Data, Floats, Integers
+
+_NO_SLOTS: Integers = np.empty(0, np.int64)
+
+
+class Update(NamedTuple):
+    """What the last call of ``fit``, ``partial_fit`` or ``forget`` did."""
+
+    screened: int  #: New samples.
+    violated: int  #: Those of them that violated the KKT conditions of the model that they met.
+    forgotten: int
+    support_gained: int  #: Samples that became support vectors,
+    support_lost: int  #: and that ceased to be, the forgotten among them.
+    optimised: bool  #: False if the model stood as it was.
+
+
+@dataclass(frozen=True)
+class Learning:
+    """All that is needed to go on learning, beside the model."""
+
+    kept: Kept
+    next_id: int
+    kernel: Settled
+    kernel_is_final: bool  #: Not until the samples can define gamma="scale".
+    kernel_asked: Any  #: The parameters that it came from.
+    #: For each function, the engine's gap, objective and whether it is settled; none if unsolved.
+    standings: Floats
+    solved_for: Any  #: The other parameters, as the standings know them.
+    support: Integers  #: Ids, rising.
+
+
+class AdaptiveMachine(KernelMachine):
+    """Keeps its training samples, and the exact optimum on them as they come and go."""
+
+    _learning_: Learning
+    tol: float
+    verbose: bool
+    strategy: str
+    max_samples: int | None
+
+    def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
+        """Start afresh on these samples, whose ids are 0, 1, 2, ..."""
+        return self._change(X, y, sample_weight, afresh=True)
+
+    def partial_fit(
+        self, X: Data, y: Any = None, sample_weight: Any = None, *, classes: Any = None
+    ) -> Self:
+        """Add samples, which get the next ids. If this raises, the estimator stays as it was.
+
+        ``classes`` is accepted for scikit-learn's sake and ignored: a class may appear at any time.
+        """
+        return self._change(X, y, sample_weight, afresh="_learning_" not in vars(self))
+
+    def forget(self, ids: Any) -> Self:
+        """Remove samples by id, and every trace of them. If this raises, nothing is removed."""
+        check_parameters(self)
+        wanted = np.unique(list(ids) if isinstance(ids, set | frozenset) else ids)
+        if len(wanted) and wanted.dtype.kind not in "iu":
+            raise ValueError(f"Ids must be whole numbers; got {wanted[0].item()!r}.")
+        slots = self._learning.kept.slots_of(wanted.astype(np.int64))
+        if (slots < 0).any():
+            raise ValueError(
+                f"No kept sample has id {wanted[slots < 0][0]}: ids so far are below "
+                f"{self.n_samples_seen_}, and a sample can be forgotten only once."
+            )
+        with self._refitting(afresh=False) as twin:
+            status = twin._update(twin._learning.kept, slots, _NO_SLOTS, 0)
+        return self._finish(status, slots)
+
+    @property
+    def n_samples_seen_(self) -> int:
+        """How many samples have arrived, which is the next id."""
+        return self._learning.next_id
+
+    @property
+    def sample_ids_(self) -> Integers:
+        """The ids of the samples that are kept, rising."""
+        kept = self._learning.kept
+        return kept.ids.values[kept.live()]
+
+    def __copy__(self) -> Self:
+        """A deep one: two estimators cannot both append to the same kept samples."""
+        return copy.deepcopy(self)
+
+    # What depends on the kind of target.
+
+    def _read_batch(self, y: Any, count: int) -> tuple[Floats, Floats]:
+        """The targets as kept, and as the present model knows them."""
+        return np.zeros(count), np.zeros(count)
+
+    def _keeps_its_classes(self, kept: Kept, leaving: Integers, arriving: Integers) -> bool:
+        return True
+
+    def _targets_after(self, kept: Kept, staying: Any, weights: Floats) -> tuple[Targets, Floats]:
+        """The engine's targets, and the present model's classes as those name them."""
+        return Targets(kept.targets.values), np.empty(0)
+
+    def _trivial(self, targets: Targets, weights: Floats) -> _core.Expansion | None:
+        """The model of samples that leave nothing to optimise."""
+        return None
+
+    def _aims(self) -> Any:
+        """The parameters that the optimum depends on, but for the kernel."""
+        return [float(vars(self).get(name, 0)) for name in ("C", "nu", "epsilon", "tol")]
+
+    # The steps.
+
+    @property
+    def _learning(self) -> Learning:
+        if "_learning_" not in vars(self):
+            self._model  # noqa: B018  Raises the usual error.
+        return self._learning_
+
+    def _change(self, X: Data, y: Any, sample_weight: Any, afresh: bool) -> Self:
+        check_parameters(self)
+        with self._refitting(afresh=afresh) as twin:
+            kept, arriving, violated = twin._admit(X, y, sample_weight, afresh)
+            leaving = kept.oldest(len(kept) - self.max_samples) if self.max_samples else _NO_SLOTS
+            status = twin._update(kept, leaving, arriving, violated)
+        return self._finish(status, leaving)
+
+    def _finish(self, status: _core.Status, gone: Integers) -> Self:
+        """Wipes what was forgotten, now that the update stands."""
+        learning = self._learning_
+        learning.kept.wipe(gone)
+        if 8 * len(learning.kept.dead) > learning.kept.size:
+            self._learning_ = replace(learning, kept=learning.kept.compacted())
+        warn_if_stopped(status, vars(self).get("kkt_gap_", 0), self)
+        return self
+
+    def _samples(self, X: Data, afresh: bool) -> Data:
+        if self.kernel == "precomputed":
+            raise ValueError(
+                "An incremental estimator cannot use a precomputed kernel; pass the function that computes it."
+            )
+        if not takes_objects(self.kernel):
+            return checked_rows(self, X, reset=afresh)
+        count_samples(X)
+        X = X.to_numpy() if hasattr(X, "columns") else indexable(X)
+        is_table = sp.issparse(X) or (
+            isinstance(X, np.ndarray) and X.ndim > 1 and X.dtype.kind in "biuf"
+        )
+        return X if is_table else list(X)
+
+    def _admit(
+        self, X: Data, y: Any, sample_weight: Any, afresh: bool
+    ) -> tuple[Kept, Integers, int]:
+        """The kept samples with the batch added, the batch's slots, and its number of violators."""
+        X = self._samples(X, afresh)
+        count = count_samples(X)
+        if count == 0:
+            raise ValueError("X has no samples.")
+        weights = checked_weights(sample_weight, count)
+        weights = weights if len(weights) else np.ones(count)
+        if afresh and not weights.any():
+            raise ValueError("Invalid input - all samples have zero or negative weights.")
+        targets, known = self._read_batch(y, count)
+        margins, violations = np.zeros((count, 1)), np.ones(count)
+        if self.__sklearn_is_fitted__():
+            decisions = self._model.decide(X, runner(self.n_jobs))
+            epsilon = float(vars(self).get("epsilon", 0))
+            margins, violations = _core.screen(self._model.expansion, epsilon, known, decisions)
+        elif not takes_objects(self.kernel):
+            # No model has looked at these rows, and there may be nothing yet to optimise.
+            assert_all_finite(X, input_name="X")
+
+        if afresh:
+            kept = Kept.of(X, np.arange(count), targets, weights, margins, np.zeros_like(margins))
+            self._learning_ = Learning(
+                kept, 0, self.kernel, False, None, np.empty((0, 3)), None, _NO_SLOTS
+            )
+        else:
+            first = self._learning_.next_id
+            kept = self._learning_.kept.extended(
+                X, np.arange(first, first + count), targets, weights, margins
+            )
+        self._learning_ = replace(self._learning_, next_id=self._learning_.next_id + count)
+        return (
+            kept,
+            np.arange(kept.size - count, kept.size),
+            int((violations[weights > 0] > 0).sum()),
+        )
+
+    def _update(
+        self, kept: Kept, leaving: Integers, arriving: Integers, violated: int
+    ) -> _core.Status:
+        learning = self._learning_
+        if learning.kernel_is_final and learning.kernel_asked != _description(self):
+            raise ValueError(
+                "The kernel has changed since learning began; call fit to start afresh with it."
+            )
+        stands = (
+            violated == 0
+            and len(learning.standings) > 0
+            and learning.standings[:, 2].all()
+            and learning.solved_for == self._aims()
+            and (positions_in(learning.support, kept.ids.values[leaving]) < 0).all()
+            and self._keeps_its_classes(kept, leaving, arriving)
+        )
+        if stands:
+            self._learning_ = replace(learning, kept=kept.without(leaving))
+            self.n_iter_: Any = 0 * self.n_iter_
+            self.last_update_ = Update(len(arriving), 0, len(leaving), 0, 0, False)
+            return _core.Status.converged
+
+        status = self._adapt(kept, leaving, kept.size - len(arriving))
+        both = np.count_nonzero(positions_in(learning.support, self._learning_.support) >= 0)
+        gained, lost = (len(state.support) - int(both) for state in (self._learning_, learning))
+        self.last_update_ = Update(len(arriving), violated, len(leaving), gained, lost, True)
+        return status
+
+    def _adapt(self, kept: Kept, leaving: Integers, first_new: int) -> _core.Status:
+        learning = self._learning_
+        X = kept.samples.data()
+        if isinstance(kept.samples, ObjectStore) and len(kept.dead) and len(kept):
+            stand_in = X[kept.live()[0]]  # The kernel is shown every slot, with weight or without.
+            for slot in kept.dead:
+                X[slot] = stand_in
+        kept = kept.without(leaving)
+        staying = np.ones(kept.size, bool)
+        staying[kept.dead] = False
+        weights = kept.weights.values * staying
+        targets, earlier_labels = self._targets_after(kept, staying, weights)
+        earlier = self._earlier(kept, earlier_labels, first_new)
+        if not learning.kernel_is_final:
+            kernel = settled_kernel(self, X, weights, runner(self.n_jobs))
+            final = not _waits_for_variety(self) or _has_variety(X, weights)
+            learning = replace(
+                learning, kernel=kernel, kernel_is_final=final, kernel_asked=_description(self)
+            )
+
+        bound = bind(learning.kernel, X)
+        status, standings = _core.Status.converged, np.empty((0, 3))
+        expansion = self._trivial(targets, weights)
+        width = max(1, len(targets.class_weights) - 1) if weights.any() else 1
+        margins = noise = np.zeros((kept.size, width))
+        self.fit_status_, self.kkt_gap_, self.objective_, self.n_iter_ = 0, 0.0, 0.0, 0
+        if expansion is None and weights.any():
+            with fit_runner(self.n_jobs, self.verbose, type(self).__name__, self.tol) as run:
+                task = targets.task(self, weights, run)
+                strategy = _core.Strategy.__members__[self.strategy]
+                fit, margins, noise, standings = _core.adapt(
+                    bound.samples, bound.kernel, task, earlier, strategy
+                )
+            record(self, fit)
+            status, expansion = fit.status, fit.expansion
+
+        support = _NO_SLOTS
+        self.__dict__.pop("_model_", None)
+        if expansion is not None and weights.any():
+            model = bound.model_of(expansion)
+            self._model_: Model = replace(model, support=kept.ids.values[model.support])
+            support = np.sort(self._model_.support)
+        kept = replace(
+            kept, targets=Growing(targets.values), margins=Growing(margins), noise=Growing(noise)
+        )
+        if not learning.kernel_is_final:
+            standings = standings[:0]
+        self._learning_ = replace(
+            learning, kept=kept, standings=standings, solved_for=self._aims(), support=support
+        )
+        return status
+
+    def _earlier(self, kept: Kept, labels: Floats, first_new: int) -> _core.Earlier | None:
+        learning = self._learning_
+        if len(learning.standings) == 0:
+            return None
+        by_slot = replace(
+            self._model, support=np.searchsorted(kept.ids.values, self._model.support)
+        )
+        standings = learning.standings * [1, 1, learning.solved_for == self._aims()]
+        return _core.Earlier(
+            by_slot.expansion, labels, kept.margins.values, kept.noise.values, standings, first_new
+        )
+
+
+def _description(estimator: Any) -> Any:
+    """The estimator's kernel as plain values that compare. A plain function cannot be told apart."""
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, kernels.Kernel):
+            return [type(value).__name__, {name: describe(v) for name, v in vars(value).items()}]
+        return repr(value) if isinstance(value, slice) else np.asarray(value).tolist()
+
+    kernel = builtin_kernel(estimator)
+    return None if kernel is None else describe(kernel)
+
+
+def _waits_for_variety(estimator: Any) -> bool:
+    kernel = builtin_kernel(estimator)
+    values = [] if kernel is None else kernel.get_params().values()
+    return any(isinstance(value, str) and value == "scale" for value in values)
+
+
+def _has_variety(X: Data, weights: Floats) -> bool:
+    """Whether two rows with weight differ."""
+    rows = np.flatnonzero(weights)
+    return any(abs(X[[row]] - X[rows[:1]]).sum() > 0 for row in rows[1:])

@@ -1,0 +1,193 @@
+"""Estimators that add and forget samples exactly. They keep their training rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from smo import _core
+from smo._adaptive import AdaptiveMachine
+from smo._classifiers import Voting
+from smo._inputs import checked_labels, checked_values, class_weights_of
+from smo._kept import Kept, positions_in
+from smo._manual import documented
+from smo._one_class import Enclosing
+from smo._regressors import Regressing
+from smo._training import Targets
+from smo._types import Floats, Integers, KernelCallable, Labels
+from smo.kernels import Gamma
+
+
+@documented("""
+    >>> from smo import IncrementalSVC
+    >>> model = IncrementalSVC().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+    >>> model.partial_fit([[8], [9]], ["c", "c"]).predict([[9]]).tolist()
+    ['c']
+    >>> model.forget([4, 5]).predict([[6]]).tolist()
+    ['b']
+""")
+class IncrementalSVC(Voting, AdaptiveMachine):
+    """An SVC that always equals a fresh fit on the samples that it has been given and still keeps."""
+
+    _formulation = _core.Formulation.c_svc
+    class_weight: Mapping[Any, float] | str | None
+    #: What the kept class numbers stand for: ``classes_``, and during an update the new ones after.
+    _labels_: Labels
+    _counts_: Integers  #: Kept samples of each class.
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | KernelCallable = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        class_weight: Mapping[Any, float] | str | None = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        strategy: str = "resume",
+        max_samples: int | None = None,
+        cache_size: float = 200,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _read_batch(self, y: Any, count: int) -> tuple[Floats, Floats]:
+        labels, numbers = checked_labels(y, count)
+        classes = vars(self).get("classes_", labels[:0])
+        classes = classes if len(classes) else labels[:0]
+        if len(classes) and isinstance(classes[0], str) != isinstance(labels[0], str):
+            raise ValueError(
+                f"The label {labels.tolist()[0]!r} mixes text with numbers: the classes so far are {classes.tolist()}."
+            )
+        known = positions_in(classes, labels)
+        is_new = known < 0
+        self._labels_ = np.concatenate([classes, labels[is_new]]) if is_new.any() else classes
+        kept = np.where(is_new, len(classes) + is_new.cumsum() - 1, known)
+        return kept[numbers].astype(np.float64), known[numbers].astype(np.float64)
+
+    def _keeps_its_classes(self, kept: Kept, leaving: Integers, arriving: Integers) -> bool:
+        size = len(self._labels_)
+        if size > len(self.classes_) or self.class_weight == "balanced":
+            return False
+        come, go = (
+            np.bincount(kept.targets.values[slots].astype(int), minlength=size)
+            for slots in (arriving, leaving)
+        )
+        self._counts_ = self._counts_ + come - go
+        return bool(self._counts_.all())
+
+    def _targets_after(self, kept: Kept, staying: Any, weights: Floats) -> tuple[Targets, Floats]:
+        numbers = kept.targets.values.astype(int)
+        counts = np.bincount(numbers[staying], minlength=len(self._labels_))
+        classes = np.sort(self._labels_[counts > 0])
+        renumbered = positions_in(classes, self._labels_)
+        earlier = renumbered[: len(vars(self).get("classes_", ()))]
+        numbers = np.where(staying, renumbered[numbers] if len(classes) else 0, 0)
+        self.classes_ = self._labels_ = classes
+        self._counts_ = np.bincount(numbers[staying], minlength=len(classes))
+
+        weighting = self.class_weight
+        if isinstance(weighting, Mapping):  # It may name classes that are still to come.
+            weighting = {label: weighting.get(label, 1.0) for label in classes.tolist()}
+        self.class_weight_ = (
+            class_weights_of(weighting, classes, numbers, weights) if len(classes) else np.empty(0)
+        )
+        if weighting == "balanced":  # Each sample moves every class's weight.
+            self._learning_ = replace(self._learning_, solved_for=None)
+        return Targets(numbers.astype(np.float64), self.class_weight_, classes), earlier.astype(
+            np.float64
+        )
+
+    def _trivial(self, targets: Targets, weights: Floats) -> _core.Expansion | None:
+        """With one class that has weight, that class wins everywhere."""
+        size = max(2, len(self.classes_))
+        present = np.bincount(targets.values.astype(int), weights, size) > 0
+        present[: len(self.classes_)] &= self.class_weight_ > 0
+        if present.sum() > 1:
+            return None
+        first, second = np.triu_indices(size, 1)
+        intercepts = 1.0 * present[first] - present[second]
+        nothing = np.empty(0)
+        return _core.Expansion(
+            self._formulation,
+            np.empty(0, np.int64),
+            np.zeros(size, np.int64),
+            nothing,
+            intercepts,
+            nothing,
+        )
+
+    def _aims(self) -> Any:
+        weighting = self.class_weight
+        return [
+            super()._aims(),
+            repr(dict(weighting) if isinstance(weighting, Mapping) else weighting),
+        ]
+
+
+@documented("""
+    >>> from smo import IncrementalSVR
+    >>> model = IncrementalSVR(kernel="linear", C=100, epsilon=0, max_samples=2)
+    >>> model.fit([[0], [1]], [0, 1]).partial_fit([[2]], [5]).predict([[3]]).round(2).tolist()
+    [9.0]
+""")
+class IncrementalSVR(Regressing, AdaptiveMachine):
+    """An SVR that always equals a fresh fit on the samples that it has been given and still keeps."""
+
+    _formulation = _core.Formulation.epsilon_svr
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: str | KernelCallable = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        strategy: str = "resume",
+        max_samples: int | None = None,
+        cache_size: float = 200,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _read_batch(self, y: Any, count: int) -> tuple[Floats, Floats]:
+        values = checked_values(y, count)
+        if not np.isfinite(values).all():
+            raise ValueError("y contains NaN or infinity.")
+        return values, values
+
+
+@documented("""
+    >>> from smo import IncrementalOneClassSVM
+    >>> model = IncrementalOneClassSVM(nu=0.1).fit([[0], [0.5], [1]])
+    >>> model.partial_fit([[4.5], [5], [5.5]]).predict([[5], [9]]).tolist()
+    [1, -1]
+""")
+class IncrementalOneClassSVM(Enclosing, AdaptiveMachine):
+    """A OneClassSVM that always equals a fresh fit on the samples that it keeps."""
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: str | KernelCallable = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        strategy: str = "resume",
+        max_samples: int | None = None,
+        cache_size: float = 200,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())

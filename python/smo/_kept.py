@@ -1,0 +1,193 @@
+"""The samples that an incremental estimator keeps, in arrays that grow without being copied.
+
+Everything here is a value: a change returns a new one, and what the old one shows stays as it was.
+So an update that fails has changed nothing. Only ``wipe`` writes in place, once an update stands.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from smo._types import Data, Floats, Integers
+
+
+class Growing:
+    """The first rows of a buffer with room to spare. Extensions share the buffer while it lasts."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        # Pages that are never touched cost no memory.
+        self._buffer = np.zeros((2 * len(values) + 16, *values.shape[1:]), values.dtype)
+        self._buffer[: len(values)] = values
+        self._size = len(values)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[NDArray[Any]]]:
+        return type(self), (self.values,)
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return self._buffer[: self._size]
+
+    def extended(self, values: NDArray[Any]) -> "Growing":
+        size = self._size + len(values)
+        if size > len(self._buffer):
+            return Growing(np.concatenate([self.values, values]))
+        self._buffer[self._size : size] = values
+        longer = object.__new__(Growing)
+        longer._buffer, longer._size = self._buffer, size
+        return longer
+
+
+@dataclass(frozen=True)
+class DenseStore:
+    rows: Growing
+
+    def data(self) -> Data:
+        return self.rows.values
+
+    def extended(self, X: Data) -> "DenseStore":
+        return DenseStore(self.rows.extended(X.toarray() if sp.issparse(X) else X))
+
+    def wipe(self, slots: Integers) -> None:
+        self.rows.values[slots] = 0
+
+
+@dataclass(frozen=True)
+class SparseStore:
+    values: Growing
+    indices: Growing
+    starts: Growing
+    width: int
+
+    def data(self) -> Data:
+        # The constructor would copy the arrays, to drop their spare room.
+        matrix = sp.csr_array((len(self.starts.values) - 1, self.width))
+        matrix.data, matrix.indices = self.values.values, self.indices.values
+        matrix.indptr = self.starts.values
+        return matrix
+
+    def extended(self, X: Data) -> "SparseStore":
+        X = sp.csr_array(X, copy=True)
+        X.sum_duplicates()
+        return SparseStore(
+            self.values.extended(X.data),
+            self.indices.extended(X.indices),
+            self.starts.extended(self.starts.values[-1] + X.indptr[1:]),
+            self.width,
+        )
+
+    def wipe(self, slots: Integers) -> None:
+        starts = self.starts.values
+        for begin, end in zip(starts[slots].tolist(), starts[slots + 1].tolist(), strict=True):
+            self.values.values[begin:end] = 0
+            self.indices.values[begin:end] = range(end - begin)
+
+
+@dataclass(frozen=True)
+class ObjectStore:
+    """Samples of any kind, for a callable kernel."""
+
+    objects: Growing
+
+    def data(self) -> Data:
+        return self.objects.values.tolist()
+
+    def extended(self, X: Data) -> "ObjectStore":
+        return ObjectStore(self.objects.extended(np.fromiter(X, object, len(X))))
+
+    def wipe(self, slots: Integers) -> None:
+        self.objects.values[slots] = None
+
+
+Store = DenseStore | SparseStore | ObjectStore
+
+
+def store_of(X: Data) -> Store:
+    if sp.issparse(X):
+        nothing = (np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64))
+        values, indices, starts = map(Growing, nothing)
+        return SparseStore(values, indices, starts, X.shape[1]).extended(X)
+    if isinstance(X, np.ndarray):
+        return DenseStore(Growing(X.astype(np.float64, copy=False)))
+    return ObjectStore(Growing(np.empty(0, object))).extended(X)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Each sample has a slot. A forgotten one's slot stays, wiped, until the next compaction."""
+
+    samples: Store
+    ids: Growing  #: Rising.
+    targets: Growing  #: Class numbers or values.
+    weights: Growing
+    margins: Growing  #: With ``noise``, the engine's ledger: see ``train/adaptive.hpp``.
+    noise: Growing
+    dead: Integers = field(default_factory=lambda: np.empty(0, np.int64))  #: Slots, rising.
+
+    @classmethod
+    def of(cls, X: Data, *columns: NDArray[Any]) -> "Kept":
+        ids, targets, weights, margins, noise = map(Growing, columns)
+        return cls(store_of(X), ids, targets, weights, margins, noise)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kept.of, self.contents()
+
+    def __len__(self) -> int:
+        return self.size - len(self.dead)
+
+    @property
+    def size(self) -> int:
+        return len(self.ids.values)
+
+    @property
+    def _columns(self) -> tuple[Growing, ...]:
+        return self.ids, self.targets, self.weights, self.margins, self.noise
+
+    def live(self) -> Integers:
+        return np.delete(np.arange(self.size), self.dead)
+
+    def contents(self) -> tuple[Any, ...]:
+        """The arguments of ``of`` for the live samples alone."""
+        live = self.live()
+        X = self.samples.data()
+        X = [X[slot] for slot in live] if isinstance(X, list) else X[live]
+        return X, *(column.values[live] for column in self._columns)
+
+    def compacted(self) -> "Kept":
+        return Kept.of(*self.contents()) if len(self.dead) else self
+
+    def extended(
+        self, X: Data, ids: Integers, targets: Floats, weights: Floats, margins: Floats
+    ) -> "Kept":
+        new = (ids, targets, weights, margins, np.zeros_like(margins))
+        ids_, targets_, weights_, margins_, noise_ = map(Growing.extended, self._columns, new)
+        return Kept(self.samples.extended(X), ids_, targets_, weights_, margins_, noise_, self.dead)
+
+    def slots_of(self, ids: Integers) -> Integers:
+        """The slots of live samples, or -1."""
+        slots = positions_in(self.ids.values, ids)
+        return np.where(positions_in(self.dead, slots) < 0, slots, -1)
+
+    def oldest(self, count: int) -> Integers:
+        first = np.arange(count + len(self.dead) if count > 0 else 0)
+        return first[positions_in(self.dead, first) < 0][:count]
+
+    def without(self, slots: Integers) -> "Kept":
+        if len(slots) == 0:
+            return self
+        return replace(self, dead=np.insert(self.dead, np.searchsorted(self.dead, slots), slots))
+
+    def wipe(self, slots: Integers) -> None:
+        self.samples.wipe(slots)
+        for column in self._columns[1:]:
+            column.values[slots] = 0
+
+
+def positions_in(rising: NDArray[Any], values: NDArray[Any]) -> Integers:
+    """Where each value is, or -1."""
+    if len(rising) == 0:
+        return np.full(len(values), -1)
+    places = np.minimum(np.searchsorted(rising, values), len(rising) - 1)
+    return np.where(rising[places] == values, places, -1)

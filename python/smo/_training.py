@@ -1,0 +1,159 @@
+"""What every kind of training needs on its way to the engine and back."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from smo import _core, kernels
+from smo._base import KernelMachine
+from smo._inputs import NO_WEIGHTS, count_samples, take_samples, view_of
+from smo._model import (
+    CallableModel,
+    FeatureModel,
+    Model,
+    PrecomputedModel,
+    callable_function,
+    fields_of,
+    precomputed_function,
+)
+from smo._types import Data, Floats, KernelCallable, Labels, Rows
+
+#: A kernel with nothing left open, and detached from the estimator's parameters.
+Settled: TypeAlias = kernels.Kernel | KernelCallable | Literal["precomputed"]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """y as the engine takes it."""
+
+    values: Floats
+    class_weights: Floats = field(default_factory=lambda: NO_WEIGHTS)
+    classes: Labels | None = None
+
+    def task(self, estimator: KernelMachine, weights: Floats, run: _core.Runner) -> _core.Task:
+        parameters = engine_parameters(estimator)
+        if self.classes is not None:
+            parameters.class_names = list(map(repr, self.classes[: _core.MOST_CLASSES].tolist()))
+        return _core.Task(self.values, parameters, weights, self.class_weights, run)
+
+
+def engine_parameters(estimator: KernelMachine) -> _core.Parameters:
+    """The engine's form of those parameters that the estimator has."""
+    given = vars(estimator)
+    parameters = _core.Parameters()
+    parameters.formulation = estimator._formulation
+    parameters.c = float(given.get("C", parameters.c))
+    parameters.nu = float(given.get("nu", parameters.nu))
+    parameters.epsilon = float(given.get("epsilon", parameters.epsilon))
+    parameters.tolerance = float(given["tol"])
+    parameters.cache_megabytes = float(given["cache_size"])
+    parameters.shrinking = bool(given.get("shrinking", True))
+    parameters.max_steps = min(int(given.get("max_iter", -1)), 2**62)
+    parameters.max_seconds = float(given.get("max_time") or np.inf)
+    if given.get("solver") == "platt":
+        parameters.solver = _core.Solver.platt
+    if given.get("probability"):
+        parameters.probability = True
+        parameters.seed = _seed(given["random_state"])
+    return parameters
+
+
+def _seed(random_state: int | np.random.RandomState | None) -> int:
+    """None is a fixed seed too: the same input gives the same model, with no global state."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return int(random_state or 0)
+
+
+def builtin_kernel(estimator: Any) -> kernels.Kernel | None:
+    """The estimator's kernel as an object; None if it is precomputed or a plain callable."""
+    kernel = estimator.kernel
+    if isinstance(kernel, str) and kernel != "precomputed":
+        return kernels._named(kernel, estimator.gamma, estimator.degree, estimator.coef0)
+    return kernel if isinstance(kernel, kernels.Kernel) else None
+
+
+def takes_objects(kernel: Any) -> bool:
+    """Whether X goes to the kernel as it is, and need not be rows of numbers."""
+    return callable(kernel) and not isinstance(kernel, kernels.Kernel)
+
+
+def settled_kernel(estimator: Any, X: Data, weights: Floats, run: _core.Runner) -> Settled:
+    if (builtin := builtin_kernel(estimator)) is not None:
+        names = getattr(estimator, "feature_names_in_", None)
+        return builtin._settled(kernels._Training(X, weights, names, run))
+    # A function with parameters is copied, or set_params would reach into the fitted model.
+    kernel: Settled = estimator.kernel
+    return clone(kernel) if hasattr(kernel, "get_params") else kernel
+
+
+class Bound(NamedTuple):
+    """A kernel on training samples: the engine's two arguments, and the way back to a model."""
+
+    samples: _core.Matrix | int
+    kernel: _core.Kernel | _core.KernelFunction
+    model_of: Callable[[_core.Expansion], Model]
+
+
+def bind(kernel: Settled, X: Data) -> Bound:
+    def model_of(expansion: _core.Expansion) -> Model:
+        parts = fields_of(expansion)
+        if isinstance(kernel, kernels.Kernel):
+            return FeatureModel(**parts, kernel=kernel, vectors=_vectors(X, parts["support"]))
+        if callable(kernel):
+            return CallableModel(
+                **parts, function=kernel, samples=take_samples(X, parts["support"])
+            )
+        return PrecomputedModel(**parts, training_size=len(X))
+
+    if isinstance(kernel, kernels.Kernel):
+        return Bound(view_of(X), kernel._to_core(), model_of)
+    if callable(kernel):
+        return Bound(count_samples(X), callable_function(kernel, X), model_of)
+    values = precomputed_function(X)
+    if X.shape[0] != X.shape[1]:
+        raise ValueError(f"Precomputed matrix must be a square matrix; got shape {X.shape}.")
+    return Bound(len(X), values, model_of)
+
+
+def record(estimator: Any, fit: _core.Fit) -> None:
+    """Set the attributes that say how a fit went."""
+    estimator.fit_status_ = int(fit.status != _core.Status.converged)
+    estimator.kkt_gap_ = fit.kkt_gap
+    estimator.objective_ = fit.objective
+    estimator.n_iter_ = fit.steps if hasattr(estimator, "classes_") else int(fit.steps[0])
+
+
+def _vectors(rows: Rows, support: Any) -> Rows:
+    vectors = rows[support].astype(np.float64, copy=False)
+    if sp.issparse(vectors):
+        vectors = sp.csr_array(vectors)
+        vectors.sum_duplicates()
+    return vectors
+
+
+def warn_if_stopped(status: _core.Status, gap: float, estimator: Any) -> None:
+    scale = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
+    left = f"The KKT gap is {gap:.3g}, for tol={estimator.tol:g}"
+    if status == _core.Status.precision_limit:
+        message = (
+            f"The solver stopped because float64 cannot resolve tol on this problem. {left}, "
+            "and rounding leaves it in doubt. Scaling the features is the likely cure; a smaller C "
+            "or a larger tol also helps."
+        )
+    elif status != _core.Status.converged:
+        limit = "max_iter" if status == _core.Status.step_limit else "max_time"
+        # The first two sentences are scikit-learn's, which programs filter on.
+        message = (
+            f"Solver terminated early ({limit}={getattr(estimator, limit)}).  {scale} {left}; "
+            f"with warm_start=True the next fit goes on from here."
+        )
+    else:
+        return
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
