@@ -1,7 +1,10 @@
 """Measurements beside the main table. Name the ones to run; the default is all."""
 
 import argparse
+from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -131,7 +134,34 @@ def one_row(folder: Path) -> None:
     print_table(["Workload", "Training rows", "smo", "scikit-learn"], rows)
 
 
-MEASUREMENTS = [platt, memory, callables, probability, kernels, one_row]
+def _seconds(action: Callable[..., Any], *arguments: Any) -> float:
+    return best_time(lambda: action(*arguments), 1e-9)[0]
+
+
+def updates(folder: Path) -> None:
+    """How many times faster than a full fit an update is: the median of 5 batches, or 101 rows."""
+    rows = []
+    for name in ("adult", "codrna", "fashion"):
+        work = named(folder, name)
+        full = fit_time(smo.SVC(**work.params), work)
+        count, batch = len(work.y), len(work.y) // 100
+        sizes = [batch] * 5 + [1] * 101
+        ends = np.cumsum([count - sum(sizes), *sizes])
+        parts = [(work.X[begin:end], work.y[begin:end]) for begin, end in pairwise(ends)]
+        leaving = np.split(np.random.default_rng(0).permutation(ends[0]), np.cumsum(sizes))[:-1]
+        for strategy in ("resume", "merge"):
+            model = smo.IncrementalSVC(strategy=strategy, **work.params)
+            model.fit(work.X[: ends[0]], work.y[: ends[0]])
+            adds = [_seconds(model.partial_fit, *part) for part in parts]
+            forgets = [_seconds(model.forget, ids) for ids in leaving]
+            times = [adds[:5], forgets[:5], adds[5:], forgets[5:]]
+            worst = full / max(adds[5:])
+            rows.append([name, strategy, full, *(full / median(part) for part in times), worst])
+    changes = ["Add 1%", "Forget 1%", "Add a row", "Forget a row", "Add the slowest row"]
+    print_table(["Workload", "Strategy", "Full fit s", *changes], rows)
+
+
+MEASUREMENTS = [platt, memory, callables, probability, kernels, one_row, updates]
 
 
 def main() -> None:

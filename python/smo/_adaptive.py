@@ -27,6 +27,7 @@ from smo._training import (
 )
 from smo._types import Data, Floats, Integers
 
+_FEW = 8
 _NO_SLOTS: Integers = np.empty(0, np.int64)
 
 
@@ -231,6 +232,10 @@ class AdaptiveMachine(KernelMachine):
             return _core.Status.converged
 
         status = self._adapt(kept, leaving, kept.size - len(arriving))
+        if len(arriving) + len(leaving) <= _FEW and self.__sklearn_is_fitted__():
+            # On a stream the next row will meet this model. Packing it now, when time is being
+            # spent anyway, keeps every row that violates nothing at the cost of one prediction.
+            self._model.prepare()
         both = np.count_nonzero(positions_in(learning.support, self._learning_.support) >= 0)
         gained, lost = (len(state.support) - int(both) for state in (self._learning_, learning))
         self.last_update_ = Update(len(arriving), violated, len(leaving), gained, lost, True)

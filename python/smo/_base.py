@@ -17,6 +17,9 @@ from smo._model import CallableModel, FeatureModel, Model, PrecomputedModel
 from smo._running import runner
 from smo._types import Data, Floats, Rows
 
+#: What a fit reads or may not overwrite. Other attributes may be a subclass's own, and stay.
+_FITTED = {"_model_", "_learning_", "classes_", "feature_names_in_", "n_features_in_"}
+
 
 class KernelMachine(BaseEstimator):
     """Fitted attributes are read from one immutable model, and converted to scikit-learn's form."""
@@ -45,9 +48,7 @@ class KernelMachine(BaseEstimator):
     def _refitting(self, *, afresh: bool = True) -> Iterator[Self]:
         """A twin, whose state becomes this estimator's only if nothing is raised."""
         twin = object.__new__(type(self))
-        twin.__dict__.update(
-            {k: v for k, v in vars(self).items() if not (afresh and k.endswith("_"))}
-        )
+        twin.__dict__.update({k: v for k, v in vars(self).items() if not (afresh and k in _FITTED)})
         yield twin
         self.__dict__ = twin.__dict__
 

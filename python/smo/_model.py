@@ -50,6 +50,9 @@ class Model(ABC):
     def classify(self, X: Data, run: _core.Runner) -> Integers:
         return self.expansion.vote(self.decide(X, run))
 
+    def prepare(self) -> None:  # noqa: B027
+        """Do now what the first call of ``decide`` would."""
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureModel(Model):
@@ -69,6 +72,9 @@ class FeatureModel(Model):
 
     def classify(self, X: Rows, run: _core.Runner) -> Integers:
         return self._predictor.classify(view_of(X), run)
+
+    def prepare(self) -> None:
+        self.decide(self.vectors[:1], runner(None))
 
     @cached_property
     def linear_weights(self) -> Any:

@@ -76,12 +76,12 @@ def builtin_kernel(estimator: Any) -> kernels.Kernel | None:
     kernel = estimator.kernel
     if isinstance(kernel, str) and kernel != "precomputed":
         return kernels._named(kernel, estimator.gamma, estimator.degree, estimator.coef0)
-    return kernel if isinstance(kernel, kernels.Kernel) else None
+    return kernel if kernels._is_builtin(kernel) else None
 
 
 def takes_objects(kernel: Any) -> bool:
     """Whether X goes to the kernel as it is, and need not be rows of numbers."""
-    return callable(kernel) and not isinstance(kernel, kernels.Kernel)
+    return callable(kernel) and not kernels._is_builtin(kernel)
 
 
 def settled_kernel(estimator: Any, X: Data, weights: Floats, run: _core.Runner) -> Settled:
@@ -104,7 +104,7 @@ class Bound(NamedTuple):
 def bind(kernel: Settled, X: Data) -> Bound:
     def model_of(expansion: _core.Expansion) -> Model:
         parts = fields_of(expansion)
-        if isinstance(kernel, kernels.Kernel):
+        if kernels._is_builtin(kernel):
             return FeatureModel(**parts, kernel=kernel, vectors=_vectors(X, parts["support"]))
         if callable(kernel):
             return CallableModel(
@@ -112,7 +112,7 @@ def bind(kernel: Settled, X: Data) -> Bound:
             )
         return PrecomputedModel(**parts, training_size=len(X))
 
-    if isinstance(kernel, kernels.Kernel):
+    if kernels._is_builtin(kernel):
         return Bound(view_of(X), kernel._to_core(), model_of)
     if callable(kernel):
         return Bound(count_samples(X), callable_function(kernel, X), model_of)

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeGuard
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -92,6 +92,8 @@ class Kernel(BaseEstimator):
         """
         B = A if B is None else B
         names = np.asarray(B.columns) if hasattr(B, "columns") else None
+        if names is not None and hasattr(A, "columns") and list(A.columns) != list(names):
+            raise ValueError("A and B must have the same columns, in the same order.")
         training = _Training(rows_of(B), NO_WEIGHTS, names, runner(None))
         kernel = self._settled(training)._to_core()
         return _core.kernel_matrix(
@@ -181,8 +183,13 @@ class Intersection(Kernel):
     _kind = _core.KernelKind.intersection
 
 
+def _is_builtin(kernel: Any) -> TypeGuard[Kernel]:
+    """A subclass that computes its own values is a callable like any other."""
+    return isinstance(kernel, Kernel) and type(kernel).__call__ is Kernel.__call__
+
+
 def _settled_part(part: Any, training: _Training) -> Kernel:
-    if not isinstance(part, Kernel):
+    if not _is_builtin(part):
         raise ValueError(f"Only kernels from smo.kernels can be combined; got {part!r}.")
     return part._settled(training)
 

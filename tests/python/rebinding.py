@@ -19,7 +19,7 @@ EXPECTED_FAILURES = {
     "test_bad_input": "bettered: a model fitted on dense rows predicts sparse ones",
     "test_svr_errors": "bettered: a kernel that returns the wrong shape is refused at fit",
     "test_svc_nonfinite_params": "bettered: the error names the cause, before any work",
-    "test_custom_kernel_not_array_input": "bettered: its kernel needs the whole n x n matrix",
+    "test_custom_kernel_not_array_input[SVC]": "bettered: it assumes that A and B are the same",
     "test_n_iter_libsvm[42-4-NuSVC-ndarray]": "bettered: a vanished margin is an error, not noise",
     "test_svc_ovr_tie_breaking": "bettered: its ties are noise in intercepts that should be 0",
 }

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics.pairwise import rbf_kernel
 
 import kkt
 import smo
@@ -19,6 +18,10 @@ from problems import blobs, interrupted, scores, task
 
 NAMES = ["SVC", "SVR", "OneClassSVM"]
 STRATEGIES = ["resume", "merge"]
+
+
+def gaussian(A, B):
+    return kkt.kernel_values(A, B, "rbf", 0.3)
 
 
 def incremental(name, **params):
@@ -50,7 +53,7 @@ def assert_is_fresh_fit(model, X, y, weights=None, atol=2e-2):
 class Stream(RuleBasedStateMachine):
     @initialize(
         name=st.sampled_from(NAMES),
-        kernel=st.sampled_from(["rbf", "laplacian", "poly", rbf_kernel]),
+        kernel=st.sampled_from(["rbf", "laplacian", "poly", gaussian]),
         strategy=st.sampled_from(STRATEGIES),
         window=st.sampled_from([None, None, 12, 150]),
         sparse=st.booleans(),

@@ -160,3 +160,19 @@ def test_precomputed_kernels_cross_validate_and_name_nan():
     values[3, 70] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         smo.SVC(kernel="precomputed").fit(values, y)
+
+
+def test_a_subclass_that_computes_its_own_values_is_called():
+    class Doubled(Linear):
+        def __call__(self, A, B):
+            return 2 * A @ B.T
+
+    X, y = blobs()
+    found, expected = (smo.SVC(kernel=k).fit(X, y).dual_coef_ for k in (Doubled(), 2 * Linear()))
+    assert_allclose(found, expected, atol=1e-6)
+
+
+def test_frames_with_other_columns_are_refused():
+    frame = pd.DataFrame(np.eye(2), columns=["a", "b"])
+    with pytest.raises(ValueError, match="same columns"):
+        RBF(1).on("a")(frame[["b", "a"]], frame)

@@ -150,3 +150,17 @@ def test_what_float64_cannot_resolve_is_not_called_converged(params):
         model = smo.SVC(**params).fit(X, y)
     assert model.fit_status_ == 1
     assert np.isfinite(model.decision_function(X)).all()
+
+
+@pytest.mark.parametrize(("offset", "gamma"), [(3000, "scale"), (0, 1e-7)])
+def test_a_nearly_constant_kernel_tightens_the_tolerance(offset, gamma):
+    X = blobs(600, 3)[0] + [0, 0, offset]
+    assert 0.08 < (smo.OneClassSVM(nu=0.1, gamma=gamma).fit(X).predict(X) == -1).mean() <= 0.1
+
+
+def test_a_timestamp_among_thousands_of_sparse_columns():
+    X, y = blobs(300, distance=6)
+    data = sp.hstack(
+        [X[:, :1] + 1.7e9, X[:, 1:], sp.random(300, 2000, 0.002, random_state=0)], "csr"
+    )
+    assert smo.SVC(kernel="linear").fit(data, y).score(data, y) > 0.98

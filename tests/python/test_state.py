@@ -129,3 +129,12 @@ except MemoryError:
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.stdout.strip() == "(3000, 2) 5", run.stderr
+
+
+def test_a_subclass_keeps_its_own_fitted_attributes():
+    class Centred(smo.SVC):
+        def fit(self, X, y):
+            self.mean_ = X.mean(axis=0)
+            return super().fit(X - self.mean_, y)
+
+    assert Centred().fit(*blobs()).mean_.shape == (2,)

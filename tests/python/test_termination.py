@@ -117,3 +117,21 @@ def test_verbose_shows_a_bar_with_the_gap(capsys, classes):
     shown = capsys.readouterr().err
     assert "SVC:" in shown
     assert "gap " in shown
+
+
+@pytest.mark.parametrize("name", ["NuSVC", "OneClassSVM"])
+def test_the_time_limit_also_ends_the_first_pass_over_the_data(name):
+    X, y = blobs(300_000, 50)  # That pass alone is 45 billion kernel values.
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = getattr(smo, name)(max_time=0.01).fit(X, y)
+    assert np.isnan(model.objective_)
+    assert len(set(model.predict(X[:200]))) == 2
+
+
+@pytest.mark.parametrize("cache_size", [200, 0.05])
+@pytest.mark.parametrize(("name", "far"), [("NuSVR", 1e4), ("SVR", 1e5)])
+def test_one_far_row_or_a_tiny_cache_does_not_make_a_linear_fit_crawl(name, far, cache_size):
+    X, y = task(name, 260, 200)
+    X[0] *= far
+    model = getattr(smo, name)(kernel="linear", C=100, cache_size=cache_size, max_iter=300_000)
+    assert_optimal(model.fit(X, y), X, y)

@@ -65,3 +65,13 @@ def test_weights_must_be_finite(bad):
         smo.SVR().fit(X, y, np.r_[bad, np.ones(99)])
     with pytest.raises(ValueError, match="class weights contain NaN or infinity"):
         smo.SVC(class_weight={0: bad}).fit(X, y)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("filler", [1e12, 1e200])
+def test_absent_rows_may_hold_anything(kernel, filler):
+    X, y = blobs(600, 3)
+    model = smo.SVC(kernel=kernel, tol=1e-7)
+    expected = model.fit(X, y).decision_function(X)
+    model.fit(np.r_[np.full((700, 3), filler), X], np.r_[np.zeros(700), y], np.arange(1300) >= 700)
+    assert_allclose(model.decision_function(X), expected, atol=1e-5)

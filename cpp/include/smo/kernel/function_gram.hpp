@@ -18,6 +18,8 @@ struct KernelFunction {
     /// Sets out[r][j] = k(rows[r], columns[j]) for the columns that it was made for.
     using Rows = std::function<void(Indices rows, double* const* out)>;
 
+    static constexpr Cost lookup_cost = 100;
+
     std::function<Rows(Indices columns)> over;
     Cost value_cost = 1000;
     Index batch = 1;         ///< Rows worth asking for together, if each call has an overhead.
@@ -40,12 +42,11 @@ struct KernelFunction {
     /// From a dense matrix of values, which must outlive the result.
     template <class Value>
     static KernelFunction precomputed(const Dense<Value>& values) {
-        constexpr Cost gather_cost = 100;
         return of_pairs(
             [values](Index i, Index j) -> double {
                 return values.values[i * values.row_stride + j * values.column_stride];
             },
-            gather_cost);
+            lookup_cost);
     }
 };
 
@@ -95,6 +96,15 @@ private:
     std::vector<Index> subset_;
     KernelFunction::Rows rows_;
 };
+
+/// The same kernel on samples 0 to count - 1, from a table of all its values.
+inline KernelFunction tabulated(const KernelFunction& function, Index count, ThreadPool& pool) {
+    const auto table = std::make_shared<RowBuffer<double>>(count, row_stride(count));
+    const std::vector<Index> all = index_range(0, count);
+    FunctionColumns(function, all).rows(all, table->rows(), pool);
+    return KernelFunction::of_pairs([table](Index i, Index j) { return (*table)[i][j]; },
+                                    KernelFunction::lookup_cost);
+}
 
 class FunctionGram final : public Gram {
 public:

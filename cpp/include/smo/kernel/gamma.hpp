@@ -64,6 +64,7 @@ inline double entry_variance(const Matrix& data, std::span<const double> weights
     double square = 0;
     for (Index i = 0; i < rows; ++i) {
         if (!std::isfinite(squares[i])) data.require_finite(i);
+        if (weight(i) == 0) continue;
         count += weight(i) * width;
         sum += weight(i) * sums[i];
         square += weight(i) * squares[i];

@@ -69,6 +69,10 @@ public:
         double roundoffs = 1;    ///< |error of K[i, j]| <= roundoffs * u * magnitudes i and j.
         bool has_float = false;  ///< Whether float32 values exist and mean something.
         bool concurrent = true;  ///< Whether several solvers gain from calling at once.
+
+        /// Whether a row costs more than the steps that it will serve, so that all are worth
+        /// keeping.
+        [[nodiscard]] bool has_dear_rows() const { return value_cost > 300 && sample_cost == 0; }
     };
 
     virtual ~Gram() = default;

@@ -73,7 +73,11 @@ public:
     [[nodiscard]] bool needs_centre(const Kernel& kernel) const {
         constexpr Index widest = 1024;
         constexpr double greatest_offset = 1e4;
-        if (data_.columns() > widest) return false;
+        constexpr Index most_cells = Index{1} << 25U;
+        // Other kernels have a slow but exact way with wide rows; the linear one has only this.
+        const bool affordable =
+            kernel.kind == Kernel::Kind::linear && data_.rows() * data_.columns() <= most_cells;
+        if (data_.columns() > widest && !affordable) return false;
         const std::vector<double> middle = centre();
         double offset = 0;
         for (const double value : middle) offset += value * value;

@@ -12,6 +12,9 @@
 
 namespace smo {
 
+/// For planning: about how many rows a problem uses.
+inline constexpr Index likely_rows = 1000;
+
 /// Rows and columns are both named by their position in the subset.
 template <class T>
 class RowCache {

@@ -30,13 +30,15 @@ public:
           effort_(effort),
           memory_(memory),
           inner_(cache, effort, plan_bytes),
-          plan_values_(plan_bytes / Index{sizeof(T)}),
+          plan_values_(std::max(least_plan, plan_bytes / Index{sizeof(T)})),
           shrinking_(shrinking) {}
 
     /// Brings the gap down to `target`, or as near as T resolves.
     /// Where only the variables in `focus` are likely to move, they come first.
     void run(double target, Indices focus) {
         Variables& all = cache_.variables();
+        effort_.check();
+        if (effort_.is_spent()) return;
         if (!focus.empty() && !(keeps_all_rows(all) && memory_.holds_rows_of<T>(all.size()))) {
             descend_within(all, focus, target);
         } else if (keeps_all_rows(all)) {
@@ -67,9 +69,8 @@ private:
     static constexpr double rough_share = 0.05;  // Of the first gap: the accuracy of seeds.
     /// More data narrows the margin, so bound variables grow a little slower than the samples.
     static constexpr double leap_share = 0.85;
-    /// A kernel value this dear outweighs the steps that a row of them will serve.
-    static constexpr Cost dear_value = 300;
-    static constexpr Index likely_rows = 1000;
+    /// However small the cache, a working set has room for a Newton step; rows then get evicted.
+    static constexpr Index least_plan = Index{720} * 720;
 
     void descend(Variables& level, double target) {
         Stagnation stagnation;
@@ -129,17 +130,16 @@ private:
     /// Whether to work on everything at once, so that each dear row is computed once and kept.
     [[nodiscard]] bool keeps_all_rows(const Variables& level) const {
         const Gram::Traits& traits = cache_.gram().traits();
-        return traits.value_cost > dear_value && traits.sample_cost == 0 && !rows_overflowed_ &&
+        return traits.has_dear_rows() && !rows_overflowed_ &&
                level.size() * likely_rows < plan_values_;
     }
 
     std::vector<Index> choose(const Variables& level, const PerGroup<Extremes>& extremes,
                               Indices previous) {
-        constexpr Index least = 64;
         std::vector<Index> kept = level.free();
         const Index fresh = steps_dominate_ ? few_fresh_variables : fresh_variables;
         const auto side = static_cast<Index>(std::sqrt(static_cast<double>(plan_values_)));
-        const Index affordable = std::max(least, side - RowCache<T>::stride_for(1));
+        const Index affordable = side - RowCache<T>::stride_for(1);
         const Index size = std::min({std::ssize(kept) + fresh, greatest_working_set, affordable});
         if (level.size() <= std::min(affordable, size + size / 3) || keeps_all_rows(level)) {
             return index_range(0, level.size());

@@ -69,7 +69,7 @@ public:
 
     /// Takes `part`, which was whole.subset(members) and has since been optimised, back into
     /// `whole`. The other variables' errors catch up in one batch, from the net change.
-    void absorb(Variables& whole, Indices members, const Variables& part) const {
+    void absorb(Variables& whole, Indices members, const Variables& part) {
         Change change;
         for (Index m = 0; m < part.size(); ++m) {
             const Index k = members[m];
@@ -134,6 +134,9 @@ public:
         if (gram_->accumulate_cost(count, count) <= allowance) refresh(support, infinity);
     }
 
+    /// Whether the time limit cut an update short. The gap is then an estimate from below.
+    [[nodiscard]] bool is_abandoned() const { return abandoned_; }
+
     struct Certificate {
         double gap;
         double doubt;  ///< How much greater another float64 computation might find the gap.
@@ -146,8 +149,14 @@ public:
         PerGroup<Extremes> extremes = all.extremes();
         double share = least_share;
         for (std::vector<Index> suspects = find_suspects(extremes, share, negligible, true);
-             !suspects.empty(); suspects = find_suspects(extremes, share, negligible, false)) {
+             !suspects.empty() && !abandoned_;
+             suspects = find_suspects(extremes, share, negligible, false)) {
             share = std::clamp(safety * refresh(suspects, negligible), share, 1.0);
+            extremes = all.extremes();
+        }
+
+        if (abandoned_) {
+            estimate_from_sample();
             extremes = all.extremes();
         }
 
@@ -244,16 +253,51 @@ private:
         }
     };
 
+    /// In slabs, between which the time limit may end a job that has far to go.
+    void accumulate(const Change& change, Indices samples, std::span<double> errors,
+                    Precision precision) {
+        constexpr Cost slab_cost = 1e10;
+        const Index count = std::ssize(samples);
+        const Cost cost = gram_->accumulate_cost(std::ssize(change.samples), count);
+        const Index slab = row_stride(ceil_div(count, static_cast<Index>(cost / slab_cost) + 1));
+        for (Index first = 0; first < count; first += slab) {
+            if (cost > slab_cost && pool_->monitor().out_of_time()) {
+                abandoned_ = true;
+                return;
+            }
+            const Index size = std::min(slab, count - first);
+            gram_->accumulate(change.samples, change.steps, samples.subspan(first, size),
+                              errors.subspan(first, size), precision, *pool_);
+        }
+    }
+
+    /// Computes a sample of the errors, and gives the others a value that has no say in the bias.
+    void estimate_from_sample() {
+        constexpr Index sample_size = 128;
+        Variables& all = problem_.variables;
+        std::vector<Index> some = all.free();
+        some.resize(std::min(sample_size, std::ssize(some)));
+        for (Index p = 0; p < sample_size; ++p) some.push_back(p * all.size() / sample_size);
+        std::ranges::sort(some);
+        for (Index first = 0; first < std::ssize(some); first += sample_size / 4) {
+            refresh(
+                Indices(some).subspan(first, std::min(sample_size / 4, std::ssize(some) - first)),
+                infinity);
+        }
+        const Variables known = all.subset(some);
+        for (const int group : groups) {
+            std::fill(all.error.begin() + all.begin(group), all.error.begin() + all.end(group),
+                      known.threshold(group));
+        }
+        for (Index m = 0; m < known.size(); ++m) all.error[some[m]] = known.error[m];
+    }
+
     /// errors += K[samples, change.samples] @ change.steps, evaluating each sample once.
     void apply(const Change& change, Indices samples, std::span<double> errors,
-               Precision precision) const {
+               Precision precision) {
         if (change.samples.empty()) return;
-        const auto accumulate = [&](const Change& by, Indices subset, std::span<double> into) {
-            const Change ordered = by.balanced();
-            gram_->accumulate(ordered.samples, ordered.steps, subset, into, precision, *pool_);
-        };
         if (!problem_.shares_samples) {
-            accumulate(change, samples, errors);
+            accumulate(change.balanced(), samples, errors, precision);
             return;
         }
         const Distinct moved(change.samples, gram_->size());
@@ -266,7 +310,7 @@ private:
         for (Index m = 0; m < std::ssize(steps); ++m) {
             if (steps[m] != 0) net.add(moved.samples[m], steps[m]);
         }
-        accumulate(net, updated.samples, totals);
+        accumulate(net.balanced(), updated.samples, totals, precision);
         for (Index k = 0; k < std::ssize(errors); ++k) errors[k] += totals[updated.places[k]];
     }
 
@@ -295,6 +339,7 @@ private:
     const Gram* gram_;
     Precision precision_ = Precision::float64;
     ThreadPool* pool_;
+    bool abandoned_ = false;
     double drift_ = 0;
     std::vector<double> drift_when_fresh_;
     double energy_ = 0;  // The sum of (coefficient * magnitude)^2.

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "smo/base/random.hpp"
 #include "smo/solver/block.hpp"
 #include "smo/solver/effort.hpp"
 #include "smo/solver/newton.hpp"

@@ -78,15 +78,14 @@ private:
     /// Uses the least ridge that outweighs the rounding in K, and its negative curvature if any.
     bool factor() {
         constexpr int attempts = 12;
-        const std::vector<double> magnitudes =
-            gather(cache_.gram().magnitudes(), gather(block_.variables().sample, free_));
+        magnitudes_ = gather(cache_.gram().magnitudes(), gather(block_.variables().sample, free_));
         double ridge = 8 * unit_roundoff(precision_of<T>) * std::sqrt(static_cast<double>(size_));
         for (int attempt = 0; attempt < attempts; ++attempt, ridge *= 32) {
             cost_ += factor_cost(size_);
             factor_ = Cholesky(size_);
             block_.for_each_row(free_, [&](Index column, const T* row) {
                 factor_.set_column(column, size_, [&](Index i) { return row[free_[i]]; });
-                factor_.at(column, column) += ridge * magnitudes[column] * magnitudes[column];
+                factor_.at(column, column) += ridge * magnitudes_[column] * magnitudes_[column];
             });
             if (factor_.factor(cache_.pool())) return true;
         }
@@ -120,13 +119,16 @@ private:
         std::vector<double> step = residual_;
         factor_.solve_upper(step);
         PerGroup<double> sums = {};
-        PerGroup<double> counts = {};
+        PerGroup<double> shares = {};
+        // An outlier takes least of the correction: a little of it moves the errors a long way.
+        const auto share = [&](Index i) { return live_[i] / (magnitudes_[i] * magnitudes_[i]); };
         for (Index i = 0; i < size_; ++i) {
             sums[group_of(i)] += step[i] * live_[i];
-            counts[group_of(i)] += live_[i];
+            shares[group_of(i)] += share(i);
         }
         for (Index i = 0; i < size_; ++i) {
-            step[i] = live_[i] != 0 ? step[i] - sums[group_of(i)] / counts[group_of(i)] : 0;
+            step[i] =
+                live_[i] != 0 ? step[i] - sums[group_of(i)] * share(i) / shares[group_of(i)] : 0;
         }
         return step;
     }
@@ -184,6 +186,7 @@ private:
     std::vector<Index> free_;
     Index size_;
     std::vector<double> live_;  // 1 until the variable meets a bound, then 0.
+    std::vector<double> magnitudes_;
     Cholesky factor_{0};
     std::vector<double> values_;                // The coefficients along the path.
     std::vector<double> residual_;              // What remains of the step, as z.

@@ -54,10 +54,12 @@ public:
 
     void count_newton(Yield newton) {
         constexpr double least_patience = 0.25;
+        constexpr double most_patience = 16;  // A kernel on which they all fail loses a sixteenth.
         const bool paid = newton.rate() > pairs_.rate();
         patience_ = paid ? std::max(least_patience, patience_ / 4) : 2 * patience_;
         const double after_gain = 2 * newton.rate() > pairs_.rate() ? least_patience : 1;
-        crawl_patience_ = newton.gain > 0 ? after_gain : 2 * crawl_patience_;
+        crawl_patience_ =
+            newton.gain > 0 ? after_gain : std::min(most_patience, 2 * crawl_patience_);
         pairs_ = {};
         steps_since_mark_ = steps_since_newton_ = 0;
         next_review_ = first_review;

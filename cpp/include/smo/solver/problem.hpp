@@ -12,11 +12,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <vector>
 
 #include "smo/base/index.hpp"
-#include "smo/base/random.hpp"
 #include "smo/simd/loops.hpp"
 
 namespace smo {
@@ -139,6 +139,12 @@ struct Problem {
     /// Whether that unit is instead the margin: half the distance between the groups' thresholds.
     bool scaled_by_margin = false;
 
+    void reserve(Index count) {
+        variables.sample.reserve(count);
+        for (auto* values : {&variables.coefficient, &variables.lower, &variables.upper, &target})
+            values->reserve(count);
+    }
+
     void add_variable(Index sample, double lower, double upper, double t) {
         variables.sample.push_back(sample);
         variables.coefficient.push_back(0);
@@ -189,24 +195,37 @@ struct Problem {
             const double negligible = 0x1p-50 * largest;
             if (std::abs(shortfall) <= negligible) continue;
 
-            // Free variables give first, then other support vectors. Files are often sorted, so
-            // the order is otherwise random.
-            std::vector<Index> order = index_range(box.begin(group), box.end(group));
-            Random(order.size()).shuffle(order);
-            const auto zeros = std::stable_partition(order.begin(), order.end(),
-                                                     [&](Index k) { return guess[k] != 0; });
-            std::stable_partition(order.begin(), zeros, [&](Index k) {
-                return guess[k] > box.lower[k] && guess[k] < box.upper[k];
-            });
-            for (auto k = order.begin(); k != order.end() && std::abs(shortfall) > negligible;
-                 ++k) {
-                const double end = shortfall > 0 ? box.upper[*k] : box.lower[*k];
-                const double room = end - guess[*k];
-                const bool fills = std::abs(room) <= std::abs(shortfall) + negligible;
-                guess[*k] = fills ? end : guess[*k] + shortfall;
-                shortfall = fills ? shortfall - room : 0;
+            // Free variables give first, then other support vectors, then the rest.
+            const auto rank = [&](Index k) {
+                if (guess[k] == 0) return 2;
+                return guess[k] > box.lower[k] && guess[k] < box.upper[k] ? 0 : 1;
+            };
+            for (int turn = 0; turn < 3 && std::abs(shortfall) > negligible; ++turn) {
+                const std::vector<Index> givers =
+                    box.where([&](Index k) { return box.group_of(k) == group && rank(k) == turn; });
+                shortfall = spread(shortfall, negligible, givers, guess);
             }
         }
+    }
+
+private:
+    /// Moves some of `givers` towards their bounds by `amount` in all. Returns what is left of it.
+    double spread(double amount, double negligible, Indices givers,
+                  std::vector<double>& guess) const {
+        // Files are often sorted, so the givers are taken in strides of the golden ratio.
+        const Index count = std::ssize(givers);
+        auto stride = static_cast<Index>(static_cast<double>(count) / std::numbers::phi);
+        while (count > 0 && std::gcd(stride, count) != 1) ++stride;
+        for (Index taken = 0, at = 0; taken < count && std::abs(amount) > negligible;
+             ++taken, at = (at + stride) % count) {
+            const Index k = givers[at];
+            const double end = amount > 0 ? variables.upper[k] : variables.lower[k];
+            const double room = end - guess[k];
+            const bool fills = std::abs(room) <= std::abs(amount) + negligible;
+            guess[k] = fills ? end : guess[k] + amount;
+            amount = fills ? amount - room : 0;
+        }
+        return amount;
     }
 };
 

@@ -115,6 +115,10 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
     double best_gap = infinity;
     for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
         Report report = detail::run_once(cache, options, memory, effort, target);
+        if (cache.is_abandoned()) {
+            report.status = Status::time_limit;
+            return report;
+        }
         const double scale = by_margin ? problem.margin() : problem.scale;
         const detail::Tolerances tolerances(options, scale, by_margin);
         if (report.gap + report.doubt <= tolerances.wished) return report;

@@ -282,7 +282,7 @@ private:
 inline Ledger adapt(const Matrix& data, std::span<const double> targets, const Kernel& kernel,
                     const Parameters& parameters, const Earlier& earlier = {},
                     Strategy strategy = Strategy::resume) {
-    Session session(data, targets, kernel, parameters);
+    Session session(data, targets, kernel, parameters, earlier.expansion != nullptr);
     return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
         .run(session.pool);
 }

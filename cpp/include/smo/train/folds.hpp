@@ -31,8 +31,9 @@ inline std::vector<Index> assign_folds(const Variables& all, std::uint64_t seed)
     return folds;
 }
 
-inline Sigmoid calibrate(const PairTrainer& trainer, const ErrorCache& solved, const Report& report,
-                         const Parameters& parameters) {
+/// Sets the solution's sigmoid; and its status, if a limit stops a fold.
+inline void calibrate(const PairTrainer& trainer, const ErrorCache& solved,
+                      const Parameters& parameters, Solution& solution) {
     const Variables& all = solved.problem().variables;
     std::vector<Scored> scored(all.size());
     const auto score = [&](const Problem& problem, const Report& outcome, Indices positions) {
@@ -48,7 +49,7 @@ inline Sigmoid calibrate(const PairTrainer& trainer, const ErrorCache& solved, c
     const auto members = [&](Index fold) {
         return all.where([&](Index k) { return folds[k] == fold; });
     };
-    score(solved.problem(), report, members(-1));
+    score(solved.problem(), solution.report, members(-1));
     const std::vector<Index> near_margin = Leap(all, 0).band();
     for (Index fold = 0; fold < calibration_folds; ++fold) {
         const std::vector<Index> held = members(fold);
@@ -57,9 +58,10 @@ inline Sigmoid calibrate(const PairTrainer& trainer, const ErrorCache& solved, c
         cache.problem().close_boxes(held);
         trainer.restart(cache, all.coefficient);
         const Report outcome = trainer.solve(cache, near_margin);
+        if (outcome.status > Status::precision_limit) solution.report.status = outcome.status;
         score(cache.problem(), outcome, held);
     }
-    return SigmoidFit(scored).best();
+    solution.sigmoid = SigmoidFit(scored).best();
 }
 
 }  // namespace smo

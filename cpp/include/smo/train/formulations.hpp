@@ -1,11 +1,11 @@
 // The five SVMs as instances of the one dual problem, and their solutions as decision functions.
 //
-//     kind          variables  t                          box                  group sums
-//     C-SVC         n          y                          [0, C] or [-C, 0]    0
-//     nu-SVC        n          0                          [0, 1] or [-1, 0]    +nu n / 2, -nu n / 2
-//     epsilon-SVR   2n         y - epsilon; y + epsilon   [0, C]; [-C, 0]      0
-//     nu-SVR        2n         y; y                       [0, C]; [-C, 0]      +C nu n / 2, -C nu n
-//     / 2 one-class     n          0                          [0, 1]               nu n
+//     kind          variables  t                         box                 group sums
+//     C-SVC         n          y                         [0, C] or [-C, 0]   0
+//     nu-SVC        n          0                         [0, 1] or [-1, 0]   +-nu n / 2
+//     epsilon-SVR   2n         y - epsilon; y + epsilon  [0, C]; [-C, 0]     0
+//     nu-SVR        2n         y; y                      [0, C]; [-C, 0]     +-C nu n / 2
+//     one-class     n          0                         [0, 1]              nu n
 //
 // Weights scale the boxes, and n stands for their sum. Variables with a positive box come first.
 #pragma once
@@ -32,8 +32,8 @@ struct Solution {
 class Formulated {
 public:
     Formulated(const Examples& examples, ClassPair pair, const Parameters& parameters,
-               const Gram& gram)
-        : examples_(examples), pair_(pair), parameters_(parameters), gram_(gram) {
+               const Gram& gram, ThreadPool& pool)
+        : examples_(examples), pair_(pair), parameters_(parameters), gram_(gram), pool_(pool) {
         if (is_regression()) describe_targets();
     }
 
@@ -109,7 +109,9 @@ public:
             refuse("the margin between ", examples_.describe(pair_),
                    " vanished: nu=", parameters_.nu,
                    " is too small for their overlap; raise nu (to at most ",
-                   examples_.greatest_nu(pair_), ")");
+                   examples_.greatest_nu(pair_),
+                   "), or, if the kernel can hardly tell the rows apart, scale the features or "
+                   "raise gamma");
         }
         if (std::isfinite(parameters_.c)) return;
         const Variables& all = problem.variables;
@@ -169,6 +171,7 @@ private:
         for (const Index i : examples_.members(0)) values.push_back(examples_.target(i));
         const auto median = [&] {
             const auto middle = values.begin() + std::ssize(values) / 2;
+            pool_.monitor().checkpoint();
             std::ranges::nth_element(values, middle);
             return *middle;
         };
@@ -182,6 +185,7 @@ private:
     /// Variables whose box runs from 0 to `bound` times their weight.
     void add_side(Problem& problem, Index c, double bound, double t) const {
         for (const Index i : examples_.members(c)) {
+            if (i % 65536 == 0) pool_.monitor().checkpoint();
             const double end = bound * (std::isinf(parameters_.c) ? 1 : examples_.weight(i));
             require(std::abs(end) < 1e100,
                     "C times a weight is too large; for a hard margin use C=inf");
@@ -193,6 +197,8 @@ private:
     [[nodiscard]] Problem both_sides(double bound, double t, bool two_groups,
                                      double sum = 0) const {
         Problem problem;
+        problem.reserve(std::ssize(examples_.members(pair_.first)) +
+                        std::ssize(examples_.members(pair_.second)));
         add_side(problem, pair_.first, bound, t);
         const Index positives = problem.variables.size();
         add_side(problem, pair_.second, -bound, -t);
@@ -201,12 +207,25 @@ private:
         return problem;
     }
 
-    /// The most that coefficients summing to `mass` in size can add to a typical output.
+    /// About the most that coefficients summing to `mass` in size can make outputs differ. That
+    /// follows the distances between samples, and not the size of K, which may be nearly constant.
     [[nodiscard]] double output_scale(const Problem& problem, double mass) const {
-        double sum = 0;
-        for (const Index i : problem.variables.sample) sum += gram_.magnitudes()[i];
-        const double mean = sum / static_cast<double>(problem.variables.size());
-        return mean > 0 ? mass * mean * mean : 1;
+        const Variables& all = problem.variables;
+        const Index count = std::min<Index>(6, all.size());
+        std::vector<Index> some(count);
+        for (Index k = 0; k < count; ++k) some[k] = all.sample[k * all.size() / count];
+        const RowBuffer<double> values(count, row_stride(count));
+        gram_.columns<double>(some, pool_)->rows(some, values.rows(), pool_);
+        std::vector<double> distances;
+        for (Index i = 0; i < count; ++i) {
+            for (Index j = 0; j < i; ++j) {
+                const double squared = std::abs(values[i][i] + values[j][j] - 2 * values[i][j]);
+                if (squared > 0) distances.push_back(squared);
+            }
+        }
+        if (distances.empty()) return 1;
+        std::ranges::sort(distances);
+        return mass * distances[distances.size() / 2] / 2;
     }
 
     /// Stands for infinity: float64 has long ceased to resolve the errors when a coefficient is
@@ -221,6 +240,7 @@ private:
     ClassPair pair_;
     const Parameters& parameters_;
     const Gram& gram_;
+    ThreadPool& pool_;
     double centre_ = 0;
     double spread_ = 0;
 };

@@ -69,11 +69,9 @@ private:
 
     /// As many as there are threads, while each has room for the rows that a pair is likely to use.
     [[nodiscard]] Index count_lanes(Index largest_pair) const {
-        constexpr Index likely_rows = 1024;
         if (!gram_.traits().concurrent) return 1;
-        const Index columns = gram_.traits().value_cost > 300
-                                  ? largest_pair
-                                  : std::min(largest_pair, 4 * likely_rows);
+        const Index columns =
+            gram_.traits().has_dear_rows() ? largest_pair : std::min(largest_pair, 4 * likely_rows);
         const Index likely_bytes = std::min(columns, likely_rows) * columns * Index{sizeof(float)};
         const Index affordable = std::max<Index>(2, parameters_.cache_bytes() / likely_bytes);
         return std::min({Index{pool_.threads()}, std::ssize(pairs_), affordable});

@@ -1,6 +1,7 @@
 // What training one pair of classes takes, whether afresh, by folds or from an earlier solution.
 #pragma once
 
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -15,7 +16,7 @@ public:
                 const Parameters& parameters, CacheMemory& memory, ThreadPool& pool)
         : gram_(gram),
           pair_(pair),
-          formulated_(examples, pair, parameters, gram),
+          formulated_(examples, pair, parameters, gram, pool),
           options_{.solver = parameters.solver,
                    .tolerance = parameters.tolerance,
                    .surplus = surplus(gram, parameters),
@@ -48,6 +49,7 @@ public:
     /// Goes to the feasible point nearest to `guess`, in a box that may have changed.
     void restart(ErrorCache& cache, std::vector<double> guess) const {
         cache.set_precision(precision(cache.problem()));
+        pool_.monitor().checkpoint();
         cache.move_to(std::move(guess));
     }
 
@@ -60,7 +62,9 @@ public:
 
     [[nodiscard]] Solution conclude(const ErrorCache& cache, const Report& report) const {
         formulated_.require_meaningful(cache.problem(), report);
-        return formulated_.solution(cache.problem(), report);
+        Solution solution = formulated_.solution(cache.problem(), report);
+        if (cache.is_abandoned()) solution.objective = std::nan("");
+        return solution;
     }
 
 private:

@@ -15,21 +15,22 @@ namespace smo {
 namespace detail {
 
 inline Fit fit(Session&& session, const Parameters& parameters) {
+    std::vector<Index> class_starts;
     if (parameters.warm_start != nullptr) {
         parameters.warm_start->validate();
         require(parameters.warm_start->classes() == session.examples.classes(),
                 "the warm start has other classes than y");
+        class_starts = parameters.warm_start->class_starts();
     }
     return OneVsOne(*session.gram, session.examples, parameters, session.pool)
         .run([&](const PairTrainer& trainer) {
             Problem problem = trainer.formulated().problem();
             if (parameters.warm_start != nullptr)
-                warm_start(problem, *parameters.warm_start, trainer.pair());
+                warm_start(problem, *parameters.warm_start, class_starts, trainer.pair());
             ErrorCache cache = trainer.start(std::move(problem));
             const Report report = trainer.solve(cache);
             Solution solution = trainer.conclude(cache, report);
-            if (parameters.probability)
-                solution.sigmoid = calibrate(trainer, cache, report, parameters);
+            if (parameters.probability) calibrate(trainer, cache, parameters, solution);
             return solution;
         });
 }

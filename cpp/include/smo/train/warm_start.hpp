@@ -12,9 +12,10 @@
 namespace smo {
 
 /// Sets the problem's coefficients from one function of `earlier`. Any start reaches the optimum.
-inline void warm_start(Problem& problem, const Expansion& earlier, ClassPair pair) {
+inline void warm_start(Problem& problem, const Expansion& earlier, Indices class_starts,
+                       ClassPair pair) {
     std::unordered_map<Index, double> by_sample;
-    earlier.for_each_term(pair, earlier.class_starts(), [&](Index s, double coefficient) {
+    earlier.for_each_term(pair, class_starts, [&](Index s, double coefficient) {
         by_sample[earlier.support[s]] = coefficient;
     });
     Variables& all = problem.variables;
