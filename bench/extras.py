@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -12,9 +13,12 @@ import sklearn.svm
 from sklearn.base import clone
 from sklearn.datasets import load_svmlight_file
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import minmax_scale
 
 import smo
 import workloads
+from contenders import CONTENDERS
 from measure import best_time, in_own_process, machine, peak_growth, print_table
 
 #: Problem, rows, parameters, and Platt's counts of non-bound and bound support vectors.
@@ -161,7 +165,53 @@ def updates(folder: Path) -> None:
     print_table(["Workload", "Strategy", "Full fit s", *changes], rows)
 
 
-MEASUREMENTS = [platt, memory, callables, probability, kernels, one_row, updates]
+def _guide(folder: Path, name: str, features: int | None = None) -> tuple[Any, Any]:
+    X, y = load_svmlight_file(folder.parent / "samples" / name, n_features=features)
+    return X.toarray(), y
+
+
+def _grid_time(folder: Path, name: str, library: str) -> float:
+    if name == "svmguide1":
+        X, y = _guide(folder, name)
+        X = minmax_scale(X, (-1, 1))
+    else:
+        work = named(folder, name, rows=5000)
+        X, y = work.X, work.y
+    grid = {"C": 4.0 ** np.arange(-2, 5), "gamma": 4.0 ** np.arange(-5, 2)}
+    if library == "SVCCV":
+        return best_time(lambda: smo.SVCCV(grid).fit(X, y), 1)[0]
+    contender = CONTENDERS[library]
+    make = contender.maker("SVC", {})
+    assert make is not None
+    X = contender.prepare(X)
+    GridSearchCV(make(), {"C": [1]}, n_jobs=2).fit(X, y)  # Starts the workers.
+    return _seconds(GridSearchCV(make(), grid, n_jobs=2).fit, X, y)
+
+
+def grid(folder: Path) -> None:
+    """Seconds for 7 x 7 values of C and gamma on 5 folds: SVCCV, and GridSearchCV(n_jobs=2)."""
+    libraries = ["SVCCV", "smo", "scikit-learn", "intelex-32"]
+    rows = []
+    for name, workload in [("svmguide1",) * 2, ("magic", "magic-large-c"), ("letter",) * 2]:
+        ours, plain, *peers = (_grid_time(folder, workload, library) for library in libraries)
+        rows.append([name, ours, plain, *peers, plain / ours, min(peers) / ours])
+    print_table(["Data", *libraries, "Against smo.SVC", "Against the fastest peer"], rows)
+
+
+def one_call(folder: Path) -> None:
+    """smo.train with no options on the raw data of the practical guide."""
+    rows = []
+    for name, tuned in [("svmguide1", 0.96875), ("svmguide2", 0.83), ("svmguide3", 0.878)]:
+        X, y = _guide(folder, name)
+        seconds, model = best_time(partial(smo.train, X, y, quiet=True), 1e-9)
+        test = f"{name}.t"
+        exists = (folder.parent / "samples" / test).exists()
+        score = model.score(*_guide(folder, test, X.shape[1])) if exists else model.best_score_
+        rows.append([name, seconds, model.best_params_["kernel"], f"{score:.4f}", f"{tuned:.4f}"])
+    print_table(["Data", "Seconds", "Kernel", "Accuracy", "Tuned, in the guide"], rows)
+
+
+MEASUREMENTS = [platt, memory, callables, probability, kernels, one_row, updates, grid, one_call]
 
 
 def main() -> None:

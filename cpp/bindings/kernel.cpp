@@ -46,6 +46,15 @@ KernelFunction precomputed(const HeldMatrix& values) {
     return KernelFunction::precomputed(*values.view.dense<double>());
 }
 
+Array<double> matrix_of(const KernelFunction& function, Index count, const Runner& run) {
+    return run.array<double>({count, count}, [&](double* out, ThreadPool& pool) {
+        const std::vector<Index> all = index_range(0, count);
+        const RowBuffer<double> rows(count, row_stride(count));
+        FunctionColumns(function, all).rows(all, rows.rows(), pool);
+        for (const Index i : all) std::copy_n(rows[i], count, out + i * count);
+    });
+}
+
 /// Of the rising `columns`, or of all if there are none.
 double variance_of(const HeldMatrix& data, const std::vector<Index>& columns,
                    const Array<double>& weights, const Runner& run) {
@@ -78,6 +87,7 @@ void bind_kernel(py::module_& module) {
              py::arg("columns") = py::list());
 
     py::class_<KernelFunction>(module, "KernelFunction")
+        .def("matrix", matrix_of)
         .def_static("of_blocks", of_blocks)
         .def_static("precomputed", precomputed, py::keep_alive<0, 1>());
 

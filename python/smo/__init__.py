@@ -8,15 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from smo import kernels
+    from smo._automatic import AutoClassifier, AutoRegressor, train
     from smo._classifiers import SVC, NuSVC
     from smo._incremental import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
     from smo._installation import get_cmake_dir, get_include, instruction_set
     from smo._one_class import OneClassSVM
     from smo._regressors import SVR, NuSVR
+    from smo._search import SVCCV, SVRCV
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
+    "AutoClassifier",
+    "AutoRegressor",
     "IncrementalOneClassSVM",
     "IncrementalSVC",
     "IncrementalSVR",
@@ -27,6 +33,7 @@ __all__ = [
     "get_include",
     "instruction_set",
     "kernels",
+    "train",
 ]
 
 # Names load on first use: importing scikit-learn takes a second, which build scripts need not pay.
@@ -39,6 +46,11 @@ _HOMES = {
     "IncrementalSVC": "_incremental",
     "IncrementalSVR": "_incremental",
     "IncrementalOneClassSVM": "_incremental",
+    "SVCCV": "_search",
+    "SVRCV": "_search",
+    "AutoClassifier": "_automatic",
+    "AutoRegressor": "_automatic",
+    "train": "_automatic",
     "get_cmake_dir": "_installation",
     "get_include": "_installation",
     "instruction_set": "_installation",
@@ -50,7 +62,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         globals()[name] = getattr(import_module(f"smo.{_HOMES[name]}"), name)
         return globals()[name]
-    if name in __all__:
+    if name in ("kernels", "plot"):
         return import_module(f"smo.{name}")
     raise AttributeError(f"module 'smo' has no attribute {name!r}")
 

@@ -23,6 +23,7 @@ from smo._training import (
     record,
     settled_kernel,
     takes_objects,
+    waits_for_data,
     warn_if_stopped,
 )
 from smo._types import Data, Floats, Integers
@@ -256,7 +257,8 @@ class AdaptiveMachine(KernelMachine):
         earlier = self._earlier(kept, earlier_labels, first_new)
         if not learning.kernel_is_final:
             kernel = settled_kernel(self, X, weights, runner(self.n_jobs))
-            final = not _waits_for_variety(self) or _has_variety(X, weights)
+            builtin = builtin_kernel(self)
+            final = builtin is None or not waits_for_data(builtin) or _has_variety(X, weights)
             learning = replace(
                 learning, kernel=kernel, kernel_is_final=final, kernel_asked=_description(self)
             )
@@ -316,12 +318,6 @@ def _description(estimator: Any) -> Any:
 
     kernel = builtin_kernel(estimator)
     return None if kernel is None else describe(kernel)
-
-
-def _waits_for_variety(estimator: Any) -> bool:
-    kernel = builtin_kernel(estimator)
-    values = [] if kernel is None else kernel.get_params().values()
-    return any(isinstance(value, str) and value == "scale" for value in values)
 
 
 def _has_variety(X: Data, weights: Floats) -> bool:

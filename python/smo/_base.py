@@ -21,17 +21,33 @@ from smo._types import Data, Floats, Rows
 _FITTED = {"_model_", "_learning_", "classes_", "feature_names_in_", "n_features_in_"}
 
 
-class KernelMachine(BaseEstimator):
+class Atomic(BaseEstimator):
+    """An estimator that changes wholly or not at all."""
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments, unchanged, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _twin(self, *, afresh: bool = True) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update({k: v for k, v in vars(self).items() if not (afresh and k in _FITTED)})
+        return twin
+
+    @contextmanager
+    def _refitting(self, *, afresh: bool = True) -> Iterator[Self]:
+        """A twin, whose state becomes this estimator's only if nothing is raised."""
+        twin = self._twin(afresh=afresh)
+        yield twin
+        self.__dict__ = twin.__dict__
+
+
+class KernelMachine(Atomic):
     """Fitted attributes are read from one immutable model, and converted to scikit-learn's form."""
 
     _formulation: ClassVar[_core.Formulation]
     _model_: Model
     kernel: Any
     n_jobs: int | None
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments, unchanged, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model_" in vars(self)
@@ -43,14 +59,6 @@ class KernelMachine(BaseEstimator):
         tags.input_tags.sparse = name != "precomputed"
         tags.input_tags.positive_only = name in ("chi2", "intersection")
         return tags
-
-    @contextmanager
-    def _refitting(self, *, afresh: bool = True) -> Iterator[Self]:
-        """A twin, whose state becomes this estimator's only if nothing is raised."""
-        twin = object.__new__(type(self))
-        twin.__dict__.update({k: v for k, v in vars(self).items() if not (afresh and k in _FITTED)})
-        yield twin
-        self.__dict__ = twin.__dict__
 
     @property
     def _model(self) -> Model:

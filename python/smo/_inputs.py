@@ -28,7 +28,9 @@ def _is_ready(X: Data) -> bool:
     )
 
 
-def rows_of(X: Data) -> Rows:
+def rows_of(X: Data, *, finite: bool = False) -> Rows:
+    if finite:
+        return check_array(X, input_name="X", **{**_ACCEPTED, "ensure_all_finite": True})
     return X if _is_ready(X) else check_array(X, input_name="X", **_ACCEPTED)
 
 

@@ -48,11 +48,18 @@ solver : 'auto' or 'platt'
 n_jobs : int or None
     Threads; None for all available cores. The model does not depend on it.
 max_time : float or None
-    Seconds after which ``fit`` stops with the model that it has.
+    Seconds after which the solver, or the search, stops with the best that it has.
 strategy : 'resume' or 'merge'
     How to take in samples that violate the present model. Both reach the same optimum.
 max_samples : int or None
     Keep only this many of the newest samples, and forget the rest.
+param_grid : dict, list of dicts or None
+    The candidates, in ``GridSearchCV``'s form. None searches linear, RBF and polynomial
+    kernels over ranges taken from the data.
+cv : int, splitter, iterable or None
+    As in scikit-learn; None means 5 folds.
+scoring : str, scorer or None
+    As in scikit-learn; None means accuracy, or R^2 for regression.
 warm_start : bool
     Start from the last fit, if that had the same shape of X and the same classes.
 """
@@ -61,8 +68,6 @@ _ENTRIES = {
 }
 
 _ATTRIBUTES = """
-Attributes
-----------
 kkt_gap_ : float
     How far the model is from optimal: the greatest KKT gap of its problems, in float64.
 objective_ : float
@@ -76,7 +81,7 @@ support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_, 
 _Class = TypeVar("_Class", bound=type)
 
 
-def documented(example: str) -> Callable[[_Class], _Class]:
+def documented(example: str, attributes: str = _ATTRIBUTES) -> Callable[[_Class], _Class]:
     """Complete an estimator's docstring with its parameters, its attributes and an example."""
 
     def complete(cls: _Class) -> _Class:
@@ -85,7 +90,7 @@ def documented(example: str) -> Callable[[_Class], _Class]:
             kind, meaning = _ENTRIES[name]
             lines.append(f"{name} : {kind}, default={parameter.default!r}{meaning}")
         cls.__doc__ = "\n".join(
-            [*lines, _ATTRIBUTES, "Examples", "--------", inspect.cleandoc(example)]
+            [*lines, "", "Attributes", "----------" + attributes, "Examples", "--------", inspect.cleandoc(example)]
         )
         return cls
 

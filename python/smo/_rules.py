@@ -56,6 +56,8 @@ _RULES: dict[str, _Rule] = {
     "shrinking": _FLAG,
     "probability": _FLAG,
     "break_ties": _FLAG,
+    "tune": _FLAG,
+    "search_rows": ("a whole number, at least 10", lambda v: _is_whole(v) and v >= 10),
     "warm_start": _FLAG,
     "verbose": ("True, False or a whole number", lambda v: _is_whole(v) or _FLAG[1](v)),
     "max_iter": ("-1 (no limit) or a whole number, at least 0", lambda v: _is_whole(v) and v >= -1),

@@ -79,6 +79,11 @@ def builtin_kernel(estimator: Any) -> kernels.Kernel | None:
     return kernel if kernels._is_builtin(kernel) else None
 
 
+def waits_for_data(kernel: kernels.Kernel) -> bool:
+    """Whether some gamma in it is "scale"."""
+    return any(isinstance(v, str) and v == "scale" for v in kernel.get_params().values())
+
+
 def takes_objects(kernel: Any) -> bool:
     """Whether X goes to the kernel as it is, and need not be rows of numbers."""
     return callable(kernel) and not kernels._is_builtin(kernel)
@@ -86,7 +91,7 @@ def takes_objects(kernel: Any) -> bool:
 
 def settled_kernel(estimator: Any, X: Data, weights: Floats, run: _core.Runner) -> Settled:
     if (builtin := builtin_kernel(estimator)) is not None:
-        names = getattr(estimator, "feature_names_in_", None)
+        names = getattr(estimator, "feature_names_in_", getattr(estimator, "_names", None))
         return builtin._settled(kernels._Training(X, weights, names, run))
     # A function with parameters is copied, or set_params would reach into the fitted model.
     kernel: Settled = estimator.kernel

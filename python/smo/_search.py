@@ -1,0 +1,256 @@
+"""Estimators that choose their kernel and its parameters by cross-validation."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from smo._base import Atomic
+from smo._classifiers import SVC
+from smo._explore import Explorer, Scales
+from smo._fitting import BatchMachine
+from smo._inputs import (
+    checked_labels,
+    checked_values,
+    checked_weights,
+    count_samples,
+    rows_of,
+)
+from smo._manual import documented
+from smo._model import indexable
+from smo._regressors import SVR
+from smo._rules import check_parameters
+from smo._training import takes_objects
+from smo._trials import Trial, Trials
+from smo._types import Data, Floats, Labels
+
+Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
+
+#: Without a grid, a candidate that needs more pair steps than this for each row is given up.
+_STEPS_FOR_EACH_ROW = 50
+
+_ATTRIBUTES = """
+best_params_, best_score_, best_index_, best_estimator_, cv_results_, n_splits_
+    As in ``GridSearchCV``. The best estimator is fitted on all the data.
+"""
+
+
+class _Search(Atomic):
+    _plain: ClassVar[type[BatchMachine]]
+    param_grid: Grid | None
+    cv: Any
+    scoring: Any
+    max_time: float | None
+    verbose: bool
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "best_estimator_" in vars(self)
+
+    def fit(self, X: Data, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Search, and fit the best candidate on all the data. ``groups`` goes to the splitter."""
+        check_parameters(self)
+        with self._refitting() as twin:
+            twin._search(X, y, sample_weight, groups)
+        return self
+
+    def predict(self, X: Data) -> Labels:
+        """Predict with the best estimator."""
+        return np.asarray(self._best.predict(X))
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """Score the best estimator by ``scoring``."""
+        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(check_scoring(self._best, self.scoring)(self._best, X, y, **weighted))
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self._best.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Labels:
+        return np.asarray(self._best.feature_names_in_)
+
+    @property
+    def _best(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def _base(self) -> Any:
+        """The plain estimator, with the parameters that it shares with this one."""
+        base = self._plain()
+        shared = vars(base).keys() & vars(self).keys() - {"max_time", "verbose"}
+        return base.set_params(**{name: vars(self)[name] for name in shared})
+
+    def _search(self, X: Data, y: Any, sample_weight: Any, groups: Any) -> None:
+        grid = None if self.param_grid is None else list(ParameterGrid(self.param_grid))
+        objects = grid is not None and all(takes_objects(p.get("kernel")) for p in grid)
+        rows = indexable(X) if objects else rows_of(X, finite=True)
+        count = count_samples(rows)
+        if is_classifier(self):
+            classes, numbers = checked_labels(y, count)
+            y = classes[numbers]
+        else:
+            y = checked_values(y, count)
+        weights = checked_weights(sample_weight, count)
+        splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(rows, y, groups)
+
+        base = self._base()
+        if not objects and hasattr(X, "columns"):
+            base._names = np.asarray(X.columns, object)  # For kernels that choose columns by name.
+        if self.scoring is None and is_classifier(self):
+            base.probability = False  # Accuracy has no use for them.
+        if grid is None:
+            base.max_iter = _STEPS_FOR_EACH_ROW * count + 10_000
+        scorer = None if self.scoring is None else self._scorer(base)
+        with tqdm(total=0, desc=type(self).__name__, unit="fit", disable=not self.verbose) as bar:
+            trials = Trials(base, (rows, y, weights), splits, scorer, self.max_time, bar)
+            if grid is None:
+                best = Explorer(trials, Scales.of(rows, None if is_classifier(self) else y)).run()
+                done = trials.done
+            else:
+                done = _run_grid(trials, grid)
+                best = max(done, key=lambda t: np.nan_to_num(t.score, nan=-np.inf), default=None)
+        if best is None:
+            raise TimeoutError(f"max_time={self.max_time} ended the search before it had scored one candidate.")
+        self._report(done, best, trials.fold_count, len(grid or done))
+        self.best_estimator_ = self._base().set_params(**clone(best.params, safe=False))
+        self.best_estimator_.fit(X, y, sample_weight)
+
+    def _scorer(self, base: Any) -> Any:
+        if not (isinstance(self.scoring, str) or callable(self.scoring)):
+            raise ValueError(f"The 'scoring' parameter must be one name or one scorer; got {self.scoring!r}.")
+        return check_scoring(base, self.scoring)
+
+    def _report(self, done: list[Trial], best: Trial, folds: int, planned: int) -> None:
+        if len(done) < planned:
+            warnings.warn(f"max_time={self.max_time} left time for {len(done)} of {planned} candidates.", stacklevel=4)
+        if self.param_grid is not None and (stopped := [t.params for t in done if not t.converged]):
+            warnings.warn(
+                f"{len(stopped)} candidates did not converge on some fold, first {stopped[0]}.", ConvergenceWarning, stacklevel=4
+            )
+        scores = np.array([[trial.scores[k] for k in range(folds)] for trial in done])
+        means = scores.mean(axis=1)
+        results: dict[str, Any] = {"params": [trial.params for trial in done]}
+        for name in dict.fromkeys(name for trial in done for name in trial.params):
+            column = results[f"param_{name}"] = np.ma.masked_all(len(done), object)  # type: ignore[no-untyped-call]
+            for k, trial in enumerate(done):
+                if name in trial.params:
+                    column[k] = trial.params[name]
+        results |= {f"split{k}_test_score": scores[:, k] for k in range(folds)}
+        self.cv_results_ = results | {
+            "mean_test_score": means,
+            "std_test_score": scores.std(axis=1),
+            "rank_test_score": rankdata(-np.nan_to_num(means, nan=-np.inf), "min").astype(np.int32),
+            "mean_fit_time": np.array([trial.seconds for trial in done]),
+            "converged": np.array([trial.converged for trial in done]),
+        }
+        self.best_index_ = next(k for k, trial in enumerate(done) if trial is best)
+        self.best_params_, self.best_score_ = best.params, float(means[self.best_index_])
+        self.n_splits_ = folds
+
+
+def _run_grid(trials: Trials, grid: list[dict[str, Any]]) -> list[Trial]:
+    """The trials that there was time for, in the grid's order."""
+    planned = [Trial(params) for params in grid]
+    paths: dict[Hashable, list[Trial]] = {}
+    for trial in planned:
+        # Values that cannot be compared, such as kernels, are the same if they are the same object.
+        key = tuple(
+            (name, value if np.isscalar(value) else id(value)) for name, value in trial.params.items() if name != "C"
+        )
+        paths.setdefault((key, "C" in trial.params), []).append(trial)
+    trials.run(paths)
+    return [trial for trial in planned if len(trial.scores) == trials.fold_count]
+
+
+@documented(
+    """
+    >>> from sklearn.datasets import make_circles
+    >>> from smo import SVCCV
+    >>> search = SVCCV().fit(*make_circles(noise=0.02, random_state=0))
+    >>> search.best_params_["kernel"], search.best_score_
+    ('rbf', 1.0)
+""",
+    _ATTRIBUTES,
+)
+class SVCCV(ClassifierMixin, _Search):
+    """An SVC whose kernel and parameters are chosen by cross-validation."""
+
+    _plain = SVC
+    score = _Search.score
+
+    def __init__(
+        self,
+        param_grid: Grid | None = None,
+        *,
+        cv: Any = None,
+        scoring: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    @property
+    def classes_(self) -> Labels:
+        return np.asarray(self._best.classes_)
+
+    def decision_function(self, X: Data) -> Floats:
+        """The best estimator's scores."""
+        return np.asarray(self._best.decision_function(X))
+
+    def _offers_probabilities(self) -> bool:
+        return hasattr(vars(self).get("best_estimator_") or self._base(), "predict_proba")
+
+    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data) -> Floats:
+        """The best estimator's probabilities."""
+        return np.asarray(self._best.predict_proba(X))
+
+
+@documented(
+    """
+    >>> from smo import SVRCV
+    >>> X = [[k % 7, k % 5] for k in range(70)]
+    >>> SVRCV().fit(X, [a * b for a, b in X]).best_score_ > 0.98
+    True
+""",
+    _ATTRIBUTES,
+)
+class SVRCV(RegressorMixin, _Search):
+    """An SVR whose kernel and parameters are chosen by cross-validation."""
+
+    _plain = SVR
+    score = _Search.score
+
+    def __init__(
+        self,
+        param_grid: Grid | None = None,
+        *,
+        cv: Any = None,
+        scoring: Any = None,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())

@@ -1,0 +1,263 @@
+"""Cross-validated scores of many candidates, sharing what work they can.
+
+Candidates that differ only in C form a *path*, which one fold climbs by warm starts. Each pair of
+path and fold is a task for joblib. A fold never starts from another's solution, so its held-out
+rows have no influence on it at all.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.metrics import r2_score
+
+from smo import _core
+from smo._fitting import BatchMachine
+from smo._inputs import count_samples, take_samples
+from smo._model import Model
+from smo._rules import check_parameter, check_parameters
+from smo._running import thread_count
+from smo._training import (
+    Bound,
+    Targets,
+    bind,
+    builtin_kernel,
+    record,
+    settled_kernel,
+    waits_for_data,
+)
+from smo._types import Data, Floats, Integers, Labels
+
+#: With this many values in a row, looking a kernel value up is cheaper than computing it again.
+_DEAR_ROW = 100
+
+
+@dataclass
+class Trial:
+    """One candidate, and how it has done on each fold so far."""
+
+    params: dict[str, Any]
+    scores: dict[int, float] = field(default_factory=dict)
+    seconds: float = 0.0
+    converged: bool = True
+
+    @property
+    def score(self) -> float:
+        return float(np.mean(list(self.scores.values())))
+
+
+@dataclass
+class _Outcome:
+    score: float
+    seconds: float
+    converged: bool
+
+
+@dataclass
+class _Fold:
+    """The rows of a fold are cut out once, and serve every candidate."""
+
+    X: Data
+    y: Labels
+    weights: Floats
+    train: Integers
+    test: Integers
+
+    def weights_of(self, rows: Integers) -> Floats:
+        return self.weights[rows] if len(self.weights) else self.weights
+
+    @cached_property
+    def X_train(self) -> Data:
+        return take_samples(self.X, self.train)
+
+    @cached_property
+    def X_test(self) -> Data:
+        return take_samples(self.X, self.test)
+
+
+class _Cancelled(Exception):
+    pass
+
+
+@dataclass
+class _Climb:
+    """One task: some values of C, rising, on one fold."""
+
+    estimator: BatchMachine
+    fold: _Fold
+    costs: list[float]
+    start: Model | None
+    table: Floats | None  #: Kernel values between all the rows.
+    scorer: Callable[..., float] | None
+    deadline: float
+
+    def run(self, threads: int, cancelled: Callable[[], bool]) -> tuple[list[_Outcome], Model | None]:
+        def observe(solved: int, problems: int, gap: float) -> None:
+            if cancelled():
+                raise _Cancelled
+
+        fold, estimator, model = self.fold, self.estimator, self.start
+        outcomes: list[_Outcome] = []
+        if cancelled() or time.time() >= self.deadline:
+            return outcomes, model
+        run = _core.Runner(threads, observe)
+        weights = fold.weights_of(fold.train)
+        targets = estimator._read_targets(fold.y[fold.train], len(fold.train), weights)
+        bound, queries = self._bind(weights, run)
+        for cost in self.costs:
+            began = time.time()
+            if began >= self.deadline:
+                break
+            estimator.__dict__.update(C=cost, max_time=self.deadline - began)
+            task = targets.task(estimator, weights, run)
+            fit = _core.fit(bound.samples, bound.kernel, task, model.expansion if model else None)
+            if fit.status == _core.Status.time_limit:
+                break
+            seconds = time.time() - began
+            model = bound.model_of(fit.expansion)
+            score = self._score(model, fit, queries, targets, run)
+            outcomes.append(_Outcome(score, seconds, fit.status == _core.Status.converged))
+        return outcomes, model
+
+    def _bind(self, weights: Floats, run: _core.Runner) -> tuple[Bound, Data]:
+        fold = self.fold
+        table = fold.X if self.estimator.kernel == "precomputed" else self.table
+        if table is None:
+            kernel = settled_kernel(self.estimator, fold.X_train, weights, run)
+            return bind(kernel, fold.X_train), fold.X_test
+        columns = table.take(fold.train, axis=1)
+        return bind("precomputed", columns[fold.train]), columns[fold.test]
+
+    def _score(self, model: Model, fit: _core.Fit, X: Data, targets: Targets, run: _core.Runner) -> float:
+        y, weights = self.fold.y[self.fold.test], self.fold.weights_of(self.fold.test)
+        weighted = {"sample_weight": weights} if len(weights) else {}
+        if self.scorer is not None:
+            self.estimator._model_ = model
+            record(self.estimator, fit)
+            if hasattr(X, "shape") and len(X.shape) == 2:
+                self.estimator.n_features_in_ = X.shape[1]
+            return float(self.scorer(self.estimator, X, y, **weighted))
+        if targets.classes is None:
+            return float(r2_score(y, model.decide(X, run)[:, 0], **weighted))
+        right = targets.classes[model.classify(X, run)] == y
+        return float(np.average(right, weights=weighted.get("sample_weight")))
+
+
+class _Flag:
+    """Tells the tasks on this machine to stop. In another process it is never set."""
+
+    def __init__(self) -> None:
+        self.event = threading.Event()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Flag, ()
+
+
+class Trials:
+    def __init__(
+        self,
+        base: BatchMachine,
+        data: tuple[Data, Labels, Floats],
+        splits: Iterable[tuple[Integers, Integers]],
+        scorer: Callable[..., float] | None,
+        max_time: float | None,
+        bar: Any,
+    ) -> None:
+        """`base` holds the parameters that candidates leave alone, and the search's threads."""
+        self._base, self._scorer, self._bar = base, scorer, bar
+        self._X = data[0]
+        self._folds = [_Fold(*data, np.asarray(train), np.asarray(test)) for train, test in splits]
+        self._deadline = time.time() + (max_time or math.inf)
+        self._last: dict[tuple[Hashable, int], Model | None] = {}
+        self.done: list[Trial] = []
+
+    @property
+    def fold_count(self) -> int:
+        return len(self._folds)
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.time() >= self._deadline
+
+    def run(self, paths: dict[Hashable, list[Trial]]) -> None:
+        """Score the trials of each path, going on from where that path last stood."""
+        self._bar.total += sum(map(len, paths.values())) * self.fold_count
+        estimators = {key: self._estimator(trials) for key, trials in paths.items()}
+        tabulated = [key for key in paths if self._tabulates(estimators[key])]
+        self._climb({key: (estimators[key], paths[key], None) for key in paths if key not in tabulated})
+        for key in tabulated:  # One at a time, since each table may fill the cache.
+            if not self.out_of_time:
+                self._climb({key: (estimators[key], paths[key], self._table(estimators[key]))})
+        self.done += [t for trials in paths.values() for t in trials if len(t.scores) == self.fold_count]
+
+    def _estimator(self, trials: list[Trial]) -> BatchMachine:
+        estimator = self._base._twin()
+        estimator.set_params(**clone(trials[0].params, safe=False))
+        check_parameters(estimator)
+        for trial in trials:
+            check_parameter("C", trial.params.get("C", 1))
+        return estimator
+
+    def _tabulates(self, estimator: Any) -> bool:
+        """Whether to compute every kernel value once, for all the folds and values of C."""
+        X, kernel = self._X, builtin_kernel(estimator)
+        if self._scorer is not None or estimator.kernel in ("precomputed", "linear"):
+            return False  # A scorer of the caller's is owed the rows themselves.
+        if 8 * count_samples(X) ** 2 > 2**20 * estimator.cache_size:
+            return False
+        if kernel is None:
+            return True
+        values = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
+        return bool(values > _DEAR_ROW and not waits_for_data(kernel))
+
+    def _table(self, estimator: Any) -> Floats:
+        run = _core.Runner(thread_count(estimator.n_jobs), lambda *_: None)
+        bound = bind(settled_kernel(estimator, self._X, np.empty(0), run), self._X)
+        if isinstance(bound.samples, int):
+            assert isinstance(bound.kernel, _core.KernelFunction)
+            return bound.kernel.matrix(bound.samples, run)
+        assert isinstance(bound.kernel, _core.Kernel)
+        return _core.kernel_matrix(bound.kernel, bound.samples, bound.samples, run)
+
+    def _climb(self, paths: dict[Hashable, tuple[BatchMachine, list[Trial], Floats | None]]) -> None:
+        tasks = []
+        for key, (estimator, trials, table) in paths.items():
+            trials = sorted(trials, key=lambda trial: trial.params.get("C", 0))
+            costs = [trial.params.get("C", vars(estimator)["C"]) for trial in trials]
+            for number, fold in enumerate(self._folds):
+                start = self._last.get((key, number))
+                climb = _Climb(estimator._twin(), fold, costs, start, table, self._scorer, self._deadline)
+                tasks.append((key, number, trials, climb))
+        if not tasks:
+            return
+
+        threads = thread_count(self._base.n_jobs)
+        workers = min(threads, len(tasks))
+        for *_, climb in tasks:
+            climb.estimator.__dict__.update(n_jobs=threads // workers, cache_size=vars(climb.estimator)["cache_size"] / 2)
+        stop = _Flag()
+        try:
+            results = Parallel(workers, prefer="threads", return_as="generator", batch_size=1)(
+                delayed(_run)(climb, threads // workers, stop) for *_, climb in tasks
+            )
+            for (key, number, trials, _), (outcomes, model) in zip(tasks, results, strict=True):
+                self._last[key, number] = model
+                for trial, outcome in zip(trials, outcomes, strict=False):
+                    trial.scores[number] = outcome.score
+                    trial.seconds += outcome.seconds / self.fold_count
+                    trial.converged &= outcome.converged
+                self._bar.update(len(trials))
+        finally:
+            stop.event.set()
+
+
+def _run(climb: _Climb, threads: int, stop: _Flag) -> tuple[list[_Outcome], Model | None]:
+    return climb.run(threads, stop.event.is_set)

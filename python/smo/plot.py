@@ -1,0 +1,137 @@
+"""Pictures of models, searches and fits. Needs matplotlib: ``pip install smo-svm[plot]``.
+
+Each function draws on the given axes, or on a new figure's, and returns them.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from smo._inputs import rows_of
+from smo._types import Data
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+    from matplotlib.colors import ListedColormap
+except ImportError as error:
+    raise ImportError("smo.plot needs matplotlib, which the extra smo-svm[plot] installs.") from error
+
+__all__ = ["convergence", "decision_surface", "search_scores"]
+
+_RESOLUTION = 300
+
+
+def _axes(ax: Axes | None) -> Axes:
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _literal(value: Any) -> str:
+    """Matplotlib would read text between dollar signs as a formula."""
+    return str(value).replace("$", r"\$")
+
+
+def decision_surface(model: Any, X: Data, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw a model of two features: its regions and margins, the samples, and its support vectors.
+
+    Samples are coloured by ``y``, or by the prediction without it. Those that are support vectors
+    get a ring, so a picture of test data has none. The model may also be a search or a pipeline.
+    """
+    points = rows_of(X, finite=True)
+    if points.shape[1] != 2:
+        raise ValueError(f"A decision surface needs 2 features; X has {points.shape[1]}.")
+    points = points if isinstance(points, np.ndarray) else points.toarray()
+    border = 0.08 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
+    sides = np.linspace(points.min(axis=0) - border, points.max(axis=0) + border, _RESOLUTION)
+    xs, ys = np.meshgrid(*sides.T)
+    grid: Data = np.c_[xs.ravel(), ys.ravel()]
+    names = list(getattr(X, "columns", ()))
+    if names:
+        grid = type(X)(dict(zip(names, grid.T, strict=True)))
+    predicted = model.predict(grid).reshape(xs.shape)
+    y = np.asarray(model.predict(X) if y is None else y)
+
+    ax = _axes(ax)
+    if is_regressor(model):
+        filled = ax.contourf(xs, ys, predicted, levels=20, alpha=0.6)
+        ax.scatter(*points.T, c=y, norm=filled.norm, s=16, edgecolors="white", linewidths=0.4)
+        ax.figure.colorbar(filled, ax=ax, label="prediction")
+    else:
+        classes = np.union1d(y, predicted)
+        colours = plt.get_cmap("tab10")(np.arange(len(classes)) % 10)
+        levels = np.arange(len(classes) + 1) - 0.5
+        regions = np.searchsorted(classes, predicted)
+        ax.contourf(xs, ys, regions, levels=levels, cmap=ListedColormap(colours), alpha=0.15)
+        for label, colour in zip(classes, colours, strict=True):
+            ax.scatter(*points[y == label].T, color=colour, s=14, label=_literal(label))
+        if (scores := model.decision_function(grid)).ndim == 1:
+            margins = [-1, 0, 1] if hasattr(model, "classes_") else [0]
+            styles = ["--" if level else "-" for level in margins]
+            ax.contour(xs, ys, scores.reshape(xs.shape), levels=margins, colors="0.2", linestyles=styles, linewidths=1)
+    if (ringed := _is_support_vector(model, X)).any():
+        ax.scatter(*points[ringed].T, s=70, facecolors="none", edgecolors="0.2", linewidths=0.7, label="support vector")
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(fontsize="small", loc="upper right")
+    if names:
+        ax.set(xlabel=_literal(names[0]), ylabel=_literal(names[1]))
+    return ax
+
+
+def _is_support_vector(model: Any, X: Data) -> Any:
+    if hasattr(model, "steps"):
+        return _is_support_vector(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if hasattr(model, "preparation_"):
+        return _is_support_vector(model.estimator_, model.preparation_.transform(X))
+    if hasattr(model, "best_estimator_"):
+        return _is_support_vector(model.best_estimator_, X)
+    vectors, rows = (M if isinstance(M, np.ndarray) else M.toarray() for M in (model.support_vectors_, rows_of(X)))
+    known = set(map(tuple, vectors.tolist()))
+    return np.array([tuple(row) in known for row in rows.tolist()])
+
+
+def search_scores(search: Any, x: str = "gamma", y: str = "C", *, ax: Axes | None = None) -> Axes:
+    """Draw a search's mean scores as a heat map over two parameters, and star the best.
+
+    It shows the candidates whose other parameters are those of the best one that has both.
+    """
+    check_is_fitted(search)
+    results = (getattr(search, "search_", None) or search).cv_results_
+    scored = [(s, p) for s, p in zip(results["mean_test_score"], results["params"], strict=True) if x in p and y in p]
+    if not scored:
+        raise ValueError(f"No candidate has both {x!r} and {y!r}.")
+    best = max(scored, key=lambda pair: np.nan_to_num(pair[0], nan=-np.inf))[1]
+    others = {name: value for name, value in best.items() if name not in (x, y)}
+    scored = [(s, p) for s, p in scored if p == {**others, x: p[x], y: p[y]}]
+    columns, rows = (sorted({p[name] for _, p in scored}, key=lambda v: (isinstance(v, str), v)) for name in (x, y))
+    table = np.full((len(rows), len(columns)), np.nan)
+    for score, params in scored:
+        table[rows.index(params[y]), columns.index(params[x])] = score
+
+    ax = _axes(ax)
+    # The colours are spent on the better scores, which differ least.
+    image = ax.imshow(table, origin="lower", aspect="auto", vmin=float(np.nanpercentile(table, 20)))
+    ax.figure.colorbar(image, ax=ax, label="cross-validated score", extend="min")
+    ax.scatter(columns.index(best[x]), rows.index(best[y]), marker="*", s=150, color="crimson")
+    for set_ticks, values in ((ax.set_xticks, columns), (ax.set_yticks, rows)):
+        set_ticks(range(len(values)), [v if isinstance(v, str) else f"{v:.3g}" for v in values])
+    ax.set(xlabel=x, ylabel=y, title=_literal(", ".join(f"{k}={v}" for k, v in others.items())))
+    return ax
+
+
+def convergence(estimator: Any, X: Data, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the KKT gap against pair steps, from copies of the estimator stopped along the way."""
+    model = clone(estimator).set_params(warm_start=False, verbose=False)
+    total = max(1, int(np.max(model.fit(X, y).n_iter_)))
+    steps = np.unique(np.linspace(0, total, 25).astype(int))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        gaps = [model.set_params(max_iter=int(limit)).fit(X, y).kkt_gap_ for limit in steps]
+    ax = _axes(ax)
+    ax.semilogy(steps, np.maximum(gaps, model.tol / 100), marker=".")
+    ax.axhline(model.tol, color="0.4", linestyle="--", linewidth=1, label="tol")
+    ax.set(xlabel="pair steps", ylabel="KKT gap")
+    ax.legend()
+    return ax
