@@ -1,8 +1,7 @@
 // Training: afresh, and from an earlier optimum.
-#include "smo/train/train.hpp"
-
 #include "glue.hpp"
 #include "smo/train/adaptive.hpp"
+#include "smo/train/path.hpp"
 
 namespace smo::python {
 namespace {
@@ -44,11 +43,12 @@ const Matrix& samples_of(const HeldMatrix& data) { return data.view; }
 Index samples_of(Index count) { return count; }
 
 template <class Samples, class KernelForm>
-Fit fit_task(const Samples& samples, const KernelForm& kernel, const Task& task,
-             const Expansion* warm_start) {
+std::vector<Fit> fit_task(const Samples& samples, const KernelForm& kernel, const Task& task,
+                          const Expansion* warm_start, const std::vector<double>& factors) {
     return task.run([&](std::span<const double> targets, Parameters& parameters) {
         parameters.warm_start = warm_start;
-        return fit(samples_of(samples), targets, kernel, parameters);
+        return fit_path(Session(samples_of(samples), targets, kernel, parameters), parameters,
+                        factors);
     });
 }
 
@@ -135,8 +135,8 @@ void bind_train(py::module_& module) {
         .def_property_readonly("steps",
                                [](const Fit& fit) { return array_of<Index>(fit.summary.steps); });
 
-    module.def("fit", fit_task<HeldMatrix, Kernel>);
-    module.def("fit", fit_task<Index, KernelFunction>);
+    module.def("fit_path", fit_task<HeldMatrix, Kernel>);
+    module.def("fit_path", fit_task<Index, KernelFunction>);
     module.def("adapt", adapt_task<HeldMatrix, Kernel>);
     module.def("adapt", adapt_task<Index, KernelFunction>);
     module.def("screen", screen_rows);

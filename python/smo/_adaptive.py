@@ -160,7 +160,7 @@ class AdaptiveMachine(KernelMachine):
     def _samples(self, X: Data, afresh: bool) -> Data:
         if self.kernel == "precomputed":
             raise ValueError(
-                "An incremental estimator cannot use a precomputed kernel; pass the function that computes it."
+                "An incremental estimator cannot use a precomputed kernel; pass it as a function."
             )
         if not takes_objects(self.kernel):
             return checked_rows(self, X, reset=afresh)
@@ -309,7 +309,7 @@ class AdaptiveMachine(KernelMachine):
 
 
 def _description(estimator: Any) -> Any:
-    """The estimator's kernel as plain values that compare. A plain function cannot be told apart."""
+    """The estimator's kernel as plain values that compare; None for a plain function."""
 
     def describe(value: Any) -> Any:
         if isinstance(value, kernels.Kernel):

@@ -54,7 +54,7 @@ class _Automatic(Atomic):
         return "estimator_" in vars(self)
 
     def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
-        """Prepare the columns, search unless told not to, and fit on all rows that have a target."""
+        """Prepare the columns, search if asked, and fit on all rows that have a target."""
         check_parameters(self)
         with self._refitting() as twin:
             twin._fit(indexable(X), y, sample_weight)
@@ -71,18 +71,25 @@ class _Automatic(Atomic):
         lines = [f"{type(self.estimator_).__name__} on {used:,} rows, {what}"]
         if used < given:
             lines.append(f"Left out {given - used:,} rows without a target")
-        for kind, verb in [("text", "Encoded text"), ("identifier", "Left out identifier"), ("constant", "Left out constant")]:
+        for kind, verb in [
+            ("text", "Encoded text"),
+            ("identifier", "Left out identifier"),
+            ("constant", "Left out constant"),
+        ]:
             if names := list(map(str, self.preparation_.named(kind))):  # type: ignore[arg-type]
                 more = f" and {len(names) - 8} more" if len(names) > 8 else ""
                 lines.append(f"{verb} columns: {', '.join(names[:8])}{more}")
         chosen = {"kernel": self.estimator_.kernel, "C": self.estimator_.C, **self.best_params_}
-        shown = ", ".join(f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in chosen.items())
+        shown = ", ".join(
+            f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in chosen.items()
+        )
         lines.append(f"Model: {shown}; {len(self.estimator_.support_):,} support vectors")
         if self.search_ is not None:
             measure = "accuracy" if is_classifier(self) else "R^2"
             lines.append(
                 f"Cross-validated {measure}: {self.best_score_:.4f}, the best of "
-                f"{len(self.search_.cv_results_['params'])} candidates on {self.search_.best_estimator_.shape_fit_[0]:,} rows"
+                f"{len(self.search_.cv_results_['params'])} candidates "
+                f"on {self.search_.best_estimator_.shape_fit_[0]:,} rows"
             )
         return "\n".join(lines)
 
@@ -92,7 +99,9 @@ class _Automatic(Atomic):
 
     def _prepared(self, X: Data) -> Data:
         check_is_fitted(self)
-        return self.preparation_.transform(X if sp.issparse(X) == self._sparse_ or self._sparse_ else X.toarray())
+        return self.preparation_.transform(
+            X if sp.issparse(X) == self._sparse_ or self._sparse_ else X.toarray()
+        )
 
     def _fit(self, X: Data, y: Any, sample_weight: Any) -> None:
         if y is None:
@@ -100,7 +109,9 @@ class _Automatic(Atomic):
         y, count = column_or_1d(np.asarray(y), warn=True), count_samples(X)
         if len(y) != count:
             raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
-        weights = checked_weights(sample_weight, count) if sample_weight is not None else np.ones(count)
+        weights = (
+            checked_weights(sample_weight, count) if sample_weight is not None else np.ones(count)
+        )
         known = np.flatnonzero(_is_known(y))
         if len(known) < 2:
             raise ValueError(f"At least 2 rows need a target; got {len(known)} sample(s).")
@@ -110,7 +121,9 @@ class _Automatic(Atomic):
         y, numbers = self._encode(y)
 
         self._sparse_ = sp.issparse(X)
-        self.preparation_ = (SparsePreparation() if self._sparse_ else TablePreparation()).fit(X, numbers)
+        self.preparation_ = (SparsePreparation() if self._sparse_ else TablePreparation()).fit(
+            X, numbers
+        )
         self.n_features_in_ = X.shape[1] if hasattr(X, "shape") else len(X[0])
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.asarray(X.columns, object)
@@ -119,12 +132,19 @@ class _Automatic(Atomic):
         given = dict(self.params or {})
         self.estimator_: Any = self._search._plain().set_params(**given)
         self.search_: Any = None
-        self.best_params_, self.best_score_ = {k: v for k, v in given.items() if k in _MODEL_PARAMETERS}, float("nan")
+        self.best_params_, self.best_score_ = (
+            {k: v for k, v in given.items() if k in _MODEL_PARAMETERS},
+            float("nan"),
+        )
         if self.tune and not self.best_params_:
             self._tune(rows, y, numbers, weights, given)
-        self.estimator_.set_params(**self.best_params_).fit(rows, y, None if sample_weight is None else weights)
+        self.estimator_.set_params(**self.best_params_).fit(
+            rows, y, None if sample_weight is None else weights
+        )
 
-    def _tune(self, rows: Data, y: Labels, numbers: Floats, weights: Floats, given: dict[str, Any]) -> None:
+    def _tune(
+        self, rows: Data, y: Labels, numbers: Floats, weights: Floats, given: dict[str, Any]
+    ) -> None:
         strata = numbers.astype(int) if is_classifier(self) else np.zeros(len(y), int)
         chosen = _subsample(strata, weights > 0, self.search_rows)
         sizes = np.sort(np.bincount(strata[chosen]))
@@ -132,9 +152,13 @@ class _Automatic(Atomic):
         folds = min(_FOLDS, sizes[-2] if len(sizes) > 1 else sizes[0] // 2)
         if folds < 2 or (is_classifier(self) and len(sizes) < 2):
             return
-        splitter = (StratifiedKFold if is_classifier(self) else KFold)(folds, shuffle=True, random_state=0)
+        splitter = (StratifiedKFold if is_classifier(self) else KFold)(
+            folds, shuffle=True, random_state=0
+        )
         search = self._search(cv=splitter, max_time=self.max_time)
-        search.set_params(**{k: v for k, v in given.items() if k in vars(search) and k != "probability"})
+        search.set_params(
+            **{k: v for k, v in given.items() if k in vars(search) and k != "probability"}
+        )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")
             self.search_ = search.fit(rows[chosen], y[chosen], weights[chosen])
@@ -147,11 +171,16 @@ def _is_known(y: Labels) -> Labels:
     if y.dtype.kind == "f":
         return np.asarray(~np.isnan(y))
     # Words such as "none" and "NA" may be real labels, so only cells that hold no word are missing.
-    return np.array([cell.strip() not in ("", "?") if isinstance(cell, str) else bool(word) for cell, word in zip(y, as_text(y), strict=True)])
+    return np.array(
+        [
+            cell.strip() not in ("", "?") if isinstance(cell, str) else bool(word)
+            for cell, word in zip(y, as_text(y), strict=True)
+        ]
+    )
 
 
 def _subsample(strata: Integers, present: Labels, size: int) -> Integers:
-    """About `size` rows, each class in its share but with enough for every fold where it has them."""
+    """About `size` rows: each class's share, but enough for every fold where it has them."""
     order = np.random.default_rng(0).permutation(np.flatnonzero(present))
     order = order[np.argsort(strata[order], kind="stable")]
     counts = np.bincount(strata[order])
@@ -281,7 +310,9 @@ def train(
             raise ValueError(f"X has no column {target!r}; its columns are {names}.")
         X, y = X[[name for name in names if name != target]], X[target]
     if task not in (None, "classification", "regression"):
-        raise ValueError(f"The 'task' parameter must be 'classification' or 'regression'; got {task!r}.")
+        raise ValueError(
+            f"The 'task' parameter must be 'classification' or 'regression'; got {task!r}."
+        )
     regression = _holds_quantities(y) if task is None else task == "regression"
     kind = AutoRegressor if regression else AutoClassifier
     model = kind(tune=tune, params=params or None, search_rows=search_rows, max_time=max_time)

@@ -21,11 +21,15 @@ def columns_of(X: Data) -> dict[Hashable, Labels]:
     if hasattr(X, "columns"):
         names = list(X.columns)
         if len(set(names)) < len(names):
-            raise ValueError(f"The column {next(n for n in names if names.count(n) > 1)!r} appears twice.")
+            raise ValueError(
+                f"The column {next(n for n in names if names.count(n) > 1)!r} appears twice."
+            )
         return {name: X[name].to_numpy() for name in names}
     table = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
     if table.ndim != 2:
-        raise ValueError(f"X must be a table of rows and columns; got shape {table.shape}. Reshape your data.")
+        raise ValueError(
+            f"X must be a table of rows and columns; got shape {table.shape}. Reshape your data."
+        )
     return dict(enumerate(np.asarray(table).T))
 
 
@@ -57,18 +61,23 @@ def kind_of(name: Hashable, cells: Labels, y: Floats) -> Kind:
         distinct = len(set(words))
         if distinct == 1:
             return "constant"
-        present = np.count_nonzero(words != "")
-        return "identifier" if present >= _FEWEST_TO_JUDGE and distinct > 0.9 * present else "text"
+        filled = np.count_nonzero(words != "")
+        return "identifier" if filled >= _FEWEST_TO_JUDGE and distinct > 0.9 * filled else "text"
     present = numbers[~np.isnan(numbers)]
     if len(present) == 0 or (present == present[0]).all():
         return "constant"
-    return "identifier" if _numbers_are_names(name, numbers, y) else "number"
+    is_date = cells.dtype.kind in "mM"
+    return "identifier" if not is_date and _numbers_are_names(name, numbers, y) else "number"
 
 
 def _numbers_are_names(name: Hashable, numbers: Floats, y: Floats) -> bool:
-    """Whole and nearly all distinct; and either named as ids, or serial or long and uninformative."""
+    """Whole, nearly all distinct, and either named as ids or serial or long and uninformative."""
     count = len(numbers)
-    if count < _FEWEST_TO_JUDGE or (numbers != np.round(numbers)).any() or len(np.unique(numbers)) < 0.9 * count:
+    if (
+        count < _FEWEST_TO_JUDGE
+        or (numbers != np.round(numbers)).any()
+        or len(np.unique(numbers)) < 0.9 * count
+    ):
         return False
     if _ID_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))):
         return True
@@ -77,7 +86,7 @@ def _numbers_are_names(name: Hashable, numbers: Floats, y: Floats) -> bool:
 
 
 def _dependence(numbers: Floats, y: Floats) -> float:
-    """The share of the variance of y's ranks that eight bins of the numbers explain beyond chance."""
+    """The share of the variance of y's ranks that 8 bins of the numbers explain beyond chance."""
     bins = ((rankdata(numbers, "ordinal") - 1) * 8 // len(numbers)).astype(int)
     ranks = rankdata(y)
     means = np.bincount(bins, ranks) / np.bincount(bins)

@@ -168,13 +168,14 @@ class Earlier:
     ) -> None: ...
 
 # Both take rows with a Kernel, or a count of samples with a KernelFunction.
-def fit(
+def fit_path(
     samples: Matrix | int,
     kernel: Kernel | KernelFunction,
     task: Task,
     warm_start: Expansion | None,
+    factors: Sequence[float],
     /,
-) -> Fit: ...
+) -> list[Fit]: ...
 def adapt(
     samples: Matrix | int,
     kernel: Kernel | KernelFunction,

@@ -54,14 +54,18 @@ class Scales:
         else:
             means, variances = X.mean(axis=0, dtype=float), X.var(axis=0, dtype=float)
         spread = float(variances.sum()) or 1.0
-        return cls(spread, spread + float(means @ means), None if y is None else float(np.std(y)) or 1.0)
+        return cls(
+            spread, spread + float(means @ means), None if y is None else float(np.std(y)) or 1.0
+        )
 
     def params(self, point: Point) -> dict[str, Any]:
         params = {**_FAMILIES[point.family], "C": 2.0**point.cost * (self.target or 1)}
         if point.family == _LINEAR:
             params["C"] /= self.spread
         else:
-            params["gamma"] = 2.0**point.width / (self.spread if point.family == _RBF else self.size)
+            params["gamma"] = 2.0**point.width / (
+                self.spread if point.family == _RBF else self.size
+            )
         if self.target:
             params["epsilon"] = 0.1 * self.target
         return params
@@ -92,10 +96,13 @@ class Explorer:
             paths.setdefault((point.family, point.width), []).append(trial)
         if not self._trials.out_of_time:
             self._trials.run(paths)
-        self._tried.update({p: t for p, t in fresh.items() if len(t.scores) == self._trials.fold_count})
+        self._tried.update(
+            {p: t for p, t in fresh.items() if len(t.scores) == self._trials.fold_count}
+        )
 
     def _best(self) -> Point | None:
         """A candidate that the solver gave up on can win only if all are such."""
+
         def merit(point: Point) -> tuple[bool, float]:
             trial = self._tried[point]
             return trial.converged, round(np.nan_to_num(trial.score, nan=-np.inf), 10)
@@ -105,10 +112,14 @@ class Explorer:
     def _climb(self) -> None:
         # The likeliest comes first, in case time is short. A wider kernel needs a larger C.
         starts = [Point(_RBF, _FIRST_COST + max(0, -width), width) for width in (0, -2, 2, -4)]
-        starts += [Point(family, _FIRST_COST, 0) for family in range(len(_FAMILIES)) if family != _RBF]
+        starts += [
+            Point(family, _FIRST_COST, 0) for family in range(len(_FAMILIES)) if family != _RBF
+        ]
         histories: dict[Point, list[float]] = {start: [] for start in starts}
         while histories and not self._trials.out_of_time:
-            points = {s: s._replace(cost=s.cost + _COARSE * len(seen)) for s, seen in histories.items()}
+            points = {
+                s: s._replace(cost=s.cost + _COARSE * len(seen)) for s, seen in histories.items()
+            }
             self._try(points.values())
             for start, point in points.items():
                 trial, seen = self._tried.get(point), histories[start]
@@ -124,5 +135,7 @@ class Explorer:
         moves = [(-1, 0), (1, 0)]
         if point.family != _LINEAR:
             moves += [(0, -1), (0, 1), (1, -1), (-1, 1)]
-        around = [Point(point.family, point.cost + stride * c, point.width + stride * w) for c, w in moves]
+        around = [
+            Point(point.family, point.cost + stride * c, point.width + stride * w) for c, w in moves
+        ]
         return [p for p in around if max(abs(p.cost), abs(p.width)) <= _FURTHEST]

@@ -65,7 +65,8 @@ class BatchMachine(KernelMachine):
 
         with fit_runner(self.n_jobs, self.verbose, type(self).__name__, self.tol) as run:
             bound = bind(settled_kernel(self, X, weights, run), X)
-            result = _core.fit(bound.samples, bound.kernel, targets.task(self, weights, run), start)
+            task = targets.task(self, weights, run)
+            (result,) = _core.fit_path(bound.samples, bound.kernel, task, start, [1])
 
         self._model_ = bound.model_of(result.expansion)
         record(self, result)

@@ -28,7 +28,7 @@ from smo.kernels import Gamma
     ['b']
 """)
 class IncrementalSVC(Voting, AdaptiveMachine):
-    """An SVC that always equals a fresh fit on the samples that it has been given and still keeps."""
+    """An SVC that always equals a fresh fit on the samples that it keeps."""
 
     _formulation = _core.Formulation.c_svc
     class_weight: Mapping[Any, float] | str | None
@@ -62,7 +62,8 @@ class IncrementalSVC(Voting, AdaptiveMachine):
         classes = classes if len(classes) else labels[:0]
         if len(classes) and isinstance(classes[0], str) != isinstance(labels[0], str):
             raise ValueError(
-                f"The label {labels.tolist()[0]!r} mixes text with numbers: the classes so far are {classes.tolist()}."
+                f"The label {labels.tolist()[0]!r} mixes text with numbers: "
+                f"the classes so far are {classes.tolist()}."
             )
         known = positions_in(classes, labels)
         is_new = known < 0
@@ -137,7 +138,7 @@ class IncrementalSVC(Voting, AdaptiveMachine):
     [9.0]
 """)
 class IncrementalSVR(Regressing, AdaptiveMachine):
-    """An SVR that always equals a fresh fit on the samples that it has been given and still keeps."""
+    """An SVR that always equals a fresh fit on the samples that it keeps."""
 
     _formulation = _core.Formulation.epsilon_svr
 

@@ -90,7 +90,15 @@ def documented(example: str, attributes: str = _ATTRIBUTES) -> Callable[[_Class]
             kind, meaning = _ENTRIES[name]
             lines.append(f"{name} : {kind}, default={parameter.default!r}{meaning}")
         cls.__doc__ = "\n".join(
-            [*lines, "", "Attributes", "----------" + attributes, "Examples", "--------", inspect.cleandoc(example)]
+            [
+                *lines,
+                "",
+                "Attributes",
+                "----------" + attributes,
+                "Examples",
+                "--------",
+                inspect.cleandoc(example),
+            ]
         )
         return cls
 

@@ -16,16 +16,20 @@ _MOST_CATEGORIES = 200  # In one column; the rarest share one code.
 
 
 class TablePreparation:
-    """Numbers get the median where missing, and unit variance. Text gets one column for each value."""
+    """Numbers get the median where missing, and unit variance. Text gets a column a value."""
 
     def fit(self, X: Data, y: Floats) -> Self:
         columns = columns_of(X)
         self.by_name = hasattr(X, "columns")
-        self.kinds: dict[Hashable, Kind] = {name: kind_of(name, cells, y) for name, cells in columns.items()}
+        self.kinds: dict[Hashable, Kind] = {
+            name: kind_of(name, cells, y) for name, cells in columns.items()
+        }
         if not self.named("number") and not self.named("text"):
             raise ValueError("X has no usable column: each is constant or an identifier.")
         self._numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-        self._text = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False)
+        self._text = OneHotEncoder(
+            handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False
+        )
         for step, cells in self._parts(columns):
             step.fit(cells)
         return self
@@ -34,9 +38,14 @@ class TablePreparation:
         columns = columns_of(X)
         if not (self.by_name and hasattr(X, "columns")):
             if len(columns) != len(self.kinds):
-                raise ValueError(f"X has {len(columns)} features, but the model is expecting {len(self.kinds)} features as input.")
+                raise ValueError(
+                    f"X has {len(columns)} features, but the model is "
+                    f"expecting {len(self.kinds)} features as input."
+                )
             columns = dict(zip(self.kinds, columns.values(), strict=True))
-        if lacking := [name for name in self.named("number") + self.named("text") if name not in columns]:
+        if lacking := [
+            name for name in self.named("number") + self.named("text") if name not in columns
+        ]:
             raise ValueError(f"X lacks the column {lacking[0]!r}, which the model uses.")
         return np.hstack([step.transform(cells) for step, cells in self._parts(columns)])
 

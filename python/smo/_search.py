@@ -125,22 +125,31 @@ class _Search(Atomic):
                 done = _run_grid(trials, grid)
                 best = max(done, key=lambda t: np.nan_to_num(t.score, nan=-np.inf), default=None)
         if best is None:
-            raise TimeoutError(f"max_time={self.max_time} ended the search before it had scored one candidate.")
+            raise TimeoutError(
+                f"max_time={self.max_time} ended the search before it had scored one candidate."
+            )
         self._report(done, best, trials.fold_count, len(grid or done))
         self.best_estimator_ = self._base().set_params(**clone(best.params, safe=False))
         self.best_estimator_.fit(X, y, sample_weight)
 
     def _scorer(self, base: Any) -> Any:
         if not (isinstance(self.scoring, str) or callable(self.scoring)):
-            raise ValueError(f"The 'scoring' parameter must be one name or one scorer; got {self.scoring!r}.")
+            raise ValueError(
+                f"The 'scoring' parameter must be one name or one scorer; got {self.scoring!r}."
+            )
         return check_scoring(base, self.scoring)
 
     def _report(self, done: list[Trial], best: Trial, folds: int, planned: int) -> None:
         if len(done) < planned:
-            warnings.warn(f"max_time={self.max_time} left time for {len(done)} of {planned} candidates.", stacklevel=4)
+            warnings.warn(
+                f"max_time={self.max_time} left time for {len(done)} of {planned} candidates.",
+                stacklevel=4,
+            )
         if self.param_grid is not None and (stopped := [t.params for t in done if not t.converged]):
             warnings.warn(
-                f"{len(stopped)} candidates did not converge on some fold, first {stopped[0]}.", ConvergenceWarning, stacklevel=4
+                f"{len(stopped)} candidates did not converge on some fold, first {stopped[0]}.",
+                ConvergenceWarning,
+                stacklevel=4,
             )
         scores = np.array([[trial.scores[k] for k in range(folds)] for trial in done])
         means = scores.mean(axis=1)
@@ -170,9 +179,12 @@ def _run_grid(trials: Trials, grid: list[dict[str, Any]]) -> list[Trial]:
     for trial in planned:
         # Values that cannot be compared, such as kernels, are the same if they are the same object.
         key = tuple(
-            (name, value if np.isscalar(value) else id(value)) for name, value in trial.params.items() if name != "C"
+            (name, value if np.isscalar(value) else id(value))
+            for name, value in trial.params.items()
+            if name != "C"
         )
-        paths.setdefault((key, "C" in trial.params), []).append(trial)
+        on_path = trial.params.get("C", np.inf) != np.inf
+        paths.setdefault((key, None if on_path else id(trial)), []).append(trial)
     trials.run(paths)
     return [trial for trial in planned if len(trial.scores) == trials.fold_count]
 

@@ -99,7 +99,9 @@ class _Climb:
     scorer: Callable[..., float] | None
     deadline: float
 
-    def run(self, threads: int, cancelled: Callable[[], bool]) -> tuple[list[_Outcome], Model | None]:
+    def run(
+        self, threads: int, cancelled: Callable[[], bool]
+    ) -> tuple[list[_Outcome], Model | None]:
         def observe(solved: int, problems: int, gap: float) -> None:
             if cancelled():
                 raise _Cancelled
@@ -112,16 +114,16 @@ class _Climb:
         weights = fold.weights_of(fold.train)
         targets = estimator._read_targets(fold.y[fold.train], len(fold.train), weights)
         bound, queries = self._bind(weights, run)
-        for cost in self.costs:
-            began = time.time()
-            if began >= self.deadline:
-                break
-            estimator.__dict__.update(C=cost, max_time=self.deadline - began)
-            task = targets.task(estimator, weights, run)
-            fit = _core.fit(bound.samples, bound.kernel, task, model.expansion if model else None)
+        began = time.time()
+        estimator.__dict__.update(C=self.costs[0], max_time=max(1e-9, self.deadline - began))
+        factors = [1, *(cost / self.costs[0] for cost in self.costs[1:])]
+        task, start = targets.task(estimator, weights, run), model.expansion if model else None
+        fits = _core.fit_path(bound.samples, bound.kernel, task, start, factors)
+        seconds = (time.time() - began) / len(fits)
+        for cost, fit in zip(self.costs, fits, strict=True):
             if fit.status == _core.Status.time_limit:
                 break
-            seconds = time.time() - began
+            estimator.__dict__.update(C=cost)
             model = bound.model_of(fit.expansion)
             score = self._score(model, fit, queries, targets, run)
             outcomes.append(_Outcome(score, seconds, fit.status == _core.Status.converged))
@@ -136,7 +138,9 @@ class _Climb:
         columns = table.take(fold.train, axis=1)
         return bind("precomputed", columns[fold.train]), columns[fold.test]
 
-    def _score(self, model: Model, fit: _core.Fit, X: Data, targets: Targets, run: _core.Runner) -> float:
+    def _score(
+        self, model: Model, fit: _core.Fit, X: Data, targets: Targets, run: _core.Runner
+    ) -> float:
         y, weights = self.fold.y[self.fold.test], self.fold.weights_of(self.fold.test)
         weighted = {"sample_weight": weights} if len(weights) else {}
         if self.scorer is not None:
@@ -192,11 +196,15 @@ class Trials:
         self._bar.total += sum(map(len, paths.values())) * self.fold_count
         estimators = {key: self._estimator(trials) for key, trials in paths.items()}
         tabulated = [key for key in paths if self._tabulates(estimators[key])]
-        self._climb({key: (estimators[key], paths[key], None) for key in paths if key not in tabulated})
+        self._climb(
+            {key: (estimators[key], paths[key], None) for key in paths if key not in tabulated}
+        )
         for key in tabulated:  # One at a time, since each table may fill the cache.
             if not self.out_of_time:
                 self._climb({key: (estimators[key], paths[key], self._table(estimators[key]))})
-        self.done += [t for trials in paths.values() for t in trials if len(t.scores) == self.fold_count]
+        self.done += [
+            t for trials in paths.values() for t in trials if len(t.scores) == self.fold_count
+        ]
 
     def _estimator(self, trials: list[Trial]) -> BatchMachine:
         estimator = self._base._twin()
@@ -227,14 +235,18 @@ class Trials:
         assert isinstance(bound.kernel, _core.Kernel)
         return _core.kernel_matrix(bound.kernel, bound.samples, bound.samples, run)
 
-    def _climb(self, paths: dict[Hashable, tuple[BatchMachine, list[Trial], Floats | None]]) -> None:
+    def _climb(
+        self, paths: dict[Hashable, tuple[BatchMachine, list[Trial], Floats | None]]
+    ) -> None:
         tasks = []
         for key, (estimator, trials, table) in paths.items():
             trials = sorted(trials, key=lambda trial: trial.params.get("C", 0))
             costs = [trial.params.get("C", vars(estimator)["C"]) for trial in trials]
             for number, fold in enumerate(self._folds):
                 start = self._last.get((key, number))
-                climb = _Climb(estimator._twin(), fold, costs, start, table, self._scorer, self._deadline)
+                climb = _Climb(
+                    estimator._twin(), fold, costs, start, table, self._scorer, self._deadline
+                )
                 tasks.append((key, number, trials, climb))
         if not tasks:
             return
@@ -242,7 +254,9 @@ class Trials:
         threads = thread_count(self._base.n_jobs)
         workers = min(threads, len(tasks))
         for *_, climb in tasks:
-            climb.estimator.__dict__.update(n_jobs=threads // workers, cache_size=vars(climb.estimator)["cache_size"] / 2)
+            climb.estimator.__dict__.update(
+                n_jobs=threads // workers, cache_size=vars(climb.estimator)["cache_size"] / 2
+            )
         stop = _Flag()
         try:
             results = Parallel(workers, prefer="threads", return_as="generator", batch_size=1)(

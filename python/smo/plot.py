@@ -19,7 +19,9 @@ try:
     from matplotlib.axes import Axes
     from matplotlib.colors import ListedColormap
 except ImportError as error:
-    raise ImportError("smo.plot needs matplotlib, which the extra smo-svm[plot] installs.") from error
+    raise ImportError(
+        "smo.plot needs matplotlib, which the extra smo-svm[plot] installs."
+    ) from error
 
 __all__ = ["convergence", "decision_surface", "search_scores"]
 
@@ -58,7 +60,16 @@ def decision_surface(model: Any, X: Data, y: Any = None, *, ax: Axes | None = No
     ax = _axes(ax)
     if is_regressor(model):
         filled = ax.contourf(xs, ys, predicted, levels=20, alpha=0.6)
-        ax.scatter(*points.T, c=y, norm=filled.norm, s=16, edgecolors="white", linewidths=0.4)
+        ax.scatter(
+            points[:, 0],
+            points[:, 1],
+            c=y,
+            vmin=filled.levels[0],
+            vmax=filled.levels[-1],
+            s=16,
+            edgecolors="white",
+            linewidths=0.4,
+        )
         ax.figure.colorbar(filled, ax=ax, label="prediction")
     else:
         classes = np.union1d(y, predicted)
@@ -67,13 +78,35 @@ def decision_surface(model: Any, X: Data, y: Any = None, *, ax: Axes | None = No
         regions = np.searchsorted(classes, predicted)
         ax.contourf(xs, ys, regions, levels=levels, cmap=ListedColormap(colours), alpha=0.15)
         for label, colour in zip(classes, colours, strict=True):
-            ax.scatter(*points[y == label].T, color=colour, s=14, label=_literal(label))
+            ax.scatter(
+                points[y == label, 0],
+                points[y == label, 1],
+                color=colour,
+                s=14,
+                label=_literal(label),
+            )
         if (scores := model.decision_function(grid)).ndim == 1:
             margins = [-1, 0, 1] if hasattr(model, "classes_") else [0]
             styles = ["--" if level else "-" for level in margins]
-            ax.contour(xs, ys, scores.reshape(xs.shape), levels=margins, colors="0.2", linestyles=styles, linewidths=1)
+            ax.contour(
+                xs,
+                ys,
+                scores.reshape(xs.shape),
+                levels=margins,
+                colors="0.2",
+                linestyles=styles,
+                linewidths=1,
+            )
     if (ringed := _is_support_vector(model, X)).any():
-        ax.scatter(*points[ringed].T, s=70, facecolors="none", edgecolors="0.2", linewidths=0.7, label="support vector")
+        ax.scatter(
+            points[ringed, 0],
+            points[ringed, 1],
+            s=70,
+            facecolors="none",
+            edgecolors="0.2",
+            linewidths=0.7,
+            label="support vector",
+        )
     if ax.get_legend_handles_labels()[0]:
         ax.legend(fontsize="small", loc="upper right")
     if names:
@@ -88,7 +121,10 @@ def _is_support_vector(model: Any, X: Data) -> Any:
         return _is_support_vector(model.estimator_, model.preparation_.transform(X))
     if hasattr(model, "best_estimator_"):
         return _is_support_vector(model.best_estimator_, X)
-    vectors, rows = (M if isinstance(M, np.ndarray) else M.toarray() for M in (model.support_vectors_, rows_of(X)))
+    vectors, rows = (
+        M if isinstance(M, np.ndarray) else M.toarray()
+        for M in (model.support_vectors_, rows_of(X))
+    )
     known = set(map(tuple, vectors.tolist()))
     return np.array([tuple(row) in known for row in rows.tolist()])
 
@@ -100,13 +136,20 @@ def search_scores(search: Any, x: str = "gamma", y: str = "C", *, ax: Axes | Non
     """
     check_is_fitted(search)
     results = (getattr(search, "search_", None) or search).cv_results_
-    scored = [(s, p) for s, p in zip(results["mean_test_score"], results["params"], strict=True) if x in p and y in p]
+    scored = [
+        (s, p)
+        for s, p in zip(results["mean_test_score"], results["params"], strict=True)
+        if x in p and y in p
+    ]
     if not scored:
         raise ValueError(f"No candidate has both {x!r} and {y!r}.")
     best = max(scored, key=lambda pair: np.nan_to_num(pair[0], nan=-np.inf))[1]
     others = {name: value for name, value in best.items() if name not in (x, y)}
     scored = [(s, p) for s, p in scored if p == {**others, x: p[x], y: p[y]}]
-    columns, rows = (sorted({p[name] for _, p in scored}, key=lambda v: (isinstance(v, str), v)) for name in (x, y))
+    columns, rows = (
+        sorted({p[name] for _, p in scored}, key=lambda v: (isinstance(v, str), v))
+        for name in (x, y)
+    )
     table = np.full((len(rows), len(columns)), np.nan)
     for score, params in scored:
         table[rows.index(params[y]), columns.index(params[x])] = score
@@ -117,7 +160,8 @@ def search_scores(search: Any, x: str = "gamma", y: str = "C", *, ax: Axes | Non
     ax.figure.colorbar(image, ax=ax, label="cross-validated score", extend="min")
     ax.scatter(columns.index(best[x]), rows.index(best[y]), marker="*", s=150, color="crimson")
     for set_ticks, values in ((ax.set_xticks, columns), (ax.set_yticks, rows)):
-        set_ticks(range(len(values)), [v if isinstance(v, str) else f"{v:.3g}" for v in values])
+        set_ticks(range(len(values)), [v if isinstance(v, str) else f"{v:.4g}" for v in values])
+    ax.tick_params(axis="x", labelrotation=45)
     ax.set(xlabel=x, ylabel=y, title=_literal(", ".join(f"{k}={v}" for k, v in others.items())))
     return ax
 

@@ -101,3 +101,43 @@ TEST(bad_input_is_refused_by_name) {
     data.labels.assign(20, 1);
     CHECK_THROWS(smo::InputError, "1 class", train({}));
 }
+
+TEST(a_path_of_costs_gives_the_fits_of_each_cost) {
+    const oracle::Data data(900, 4);
+    const Kernel kernel = Kernel::rbf(1);
+    const smo::Parameters parameters{.c = 0.25};
+    const std::vector<double> factors = {1, 4, 64};
+    const std::vector<smo::Fit> fits = smo::fit_path(
+        smo::Session(data.dense(), data.labels, kernel, parameters), parameters, factors);
+    for (Index k = 0; k < 3; ++k)
+        CHECK(oracle::gap(data, kernel, fits[k].expansion, 0.25 * factors[k]) <= 1e-3);
+}
+
+TEST(adapting_to_new_and_forgotten_rows_gives_the_fresh_fit) {
+    const oracle::Data data(700, 4, 1, 3);
+    const Kernel kernel = Kernel::rbf(1);
+    const smo::Dense<double> first{data.values.data(), 600, 4};
+    const smo::Dense<double> later{data.row(600), 100, 4};
+    const std::span<const double> labels = data.labels;
+    std::vector<double> weights(700, 1.0);
+    std::fill_n(weights.begin(), 50, 0.0);
+    const smo::Parameters parameters{.sample_weights = weights};
+    const double expected = smo::fit(data.dense(), labels, kernel, parameters).summary.objective;
+
+    smo::Ledger ledger = smo::adapt(first, labels.first(600), kernel, {});
+    const smo::Expansion& expansion = ledger.fit.expansion;
+    const smo::Model model(expansion, kernel, smo::Table(first, expansion.support),
+                           ledger.fit.labels);
+    const smo::Screened screened =
+        smo::screen(expansion, 0, labels.subspan(600), model.decision_values(later));
+    ledger.margins.insert(ledger.margins.end(), screened.margins.begin(), screened.margins.end());
+    ledger.noise.resize(ledger.margins.size());
+    const smo::Earlier earlier{&expansion,   ledger.fit.labels, ledger.margins,
+                               ledger.noise, ledger.standings,  600};
+    for (const smo::Strategy strategy : {smo::Strategy::resume, smo::Strategy::merge}) {
+        const smo::Summary summary =
+            smo::adapt(data.dense(), labels, kernel, parameters, earlier, strategy).fit.summary;
+        CHECK(summary.status == smo::Status::converged);
+        CHECK_NEAR(summary.objective, expected, 1e-3);
+    }
+}

@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[2]
 @parametrize_with_checks(
     [getattr(smo, name)() for name in ESTIMATORS]
     + [smo.IncrementalSVC(), smo.IncrementalSVR(), smo.IncrementalOneClassSVM()]
+    + [smo.SVCCV({"C": [1, 2]}, cv=2), smo.SVRCV({"C": [1, 2]}, cv=2)]
     + [smo.SVC(kernel="linear"), smo.SVC(kernel="precomputed")]
 )
 def test_conventions(estimator, check):
@@ -33,7 +34,16 @@ def test_conventions(estimator, check):
 
 
 @pytest.mark.parametrize(
-    "module", ["kernels", "_classifiers", "_regressors", "_one_class", "_incremental"]
+    "module",
+    [
+        "kernels",
+        "_classifiers",
+        "_regressors",
+        "_one_class",
+        "_incremental",
+        "_search",
+        "_automatic",
+    ],
 )
 def test_docstring_examples(module):
     results = doctest.testmod(import_module(f"smo.{module}"))

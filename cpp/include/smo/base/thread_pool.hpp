@@ -78,7 +78,7 @@ public:
             return;
         }
         for (Index k = 0; k < count; ++k) {
-            monitor_.checkpoint();
+            if (total >= least_shared_cost) monitor_.checkpoint();  // It reads the clock.
             task(k);
         }
     }

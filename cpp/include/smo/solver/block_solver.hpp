@@ -63,7 +63,7 @@ private:
     static constexpr double steps_per_overhead = 16;
     static constexpr Cost scan_cost = 800;  // For each variable of a level, each round.
 
-    static constexpr Index least_to_shrink = 256;
+    static constexpr Index least_to_shrink = 700;
     static constexpr Index least_to_seed = 1500;
     static constexpr double seed_share = 0.25;
     static constexpr double rough_share = 0.05;  // Of the first gap: the accuracy of seeds.

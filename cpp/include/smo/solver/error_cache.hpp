@@ -55,6 +55,20 @@ public:
         assign(problem_.variables, std::move(guess));
     }
 
+    /// Multiplies the boxes by one factor and the coefficients by another. The sums must be zero.
+    void scale(double boxes, double coefficients) {
+        Variables& all = problem_.variables;
+        for (Index k = 0; k < all.size(); ++k) {
+            all.lower[k] *= boxes;
+            all.upper[k] *= boxes;
+            all.coefficient[k] *= coefficients;
+            all.error[k] += (coefficients - 1) * (all.error[k] + problem_.target[k]);
+            drift_when_fresh_[k] *= coefficients;
+        }
+        drift_ *= coefficients;
+        energy_ *= coefficients * coefficients;
+    }
+
     /// Gives some variables new coefficients, with the same sums, and errors to match.
     void assign(Variables& all, std::vector<double> guess) {
         Change change;

@@ -39,10 +39,10 @@ public:
     [[nodiscard]] const std::vector<double>& coefficients() const { return coefficients_; }
 
     /// The variables left in doubt: violators that stay, free ones, and the nearest of the rest.
-    [[nodiscard]] std::vector<Index> band() const {
+    [[nodiscard]] std::vector<Index> band(Index extra = 0) const {
         constexpr Index least_margin = 256;
         const Index free = std::ssize(variables_.free());
-        const Index rank = violators_ + violators_ / 10 + 5 * free / 2 + least_margin;
+        const Index rank = violators_ + violators_ / 10 + 5 * free / 2 + least_margin + extra;
         std::vector<double> ordered = slacks_;
         const auto edge = ordered.begin() + std::min(rank, std::ssize(ordered) - 1);
         std::ranges::nth_element(ordered, edge);
@@ -79,5 +79,11 @@ private:
     std::vector<double> slacks_;  // From the threshold; negative on its wrong side.
     Index violators_ = 0;
 };
+
+/// Of a solved problem, the variables that a small change to it may move. Missing one costs a
+/// second pass over all the errors, so the band is generous.
+inline std::vector<Index> near_margin(const Variables& variables) {
+    return Leap(variables, 0).band(variables.size() / 16);
+}
 
 }  // namespace smo

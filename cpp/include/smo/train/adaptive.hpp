@@ -73,10 +73,11 @@ public:
     }
 
     Ledger run(ThreadPool& pool) {
-        ledger_.fit =
-            OneVsOne(gram_, examples_, parameters_, pool).run([&](const PairTrainer& trainer) {
-                return update(trainer);
-            });
+        OneVsOne pairs(gram_, examples_, parameters_, pool);
+        const auto train = [&](const PairTrainer& trainer, std::span<Solution> out) {
+            out[0] = update(trainer);
+        };
+        ledger_.fit = std::move(pairs.run(1, train).front());
         return std::move(ledger_);
     }
 
@@ -226,7 +227,7 @@ private:
         const Variables& all = cache.variables();
         const Solution forgotten = restore(function, cache);
         // Chosen now, while the errors still show the margin as it was.
-        std::vector<Index> focus = Leap(all, 0).band();
+        std::vector<Index> focus = near_margin(all);
         if (strategy_ == Strategy::merge && earlier_.first_new < gram_.size()) {
             std::optional<ErrorCache> answer = merge(trainer, all, focus);
             if (answer) return trainer.solve(cache = std::move(*answer));

@@ -50,14 +50,14 @@ inline void calibrate(const PairTrainer& trainer, const ErrorCache& solved,
         return all.where([&](Index k) { return folds[k] == fold; });
     };
     score(solved.problem(), solution.report, members(-1));
-    const std::vector<Index> near_margin = Leap(all, 0).band();
+    const std::vector<Index> focus = near_margin(all);
     for (Index fold = 0; fold < calibration_folds; ++fold) {
         const std::vector<Index> held = members(fold);
         if (held.empty()) continue;
         ErrorCache cache = solved;
         cache.problem().close_boxes(held);
         trainer.restart(cache, all.coefficient);
-        const Report outcome = trainer.solve(cache, near_margin);
+        const Report outcome = trainer.solve(cache, focus);
         if (outcome.status > Status::precision_limit) solution.report.status = outcome.status;
         score(cache.problem(), outcome, held);
     }

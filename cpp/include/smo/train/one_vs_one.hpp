@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cmath>
 #include <functional>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -28,12 +29,13 @@ public:
           examples_(examples),
           parameters_(parameters),
           pool_(pool),
-          pairs_(class_pairs(examples.classes())),
-          solutions_(pairs_.size()) {}
+          pairs_(class_pairs(examples.classes())) {}
 
-    /// train(trainer) gives the Solution of a pair. It is called from several threads at once.
+    /// Makes `count` models: train(trainer, solutions) writes a pair's part of each. It is called
+    /// from several threads at once.
     template <class Train>
-    Fit run(const Train& train) {
+    std::vector<Fit> run(Index count, const Train& train) {
+        solutions_.assign(pairs_.size(), std::vector<Solution>(count));
         if (parameters_.formulation == Formulation::nu_svc) require_feasible_nu();
         pool_.monitor().expect_problems(std::ssize(pairs_));
         std::vector<Index> order = index_range(0, std::ssize(pairs_));
@@ -50,7 +52,7 @@ public:
             CacheMemory memory(parameters_.cache_bytes() / lanes);
             try {
                 for (Index k = next++; k < std::ssize(order); k = next++) {
-                    solutions_[order[k]] = solve_pair(pairs_[order[k]], memory, train);
+                    solve_pair(pairs_[order[k]], memory, train, solutions_[order[k]]);
                     pool_.monitor().report_solved();
                 }
             } catch (...) {
@@ -58,7 +60,9 @@ public:
                 throw;
             }
         });
-        return assemble();
+        std::vector<Fit> fits(count);
+        for (Index k = 0; k < count; ++k) fits[k] = assemble(k);
+        return fits;
     }
 
 private:
@@ -95,11 +99,15 @@ private:
     }
 
     template <class Train>
-    Solution solve_pair(ClassPair pair, CacheMemory& memory, const Train& train) const {
+    void solve_pair(ClassPair pair, CacheMemory& memory, const Train& train,
+                    std::span<Solution> solutions) const {
         const bool has_first = !examples_.members(pair.first).empty();
         const bool has_second = !examples_.members(pair.second).empty();
-        if (!has_first || !has_second) return walkover(has_first, has_second);
-        return train(PairTrainer(gram_, examples_, pair, parameters_, memory, pool_));
+        if (has_first && has_second) {
+            train(PairTrainer(gram_, examples_, pair, parameters_, memory, pool_), solutions);
+        } else {
+            std::ranges::fill(solutions, walkover(has_first, has_second));
+        }
     }
 
     /// A class without weight loses to every class that has some, whatever the input.
@@ -111,7 +119,7 @@ private:
         return solution;
     }
 
-    [[nodiscard]] Fit assemble() const {
+    [[nodiscard]] Fit assemble(Index model) const {
         Fit fit{.expansion = {}, .summary = {}, .labels = examples_.labels()};
         Expansion& expansion = fit.expansion;
         expansion.formulation = parameters_.formulation;
@@ -119,8 +127,8 @@ private:
         constexpr Index unused = -1;
         std::vector<Index> position(gram_.size(), unused);
         std::vector<Index> class_at;
-        for (const Solution& solution : solutions_) {
-            for (const Index sample : solution.samples) position[sample] = 0;
+        for (const std::vector<Solution>& of_pair : solutions_) {
+            for (const Index sample : of_pair[model].samples) position[sample] = 0;
         }
         expansion.class_sizes.resize(examples_.classes());
         for (Index c = 0; c < examples_.classes(); ++c) {
@@ -135,7 +143,7 @@ private:
 
         expansion.coefficients.resize(expansion.rows() * expansion.size());
         for (Index p = 0; p < std::ssize(pairs_); ++p) {
-            const Solution& solution = solutions_[p];
+            const Solution& solution = solutions_[p][model];
             for (Index t = 0; t < std::ssize(solution.samples); ++t) {
                 const Index s = position[solution.samples[t]];
                 const Index other = pairs_[p].first + pairs_[p].second - class_at[s];
@@ -157,7 +165,7 @@ private:
     const Parameters& parameters_;
     ThreadPool& pool_;
     std::vector<ClassPair> pairs_;
-    std::vector<Solution> solutions_;
+    std::vector<std::vector<Solution>> solutions_;  // By pair, then by model.
 };
 
 }  // namespace smo

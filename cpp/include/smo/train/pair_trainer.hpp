@@ -1,6 +1,7 @@
 // What training one pair of classes takes, whether afresh, by folds or from an earlier solution.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 #include <vector>
@@ -51,6 +52,17 @@ public:
         cache.set_precision(precision(cache.problem()));
         pool_.monitor().checkpoint();
         cache.move_to(std::move(guess));
+    }
+
+    /// Multiplies C. Where most support vectors are at their bound they will stay there, so all
+    /// coefficients grow along; where most are free, they are near their optimum as they are.
+    void widen(ErrorCache& cache, double factor) const {
+        const Variables& all = cache.variables();
+        const Index support = all.size() - std::ranges::count(all.coefficient, 0.0);
+        const Index free = std::ssize(all.free());
+        cache.scale(factor, support - free > 2 * free ? factor : 1);
+        if (!cache.problem().shares_samples) cache.problem().scale *= factor;
+        cache.set_precision(precision(cache.problem()));
     }
 
     /// The variables in `focus`, if any, are optimised alone before the rest are looked at.

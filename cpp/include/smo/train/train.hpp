@@ -1,38 +1,20 @@
 // The entry points for training.
 #pragma once
 
+#include <array>
 #include <span>
 #include <utility>
 
 #include "smo/model/model.hpp"
-#include "smo/train/folds.hpp"
-#include "smo/train/one_vs_one.hpp"
-#include "smo/train/session.hpp"
-#include "smo/train/warm_start.hpp"
+#include "smo/train/path.hpp"
 
 namespace smo {
 
 namespace detail {
 
 inline Fit fit(Session&& session, const Parameters& parameters) {
-    std::vector<Index> class_starts;
-    if (parameters.warm_start != nullptr) {
-        parameters.warm_start->validate();
-        require(parameters.warm_start->classes() == session.examples.classes(),
-                "the warm start has other classes than y");
-        class_starts = parameters.warm_start->class_starts();
-    }
-    return OneVsOne(*session.gram, session.examples, parameters, session.pool)
-        .run([&](const PairTrainer& trainer) {
-            Problem problem = trainer.formulated().problem();
-            if (parameters.warm_start != nullptr)
-                warm_start(problem, *parameters.warm_start, class_starts, trainer.pair());
-            ErrorCache cache = trainer.start(std::move(problem));
-            const Report report = trainer.solve(cache);
-            Solution solution = trainer.conclude(cache, report);
-            if (parameters.probability) calibrate(trainer, cache, parameters, solution);
-            return solution;
-        });
+    constexpr std::array only = {1.0};
+    return std::move(fit_path(std::move(session), parameters, only).front());
 }
 
 }  // namespace detail

@@ -11,39 +11,57 @@
 
 namespace smo {
 
-/// Sets the problem's coefficients from one function of `earlier`. Any start reaches the optimum.
-inline void warm_start(Problem& problem, const Expansion& earlier, Indices class_starts,
-                       ClassPair pair) {
-    std::unordered_map<Index, double> by_sample;
-    earlier.for_each_term(pair, class_starts, [&](Index s, double coefficient) {
-        by_sample[earlier.support[s]] = coefficient;
-    });
-    Variables& all = problem.variables;
-    std::vector<double> shares(all.size());  // Of the box.
-    for (Index k = 0; k < all.size(); ++k) {
-        const auto found = by_sample.find(all.sample[k]);
-        if (found != by_sample.end())
-            shares[k] = std::max(0.0, found->second / (all.lower[k] + all.upper[k]));
+class WarmStart {
+public:
+    /// Without an earlier model, problems stay as they are.
+    WarmStart(const Expansion* earlier, Index classes) : earlier_(earlier) {
+        if (earlier == nullptr) return;
+        earlier->validate();
+        require(earlier->classes() == classes, "the warm start has other classes than y");
+        class_starts_ = earlier->class_starts();
     }
 
-    // Coefficients that share the greatest share were at their bound, before C changed or nu-SVC
-    // divided by its margin. Scaling everything puts them there again and keeps the sums at zero.
-    constexpr double rounding = 1e-12;
-    constexpr double greatest_growth = 1e3;
-    const double greatest = std::ranges::max(shares);
-    const auto at_bound = [&](double share) { return share >= greatest * (1 - rounding); };
-    const bool had_bound =
-        std::ranges::count_if(shares, at_bound) > 2 && greatest * greatest_growth > 1;
-    const bool rescale = greatest > 1 || had_bound;
-    double positive_sum = 0;
-    for (Index k = 0; k < all.size(); ++k) {
-        if (rescale) shares[k] = at_bound(shares[k]) ? 1 : shares[k] / greatest;
-        all.coefficient[k] = shares[k] * (all.lower[k] + all.upper[k]);
-        positive_sum += std::max(0.0, all.coefficient[k]);
+    /// The problem, with the coefficients of the pair's function. Any start reaches the optimum.
+    [[nodiscard]] Problem apply(Problem problem, ClassPair pair) const {
+        if (earlier_ == nullptr) return problem;
+        std::unordered_map<Index, double> by_sample;
+        earlier_->for_each_term(pair, class_starts_, [&](Index s, double coefficient) {
+            by_sample[earlier_->support[s]] = coefficient;
+        });
+        Variables& all = problem.variables;
+        std::vector<double> shares(all.size());  // Of the box.
+        for (Index k = 0; k < all.size(); ++k) {
+            const auto found = by_sample.find(all.sample[k]);
+            if (found != by_sample.end())
+                shares[k] = std::max(0.0, found->second / (all.lower[k] + all.upper[k]));
+        }
+
+        // Coefficients that share the greatest share were at their bound, before C changed or
+        // nu-SVC divided by its margin. Scaling everything puts them there again and keeps the sums
+        // at zero.
+        constexpr double rounding = 1e-12;
+        constexpr double greatest_growth = 1e3;
+        const double greatest = std::ranges::max(shares);
+        const auto at_bound = [&](double share) { return share >= greatest * (1 - rounding); };
+        const bool had_bound =
+            std::ranges::count_if(shares, at_bound) > 2 && greatest * greatest_growth > 1;
+        const bool rescale = greatest > 1 || had_bound;
+        double positive_sum = 0;
+        for (Index k = 0; k < all.size(); ++k) {
+            if (rescale) shares[k] = at_bound(shares[k]) ? 1 : shares[k] / greatest;
+            all.coefficient[k] = shares[k] * (all.lower[k] + all.upper[k]);
+            positive_sum += std::max(0.0, all.coefficient[k]);
+        }
+        if (problem.scaled_by_margin && !had_bound && positive_sum > 0) {
+            for (double& coefficient : all.coefficient)
+                coefficient *= problem.sums[0] / positive_sum;
+        }
+        return problem;
     }
-    if (problem.scaled_by_margin && !had_bound && positive_sum > 0) {
-        for (double& coefficient : all.coefficient) coefficient *= problem.sums[0] / positive_sum;
-    }
-}
+
+private:
+    const Expansion* earlier_;
+    std::vector<Index> class_starts_;
+};
 
 }  // namespace smo

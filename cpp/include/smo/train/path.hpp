@@ -1,0 +1,44 @@
+// Models for several values of C, each reached from the one before.
+//
+// The data is prepared once. Each pair of classes then climbs the whole path with one error cache
+// and one row cache: scaling the coefficients scales the outputs, so a step costs no kernel values.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "smo/train/folds.hpp"
+#include "smo/train/one_vs_one.hpp"
+#include "smo/train/session.hpp"
+#include "smo/train/warm_start.hpp"
+
+namespace smo {
+
+/// The fits for parameters.c times each of the rising `factors`, of C-SVC or epsilon-SVR.
+inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters,
+                                 std::span<const double> factors) {
+    require(!factors.empty() && factors.front() == 1 && std::ranges::is_sorted(factors) &&
+                std::isfinite(factors.back()),
+            "the factors of a path must rise from 1");
+    require(factors.size() == 1 || parameters.formulation == Formulation::c_svc ||
+                parameters.formulation == Formulation::epsilon_svr,
+            "only C-SVC and epsilon-SVR have a path");
+    const WarmStart warm_start(parameters.warm_start, session.examples.classes());
+    OneVsOne pairs(*session.gram, session.examples, parameters, session.pool);
+    return pairs.run(
+        std::ssize(factors), [&](const PairTrainer& trainer, std::span<Solution> solutions) {
+            ErrorCache cache =
+                trainer.start(warm_start.apply(trainer.formulated().problem(), trainer.pair()));
+            for (Index k = 0; k < std::ssize(factors); ++k) {
+                if (k > 0) trainer.widen(cache, factors[k] / factors[k - 1]);
+                const Report report = trainer.solve(cache);
+                solutions[k] = trainer.conclude(cache, report);
+                if (parameters.probability) calibrate(trainer, cache, parameters, solutions[k]);
+            }
+        });
+}
+
+}  // namespace smo

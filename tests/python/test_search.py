@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_circles
+from sklearn.metrics.pairwise import laplacian_kernel
+from sklearn.model_selection import GridSearchCV, GroupKFold
+
+import smo
+from problems import blobs, interrupted, task
+from smo.kernels import RBF, Linear
+
+GRID = [
+    {"C": [30, 0.1, 2], "gamma": ["scale", 0.02]},
+    {"kernel": ["linear", RBF(0.1) + Linear().on(0), laplacian_kernel], "C": [0.1, 1]},
+    {"kernel": [RBF()], "kernel__gamma": [0.01, 0.1]},
+]
+
+
+def assert_same_as_grid_search(name, grid, X, y, fit=None, shared=None, **options):
+    shared = {"tol": 1e-7, **(shared or {})}
+    ours = getattr(smo, f"{name}CV")(grid, **shared, **options).fit(X, y, **(fit or {}))
+    theirs = GridSearchCV(getattr(smo, name)(**shared), grid, **options).fit(X, y, **(fit or {}))
+    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
+    for key in ("split0_test_score", "split2_test_score", "mean_test_score", "std_test_score"):
+        assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=1e-5)
+    assert ours.best_score_ == pytest.approx(theirs.best_score_, abs=1e-5)
+    assert ours.best_index_ == theirs.best_index_
+    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-6)
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
+
+
+@pytest.mark.parametrize(
+    ("features", "storage"), [(5, np.asarray), (5, sp.csr_array), (120, np.asarray)]
+)
+@pytest.mark.parametrize("name", ["SVC", "SVR"])
+def test_a_grid_scores_as_in_grid_search(name, features, storage):
+    X, y = task(name, 300, features)
+    assert_same_as_grid_search(name, GRID, storage(X), y, cv=3)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [None, "roc_auc", "neg_log_loss", lambda model, X, y, sample_weight=None: X.sum() * model.C],
+)
+def test_scoring_groups_and_weights_as_in_grid_search(scoring):
+    X, y = blobs(300, 4)
+    fit = {
+        "groups": np.arange(300) // 25,
+        "sample_weight": np.random.default_rng(0).integers(0, 4, 300),
+    }
+    shared = {"class_weight": "balanced", "probability": scoring == "neg_log_loss"}
+    assert_same_as_grid_search("SVC", GRID[0], X, y, fit, shared, cv=GroupKFold(3), scoring=scoring)
+
+
+def test_precomputed_kernels_named_columns_and_a_hard_margin_in_a_grid():
+    X, y = blobs(distance=9)
+    assert_same_as_grid_search("SVC", {"kernel": ["rbf"], "C": [np.inf, 1, np.inf]}, X, y)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    assert_same_as_grid_search("SVC", {"kernel": [RBF().on("a"), RBF().on("b")]}, frame, y)
+    assert smo.SVCCV({"kernel": ["precomputed"], "C": [1, 2]}).fit(X @ X.T, y).best_score_ == 1
+
+
+def test_held_out_rows_have_no_influence_on_their_fold():
+    X, y = task("SVR", 400)
+    train, test = np.arange(300), np.arange(300, 400)
+    coefficients = lambda model, X, y: model.dual_coef_.var() + model.intercept_[0]  # noqa: E731
+    search = smo.SVRCV(GRID[0], cv=[(test, train), (train, test)], scoring=coefficients)
+    before = search.fit(X, y).cv_results_["split1_test_score"]
+    X[test], y[test] = 50 * X[test], -y[test]
+    assert_array_equal(search.fit(X, y).cv_results_["split1_test_score"], before)
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e5])
+def test_ranges_follow_the_data_and_ties_go_to_the_simpler_model(unit):
+    X, y = make_circles(200, noise=0.03, random_state=0)
+    search = smo.SVCCV().fit(X * unit, y)
+    assert search.best_score_ > 0.98
+    assert {p["kernel"] for p in search.cv_results_["params"]} == {"linear", "rbf", "poly"}
+    X, y = blobs(distance=20)
+    assert smo.SVCCV().fit(X * unit, y).best_params_["kernel"] == "linear"
+    X, y = task("SVR", 200)
+    assert smo.SVRCV().fit(X, y * unit).best_score_ > 0.85
+
+
+def test_the_search_walks_past_the_edge_of_its_first_ranges():
+    X = np.random.default_rng(0).random((1000, 1))
+    search = smo.SVCCV().fit(X, np.sin(60 * X[:, 0]) > 0)
+    assert search.best_params_["gamma"] * X.var() > 4
+    assert search.best_score_ > 0.93
+
+
+def test_threads_change_nothing_and_progress_shows(capsys):
+    X, y = task("SVC", 300)
+    one, many = (smo.SVCCV(n_jobs=n, verbose=n == 1).fit(X, y) for n in (1, 3))
+    assert_array_equal(one.cv_results_["mean_test_score"], many.cv_results_["mean_test_score"])
+    assert "SVCCV" in capsys.readouterr().err
+
+
+def test_time_limits_ctrl_c_and_bad_grids():
+    large = blobs(200_000, 20, distance=0.1)
+    search = smo.SVCCV({"C": [1]}).fit(*blobs())
+    interrupted(lambda: search.fit(*large))
+    with pytest.raises(TimeoutError, match="max_time"):
+        search.set_params(max_time=0.01).fit(*large)
+    assert search.n_features_in_ == 2
+    with pytest.raises(ValueError, match="'C' parameter"):
+        smo.SVCCV({"C": [1, -1]}).fit(*blobs())
+    with pytest.raises(ValueError, match="Invalid parameter 'width'"):
+        smo.SVCCV({"width": [1]}).fit(*blobs())
