@@ -11,7 +11,7 @@ ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
 	test-packages clean
 
 demo: .venv/installed
-	"$(BIN)/python" examples/digits.py
+	"$(BIN)/smo" demo
 
 test: test-cpp test-python
 

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from smo import kernels
-    from smo._automatic import AutoClassifier, AutoRegressor, train
+    from smo._automatic import AutoClassifier, AutoRegressor
     from smo._classifiers import SVC, NuSVC
+    from smo._files.models import load
     from smo._incremental import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
     from smo._installation import get_cmake_dir, get_include, instruction_set
     from smo._one_class import OneClassSVM
     from smo._regressors import SVR, NuSVR
     from smo._search import SVCCV, SVRCV
+    from smo._train import train
 
 __all__ = [
     "SVC",
@@ -33,6 +35,7 @@ __all__ = [
     "get_include",
     "instruction_set",
     "kernels",
+    "load",
     "train",
 ]
 
@@ -50,7 +53,8 @@ _HOMES = {
     "SVRCV": "_search",
     "AutoClassifier": "_automatic",
     "AutoRegressor": "_automatic",
-    "train": "_automatic",
+    "train": "_train",
+    "load": "_files.models",
     "get_cmake_dir": "_installation",
     "get_include": "_installation",
     "instruction_set": "_installation",

@@ -10,9 +10,9 @@ from sklearn.utils import assert_all_finite
 
 from smo import _core, kernels
 from smo._base import KernelMachine
-from smo._inputs import checked_rows, checked_weights, count_samples
-from smo._kept import Growing, Kept, ObjectStore, positions_in
-from smo._model import Model, indexable
+from smo._inputs import checked_rows, checked_weights, count_samples, rows_of, with_width
+from smo._kept import Growing, Kept, ObjectStore, SparseStore, positions_in
+from smo._model import indexable
 from smo._rules import check_parameters
 from smo._running import fit_runner, runner
 from smo._training import (
@@ -62,6 +62,7 @@ class AdaptiveMachine(KernelMachine):
     """Keeps its training samples, and the exact optimum on them as they come and go."""
 
     _learning_: Learning
+    n_features_in_: int
     tol: float
     verbose: bool
     strategy: str
@@ -162,6 +163,8 @@ class AdaptiveMachine(KernelMachine):
             raise ValueError(
                 "An incremental estimator cannot use a precomputed kernel; pass it as a function."
             )
+        if "index_base_" in vars(self):
+            return self._stretch(rows_of(X))
         if not takes_objects(self.kernel):
             return checked_rows(self, X, reset=afresh)
         count_samples(X)
@@ -170,6 +173,18 @@ class AdaptiveMachine(KernelMachine):
             isinstance(X, np.ndarray) and X.ndim > 1 and X.dtype.kind in "biuf"
         )
         return X if is_table else list(X)
+
+    def _stretch(self, X: Data) -> Data:
+        """Rows from LIBSVM's files have no fixed number of features, so the kept ones may widen."""
+        kept = self._learning_.kept
+        width = self.n_features_in_ = max(self.n_features_in_, X.shape[1])
+        if isinstance(kept.samples, SparseStore) and width > kept.samples.width:
+            self._learning_ = replace(
+                self._learning_, kept=replace(kept, samples=replace(kept.samples, width=width))
+            )
+            if self.__sklearn_is_fitted__():
+                self._model_ = self._model.stretched(X)[0]
+        return with_width(X, width)
 
     def _admit(
         self, X: Data, y: Any, sample_weight: Any, afresh: bool
@@ -283,7 +298,7 @@ class AdaptiveMachine(KernelMachine):
         self.__dict__.pop("_model_", None)
         if expansion is not None and weights.any():
             model = bound.model_of(expansion)
-            self._model_: Model = replace(model, support=kept.ids.values[model.support])
+            self._model_ = replace(model, support=kept.ids.values[model.support])
             support = np.sort(self._model_.support)
         kept = replace(
             kept, targets=Growing(targets.values), margins=Growing(margins), noise=Growing(noise)

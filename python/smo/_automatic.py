@@ -1,8 +1,9 @@
-"""From raw data to a good model in one call."""
+"""Preparation, search and model as one estimator on raw rows."""
 
 import warnings
-from collections.abc import Hashable, Mapping
-from typing import Any, ClassVar, Literal, Self
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,24 +14,28 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from smo._base import Atomic
-from smo._columns import as_numbers, as_text
+from smo._columns import as_numbers
+from smo._incremental import IncrementalSVC, IncrementalSVR
 from smo._inputs import checked_labels, checked_weights, count_samples, take_samples
 from smo._model import indexable
 from smo._preparation import SparsePreparation, TablePreparation
 from smo._rules import check_parameters
 from smo._search import SVCCV, SVRCV
+from smo._targets import has_target
 from smo._types import Data, Floats, Integers, Labels
 
 #: Giving any of these settles the model, so there is no search.
-_MODEL_PARAMETERS = {"kernel", "C", "gamma", "degree", "coef0", "epsilon"}
+MODEL_PARAMETERS = {"kernel", "C", "gamma", "degree", "coef0", "epsilon"}
 _FOLDS = 5
 
 
-class _Automatic(Atomic):
-    """Preparation, search and model as one estimator on raw rows. ``smo.train`` makes these."""
+class _Automatic(Atomic, ABC):
+    """The parameters are ``smo.train``'s; with ``incremental``, ``partial_fit`` adds raw rows."""
 
     _search: ClassVar[type[SVCCV] | type[SVRCV]]
+    _incremental: ClassVar[type[IncrementalSVC] | type[IncrementalSVR]]
     tune: bool
+    incremental: bool
     params: Mapping[str, Any] | None
     search_rows: int
     max_time: float | None
@@ -42,6 +47,7 @@ class _Automatic(Atomic):
         params: Mapping[str, Any] | None = None,
         search_rows: int = 4000,
         max_time: float | None = None,
+        incremental: bool = False,
     ) -> None:
         self._store(locals())
 
@@ -58,6 +64,16 @@ class _Automatic(Atomic):
         check_parameters(self)
         with self._refitting() as twin:
             twin._fit(indexable(X), y, sample_weight)
+        return self
+
+    @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+        """Add raw rows. The preparation and the parameters stay those of the first fit."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        X, y, weights, given = _with_targets(indexable(X), y, sample_weight)
+        self.estimator_.partial_fit(self._prepared(X), self._encode(y), weights)
+        self.rows_: tuple[int, int] = (self.rows_[0] + len(y), self.rows_[1] + given)
         return self
 
     def __str__(self) -> str:
@@ -93,35 +109,29 @@ class _Automatic(Atomic):
             )
         return "\n".join(lines)
 
-    def _encode(self, y: Labels) -> tuple[Labels, Floats]:
-        """The targets for the estimator, and the same as numbers."""
-        raise NotImplementedError
+    @abstractmethod
+    def _learn_targets(self, y: Labels) -> Floats:
+        """Settle how targets are encoded, and return them as plain numbers."""
+
+    @abstractmethod
+    def _encode(self, y: Labels) -> Labels:
+        """The targets for the inner estimator."""
+
+    def _inner_class(self) -> Any:
+        return self._incremental if self.incremental else self._search._plain
 
     def _prepared(self, X: Data) -> Data:
         check_is_fitted(self)
-        return self.preparation_.transform(
-            X if sp.issparse(X) == self._sparse_ or self._sparse_ else X.toarray()
-        )
+        return self.preparation_.transform(X)
 
     def _fit(self, X: Data, y: Any, sample_weight: Any) -> None:
-        if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        y, count = column_or_1d(np.asarray(y), warn=True), count_samples(X)
-        if len(y) != count:
-            raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
-        weights = (
-            checked_weights(sample_weight, count) if sample_weight is not None else np.ones(count)
-        )
-        known = np.flatnonzero(_is_known(y))
-        if len(known) < 2:
-            raise ValueError(f"At least 2 rows need a target; got {len(known)} sample(s).")
-        if len(known) < count:
-            X, y, weights = take_samples(X, known), y[known], weights[known]
-        self.rows_ = (len(known), count)
-        y, numbers = self._encode(y)
-
-        self._sparse_ = sp.issparse(X)
-        self.preparation_ = (SparsePreparation() if self._sparse_ else TablePreparation()).fit(
+        X, y, weights, count = _with_targets(X, y, sample_weight)
+        if len(y) < 2:
+            raise ValueError(f"At least 2 rows need a target; got {len(y)} sample(s).")
+        self.rows_ = (len(y), count)
+        numbers = self._learn_targets(y)
+        y = self._encode(y)
+        self.preparation_ = (SparsePreparation if sp.issparse(X) else TablePreparation).of(
             X, numbers
         )
         self.n_features_in_ = X.shape[1] if hasattr(X, "shape") else len(X[0])
@@ -130,10 +140,10 @@ class _Automatic(Atomic):
         rows = self.preparation_.transform(X)
 
         given = dict(self.params or {})
-        self.estimator_: Any = self._search._plain().set_params(**given)
+        self.estimator_: Any = self._inner_class()().set_params(**given)
         self.search_: Any = None
         self.best_params_, self.best_score_ = (
-            {k: v for k, v in given.items() if k in _MODEL_PARAMETERS},
+            {k: v for k, v in given.items() if k in MODEL_PARAMETERS},
             float("nan"),
         )
         if self.tune and not self.best_params_:
@@ -165,18 +175,20 @@ class _Automatic(Atomic):
         self.best_params_, self.best_score_ = search.best_params_, search.best_score_
 
 
-def _is_known(y: Labels) -> Labels:
-    if y.dtype.kind in "biu":
-        return np.ones(len(y), bool)
-    if y.dtype.kind == "f":
-        return np.asarray(~np.isnan(y))
-    # Words such as "none" and "NA" may be real labels, so only cells that hold no word are missing.
-    return np.array(
-        [
-            cell.strip() not in ("", "?") if isinstance(cell, str) else bool(word)
-            for cell, word in zip(y, as_text(y), strict=True)
-        ]
-    )
+def _with_targets(X: Data, y: Any, sample_weight: Any) -> tuple[Data, Labels, Floats, int]:
+    """The rows that have a target, their targets and weights, and how many rows there were."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y, count = column_or_1d(np.asarray(y), warn=True), count_samples(X)
+    if len(y) != count:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
+    weights = np.ones(count) if sample_weight is None else checked_weights(sample_weight, count)
+    known = np.flatnonzero(has_target(y))
+    if len(known) < count:
+        X, y, weights = take_samples(X, known), y[known], weights[known]
+    if y.dtype == object and len(y) and not isinstance(y[0], str):
+        y = np.array(y.tolist())
+    return X, y, weights, count
 
 
 def _subsample(strata: Integers, present: Labels, size: int) -> Integers:
@@ -188,26 +200,36 @@ def _subsample(strata: Integers, present: Labels, size: int) -> Integers:
     return np.sort(order[ranks < np.maximum(2 * _FOLDS, counts * size / len(order))[strata[order]]])
 
 
+def _ordered_bits(bits: Labels) -> Labels:
+    """Makes the bits of floats sort as the floats do. It is its own inverse."""
+    return np.asarray(bits ^ ((bits >> 63) & np.iinfo(np.int64).max))
+
+
 class AutoClassifier(ClassifierMixin, _Automatic):
     """What ``smo.train`` returns for classification."""
 
     _search = SVCCV
+    _incremental = IncrementalSVC
 
-    def _encode(self, y: Labels) -> tuple[Labels, Floats]:
-        y = np.array(y.tolist()) if y.dtype == object and not isinstance(y[0], str) else y
-        if y.dtype.kind == "f":  # Asked for by task=: fractions are then labels like any others.
-            self.classes_, numbers = np.unique(y, return_inverse=True)
-        else:
-            self.classes_, numbers = checked_labels(y, len(y))
-        weighting = (self.params or {}).get("class_weight")
-        self._by_label_ = isinstance(weighting, Mapping)
-        return (y if self._by_label_ else numbers), numbers.astype(np.float64)
+    @property
+    def classes_(self) -> Labels:
+        return self._decode(self.estimator_.classes_)
+
+    def _learn_targets(self, y: Labels) -> Floats:
+        self._fractional_ = y.dtype.kind == "f" and bool((y % 1).any())
+        return checked_labels(self._encode(y), len(y))[1].astype(np.float64)
+
+    def _encode(self, y: Labels) -> Labels:
+        """Classifiers refuse fractions as labels, so those go in as their bit patterns."""
+        return _ordered_bits(y.astype(np.float64).view(np.int64)) if self._fractional_ else y
+
+    def _decode(self, labels: Labels) -> Labels:
+        return _ordered_bits(labels).view(np.float64) if self._fractional_ else labels
 
     def predict(self, X: Data) -> Labels:
         """Return the class of each raw row."""
         rows = self._prepared(X)
-        found = self.estimator_.predict(rows)
-        return np.asarray(found if self._by_label_ else self.classes_[found])
+        return self._decode(self.estimator_.predict(rows))
 
     def decision_function(self, X: Data) -> Floats:
         """Return the scores of each raw row, as ``SVC`` does."""
@@ -221,102 +243,31 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         return np.asarray(self.estimator_.predict_proba(rows))
 
 
+def _quantities(y: Labels) -> Floats:
+    try:
+        values = as_numbers(y)
+    except ValueError as error:
+        raise ValueError(f"Regression needs a target of numbers: {error}.") from None
+    if not np.isfinite(values).all():
+        raise ValueError("y contains NaN or infinity.")
+    return values
+
+
 class AutoRegressor(RegressorMixin, _Automatic):
     """What ``smo.train`` returns for regression."""
 
     _search = SVRCV
+    _incremental = IncrementalSVR
 
-    def _encode(self, y: Labels) -> tuple[Labels, Floats]:
-        try:
-            values = as_numbers(y)
-        except ValueError as error:
-            raise ValueError(f"Regression needs a target of numbers: {error}.") from None
-        if not np.isfinite(values).all():
-            raise ValueError("y contains NaN or infinity.")
+    def _learn_targets(self, y: Labels) -> Floats:
+        values = _quantities(y)
         self.target_mean_, self.target_scale_ = float(values.mean()), float(values.std()) or 1.0
-        return (values - self.target_mean_) / self.target_scale_, values
+        return values
+
+    def _encode(self, y: Labels) -> Labels:
+        return (_quantities(y) - self.target_mean_) / self.target_scale_
 
     def predict(self, X: Data) -> Floats:
         """Return the value for each raw row, in the target's own unit."""
         rows = self._prepared(X)
         return np.asarray(self.estimator_.predict(rows) * self.target_scale_ + self.target_mean_)
-
-
-def _holds_quantities(y: Any) -> bool:
-    """Fractions are quantities. So are whole numbers of many values, unless each is well filled."""
-    if str(getattr(y, "dtype", "")) in ("category", "bool", "boolean"):
-        return False
-    try:
-        values = as_numbers(np.ravel(y))
-    except ValueError:
-        return False
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) <= 2:
-        return False
-    few = len(distinct) <= min(20, counts.sum() / 2)
-    return bool((distinct % 1).any() or not (few or counts.min() >= max(5, counts.mean() / 5)))
-
-
-def train(
-    X: Data,
-    y: Any = None,
-    *,
-    target: Hashable | None = None,
-    task: Literal["classification", "regression"] | None = None,
-    tune: bool = True,
-    sample_weight: Any = None,
-    search_rows: int = 4000,
-    max_time: float | None = None,
-    quiet: bool = False,
-    **params: Any,
-) -> AutoClassifier | AutoRegressor:
-    """Prepare raw data, choose a kernel, and return a predictor that takes raw rows.
-
-    Parameters
-    ----------
-    X : data frame, array, nested lists or sparse matrix
-        May hold text and missing cells.
-    y : array, optional
-        The targets. Give this or ``target``.
-    target : column name, optional
-        The column of a data frame to predict.
-    task : 'classification' or 'regression', optional
-        By default it is told from the targets.
-    tune : bool, default=True
-        Choose the kernel and its parameters by cross-validation.
-    sample_weight : array, optional
-    search_rows : int, default=4000
-        The search uses about this many rows; the model is fitted on all.
-    max_time : float, optional
-        Seconds for the search.
-    quiet : bool, default=False
-        Do not print the summary.
-    **params
-        For ``SVC`` or ``SVR``, on the scaled data. Any of kernel, C, gamma, degree, coef0 and
-        epsilon skips the search.
-
-    Examples
-    --------
-    >>> import smo
-    >>> rows = [[k, "odd" if k % 2 else "even"] for k in range(12)]
-    >>> smo.train(rows, ["no", "yes"] * 6, quiet=True).predict([[None, "odd"]]).tolist()
-    ['yes']
-    """
-    if (y is None) == (target is None):
-        raise ValueError("Give the targets either as y or as target='column', and not both.")
-    if target is not None:
-        names = list(getattr(X, "columns", ()))
-        if target not in names:
-            raise ValueError(f"X has no column {target!r}; its columns are {names}.")
-        X, y = X[[name for name in names if name != target]], X[target]
-    if task not in (None, "classification", "regression"):
-        raise ValueError(
-            f"The 'task' parameter must be 'classification' or 'regression'; got {task!r}."
-        )
-    regression = _holds_quantities(y) if task is None else task == "regression"
-    kind = AutoRegressor if regression else AutoClassifier
-    model = kind(tune=tune, params=params or None, search_rows=search_rows, max_time=max_time)
-    model.fit(X, y, sample_weight)
-    if not quiet:
-        print(model.summary())
-    return model

@@ -1,6 +1,7 @@
 """What every estimator with a fitted model shares: its attributes, and changing them atomically."""
 
 import copy
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
@@ -12,17 +13,35 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from smo import _core, kernels
-from smo._inputs import checked_rows
+from smo._inputs import checked_rows, rows_of
 from smo._model import CallableModel, FeatureModel, Model, PrecomputedModel
 from smo._running import runner
 from smo._types import Data, Floats, Rows
 
 #: What a fit reads or may not overwrite. Other attributes may be a subclass's own, and stay.
-_FITTED = {"_model_", "_learning_", "classes_", "feature_names_in_", "n_features_in_"}
+_FITTED = {
+    "_model_",
+    "_learning_",
+    "classes_",
+    "feature_names_in_",
+    "n_features_in_",
+    "index_base_",
+    "target_name_",
+}
 
 
 class Atomic(BaseEstimator):
-    """An estimator that changes wholly or not at all."""
+    """An estimator that changes wholly or not at all, in memory and on disk."""
+
+    def save(self, path: str | os.PathLike[str], format: str = "smo") -> None:
+        """Write the fitted estimator to a file that ``smo.load`` opens.
+
+        The old file, if any, stays whole until the new one is complete. ``format="libsvm"`` writes
+        a file for ``svm-predict``, or says why this model has none.
+        """
+        from smo._files.models import save  # It needs every estimator, and they need this module.
+
+        save(self, path, format)
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments, unchanged, as scikit-learn requires."""
@@ -69,14 +88,20 @@ class KernelMachine(Atomic):
             )
         return self._model_
 
-    def _queries(self, X: Data) -> Data:
+    def _meeting(self, X: Data) -> tuple[Model, Data]:
+        """The model and checked samples that fit each other."""
         model = self._model
         if isinstance(model, CallableModel):
-            return X
-        return checked_rows(self, X, reset=False, precomputed=isinstance(model, PrecomputedModel))
+            return model, X
+        if "index_base_" in vars(self):  # LIBSVM's files have no fixed number of features.
+            return model.stretched(rows_of(X, finite=isinstance(model, PrecomputedModel)))
+        return model, checked_rows(
+            self, X, reset=False, precomputed=isinstance(model, PrecomputedModel)
+        )
 
     def _decide(self, X: Data) -> Floats:
-        return self._model.decide(self._queries(X), runner(self.n_jobs))
+        model, samples = self._meeting(X)
+        return model.decide(samples, runner(self.n_jobs))
 
     @property
     def _sign(self) -> int:

@@ -24,7 +24,7 @@ def columns_of(X: Data) -> dict[Hashable, Labels]:
             raise ValueError(
                 f"The column {next(n for n in names if names.count(n) > 1)!r} appears twice."
             )
-        return {name: X[name].to_numpy() for name in names}
+        return {name: np.asarray(X[name]) for name in names}
     table = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
     if table.ndim != 2:
         raise ValueError(

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from smo._inputs import occupied_columns
 from smo._trials import Trial, Trials
 from smo._types import Rows
 
@@ -48,9 +49,7 @@ class Scales:
     @classmethod
     def of(cls, X: Rows, y: Any | None) -> "Scales":
         if sp.issparse(X):
-            columns, indices = np.unique(X.indices, return_inverse=True)  # It may have billions.
-            X = sp.csr_array((X.data, indices, X.indptr), shape=(X.shape[0], max(1, len(columns))))
-            means, variances = mean_variance_axis(X, 0)
+            means, variances = mean_variance_axis(occupied_columns(X)[1], 0)
         else:
             means, variances = X.mean(axis=0, dtype=float), X.var(axis=0, dtype=float)
         spread = float(variances.sum()) or 1.0

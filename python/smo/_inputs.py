@@ -146,3 +146,18 @@ def class_weights_of(
     balanced = np.ones(len(classes))
     balanced[present] = totals.sum() / (present.sum() * totals[present])
     return balanced
+
+
+def with_width(rows: Rows, width: int) -> Rows:
+    """As a sparse matrix with that many columns: those added are empty, and those beyond are cut."""
+    rows = sp.csr_array(rows, copy=rows.shape[1] > width)
+    if rows.shape[1] > width:
+        rows.resize(rows.shape[0], width)
+    return sp.csr_array((rows.data, rows.indices, rows.indptr), shape=(rows.shape[0], width))
+
+
+def occupied_columns(rows: Rows) -> tuple[Integers, Rows]:
+    """The columns of a sparse matrix that hold a value, which may be a few among billions."""
+    columns, indices = np.unique(rows.indices, return_inverse=True)
+    shape = (rows.shape[0], max(1, len(columns)))
+    return columns.astype(np.int64), sp.csr_array((rows.data, indices, rows.indptr), shape=shape)

@@ -5,7 +5,7 @@ Signs and layouts are the engine's: see ``cpp/include/smo/model/expansion.hpp``.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from smo import _core
-from smo._inputs import count_samples, take_samples, view_of
+from smo._inputs import count_samples, take_samples, view_of, with_width
 from smo._running import runner
 from smo._types import Data, Floats, Integers, KernelCallable, Rows
 from smo.kernels import Kernel
@@ -50,6 +50,10 @@ class Model(ABC):
     def classify(self, X: Data, run: _core.Runner) -> Integers:
         return self.expansion.vote(self.decide(X, run))
 
+    def stretched(self, X: Rows) -> tuple["Model", Rows]:
+        """This model and X at one width, for a model that takes any."""
+        return self, X
+
     def prepare(self) -> None:  # noqa: B027
         """Do now what the first call of ``decide`` would."""
 
@@ -73,6 +77,12 @@ class FeatureModel(Model):
     def classify(self, X: Rows, run: _core.Runner) -> Integers:
         return self._predictor.classify(view_of(X), run)
 
+    def stretched(self, X: Rows) -> tuple[Model, Rows]:
+        """An absent feature is zero, and an extra one counts in the distance."""
+        if X.shape[1] > self.vectors.shape[1]:
+            return replace(self, vectors=with_width(self.vectors, X.shape[1])), X
+        return self, with_width(X, self.vectors.shape[1])
+
     def prepare(self) -> None:
         self.decide(self.vectors[:1], runner(None))
 
@@ -88,6 +98,9 @@ class PrecomputedModel(Model):
     """Takes kernel values against all the training samples."""
 
     training_size: int
+
+    def stretched(self, X: Rows) -> tuple[Model, Rows]:
+        return replace(self, training_size=max(self.training_size, X.shape[1])), X
 
     def decide(self, X: Rows, run: _core.Runner) -> Floats:
         if X.shape[1] != self.training_size or self.support.max(initial=0) >= X.shape[1]:

@@ -1,62 +1,91 @@
-"""From a raw table to scaled numbers."""
+"""From a raw table to scaled numbers. A fitted preparation is plain data, so that it can be saved."""
 
+from collections import Counter
 from collections.abc import Hashable
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from smo._columns import Kind, as_numbers, as_text, columns_of, kind_of
-from smo._types import Data, Floats, Labels, Rows
+from smo._inputs import occupied_columns
+from smo._kept import positions_in
+from smo._types import Data, Floats, Integers, Labels, Rows
 
-_MOST_CATEGORIES = 200  # In one column; the rarest share one code.
+_MOST_CATEGORIES = 200  # In one column. Rarer values count as never seen.
 
 
+@dataclass(frozen=True)
 class TablePreparation:
     """Numbers get the median where missing, and unit variance. Text gets a column a value."""
 
-    def fit(self, X: Data, y: Floats) -> Self:
+    kinds: dict[Hashable, Kind]
+    by_name: bool
+    medians: Floats
+    means: Floats
+    scales: Floats
+    categories: list[list[str]]
+
+    @classmethod
+    def of(cls, X: Data, y: Floats) -> Self:
         columns = columns_of(X)
-        self.by_name = hasattr(X, "columns")
-        self.kinds: dict[Hashable, Kind] = {
-            name: kind_of(name, cells, y) for name, cells in columns.items()
-        }
-        if not self.named("number") and not self.named("text"):
+        kinds = {name: kind_of(name, cells, y) for name, cells in columns.items()}
+        numbers = [_numbers_in(name, columns[name]) for name in kinds if kinds[name] == "number"]
+        counts = [Counter(as_text(columns[name])) for name in kinds if kinds[name] == "text"]
+        if not numbers and not counts:
             raise ValueError("X has no usable column: each is constant or an identifier.")
-        self._numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-        self._text = OneHotEncoder(
-            handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False
-        )
-        for step, cells in self._parts(columns):
-            step.fit(cells)
-        return self
+        medians = means = scales = np.empty(0)
+        if numbers:
+            imputer = SimpleImputer(strategy="median")
+            scaler = StandardScaler().fit(imputer.fit_transform(np.column_stack(numbers)))
+            medians, means, scales = imputer.statistics_, scaler.mean_, scaler.scale_
+        categories = [
+            sorted(word for word, _ in seen.most_common(_MOST_CATEGORIES)) for seen in counts
+        ]
+        return cls(kinds, hasattr(X, "columns"), medians, means, scales, categories)
 
     def transform(self, X: Data) -> Rows:
-        columns = columns_of(X)
+        columns = columns_of(X.toarray() if sp.issparse(X) else X)
         if not (self.by_name and hasattr(X, "columns")):
             if len(columns) != len(self.kinds):
                 raise ValueError(
-                    f"X has {len(columns)} features, but the model is "
-                    f"expecting {len(self.kinds)} features as input."
+                    f"X has {len(columns)} columns, but the model takes {len(self.kinds)}."
                 )
             columns = dict(zip(self.kinds, columns.values(), strict=True))
-        if lacking := [
-            name for name in self.named("number") + self.named("text") if name not in columns
-        ]:
+        if lacking := [n for n in self.named("number") + self.named("text") if n not in columns]:
             raise ValueError(f"X lacks the column {lacking[0]!r}, which the model uses.")
-        return np.hstack([step.transform(cells) for step, cells in self._parts(columns)])
+        parts = []
+        if names := self.named("number"):
+            numbers = np.column_stack([_numbers_in(name, columns[name]) for name in names])
+            parts.append(
+                (np.where(np.isnan(numbers), self.medians, numbers) - self.means) / self.scales
+            )
+        if names := self.named("text"):
+            encoder = OneHotEncoder(
+                categories=self.categories, handle_unknown="ignore", sparse_output=False
+            )
+            parts.append(
+                encoder.fit_transform(np.column_stack([as_text(columns[n]) for n in names]))
+            )
+        return np.hstack(parts)
 
     def named(self, kind: Kind) -> list[Hashable]:
         return [name for name, found in self.kinds.items() if found == kind]
 
-    def _parts(self, columns: dict[Hashable, Labels]) -> list[tuple[Any, Labels]]:
-        numbers = [_numbers_in(name, columns[name]) for name in self.named("number")]
-        text = [as_text(columns[name]) for name in self.named("text")]
-        parts = [(self._numbers, numbers), (self._text, text)]
-        return [(step, np.column_stack(cells)) for step, cells in parts if cells]
+    def checked_width(self) -> int:
+        """The number of prepared columns, or -1 if the parts do not fit together."""
+        numbers = np.array([self.medians, self.means, self.scales], dtype=np.float64)
+        sound = (
+            numbers.shape == (3, len(self.named("number")))
+            and np.isfinite(numbers).all()
+            and (numbers[2] > 0).all()
+        )
+        sound = sound and len(self.categories) == len(self.named("text"))
+        sound = sound and all(words == sorted(set(map(str, words))) for words in self.categories)
+        return numbers.shape[1] + sum(map(len, self.categories)) if sound else -1
 
 
 def _numbers_in(name: Hashable, cells: Labels) -> Floats:
@@ -69,25 +98,34 @@ def _numbers_in(name: Hashable, cells: Labels) -> Floats:
     return numbers
 
 
+@dataclass(frozen=True)
 class SparsePreparation:
     """Each column is divided by its largest size, which keeps the zeros. Missing cells become 0."""
 
-    def fit(self, X: Data, y: Floats) -> Self:
-        X = _filled(X)
-        # Only the columns that occur are looked at, since hashed features may number billions.
-        self._columns, indices = np.unique(X.indices, return_inverse=True)
-        compact = sp.csr_array((X.data, indices, X.indptr), shape=(X.shape[0], len(self._columns)))
-        self._scales = MaxAbsScaler().fit(compact).scale_
-        return self
+    width: int
+    columns: Integers  #: Those that held a value in training, rising.
+    scales: Floats
+
+    @classmethod
+    def of(cls, X: Data, y: Floats) -> Self:
+        columns, compact = occupied_columns(_filled(X))
+        return cls(X.shape[1], columns, MaxAbsScaler().fit(compact).scale_[: len(columns)])
 
     def transform(self, X: Data) -> Rows:
         X = _filled(X)
-        places = np.minimum(np.searchsorted(self._columns, X.indices), len(self._columns) - 1)
-        X.data *= (self._columns[places] == X.indices) / self._scales[places]
+        X.data /= np.r_[self.scales, np.inf][positions_in(self.columns, X.indices)]
         return X
 
     def named(self, kind: Kind) -> list[Hashable]:
         return []
+
+    def checked_width(self) -> int:
+        sound = (
+            self.columns.shape == self.scales.shape
+            and (np.diff(self.columns) > 0).all()
+            and (self.scales > 0).all()
+        )
+        return self.width if sound else -1
 
 
 def _filled(X: Data) -> Rows:

@@ -42,7 +42,7 @@ def test_conventions(estimator, check):
         "_one_class",
         "_incremental",
         "_search",
-        "_automatic",
+        "_train",
     ],
 )
 def test_docstring_examples(module):

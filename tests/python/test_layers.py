@@ -27,9 +27,9 @@ def test_includes_point_down():
 
 
 def test_no_other_solver_is_imported():
-    sources = list(ROOT.glob("python/smo/*.py"))
+    sources = [path for path in ROOT.glob("python/smo/**/*.py") if path.name != "demo.py"]
     assert sources
     for source in sources:
         assert not re.search(
-            r"^\s*(from|import) (sklearn\.svm|libsvm)", source.read_text("utf-8"), re.M
+            r"^\s*(from|import) (sklearn(\.| import )svm|libsvm)", source.read_text("utf-8"), re.M
         ), source

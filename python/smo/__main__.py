@@ -1,0 +1,3 @@
+from smo._command import main
+
+raise SystemExit(main())

@@ -1,0 +1,73 @@
+"""Saving and loading, in either format."""
+
+import os
+import struct
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from smo._files import consistency, libsvm_model, native
+from smo._files.atomic import PathLike, replacing
+
+#: What a file of the wrong shape can provoke in the libraries that take it apart.
+_DAMAGE = (
+    ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError, EOFError,
+    OSError, SyntaxError, struct.error, zipfile.BadZipFile,
+)  # fmt: skip
+
+
+def save(estimator: Any, path: PathLike, format: str) -> None:
+    if format not in ("smo", "libsvm"):
+        raise ValueError(f"The 'format' parameter must be 'smo' or 'libsvm'; got {format!r}.")
+    if "_learning_" not in vars(
+        estimator
+    ):  # It may have forgotten everything, and still count ids.
+        check_is_fitted(estimator)
+    with replacing(path) as file:
+        if format == "smo":
+            native.write(estimator, file)
+        else:
+            file.write(libsvm_model.text_of(estimator).encode())
+
+
+def load(
+    path: PathLike,
+    *,
+    kernel: Callable[..., Any] | None = None,
+    scoring: Callable[..., Any] | None = None,
+) -> Any:
+    """Return the estimator in a file written by ``save`` or by LIBSVM. Loading runs no code.
+
+    Parameters
+    ----------
+    path : str or path
+    kernel, scoring : callable, optional
+        A file cannot hold a Python function, so a model that uses one is handed it again here.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, inconsistent, newer than this smo, or needs a callable.
+    """
+    with Path(path).open("rb") as file:
+        start = file.read(64)
+        file.seek(0)
+        try:
+            if start.startswith(native.MAGIC):
+                estimator = native.read(file, {"kernel": kernel, "scoring": scoring})
+            elif b"svm_type" in start:
+                estimator = libsvm_model.read(file.read().decode("utf-8-sig"))
+            else:
+                raise ValueError("it is neither smo's format nor LIBSVM's")
+            consistency.check(estimator)
+        except native.NeedsArgumentError as error:
+            raise ValueError(f"{os.fspath(path)} cannot be loaded. {error}") from None
+        except _DAMAGE as error:
+            cause = "it is cut short or corrupt" if isinstance(error, zipfile.BadZipFile) else error
+            if isinstance(error, KeyError):
+                cause = f"{error} is missing or unknown"
+            raise ValueError(f"{os.fspath(path)} is not a sound model: {cause}") from error
+    return estimator

@@ -1,0 +1,128 @@
+"""CSV and TSV files. DuckDB detects the dialect; cells stay text until their column is judged."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from smo._columns import as_text
+from smo._types import Labels
+
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,?\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+#: A number with a unit, a sign or grouping that float() does not know.
+_DECORATED = re.compile(
+    r"[(+\-\u2212]?\s?[$\u20ac\u00a3]?\s?-?\d[\d\s.,'\u2019]*[%$\u20ac\u00a3)\-]?"
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The little of a data frame that ``smo.train`` needs."""
+
+    cells: dict[str, Labels]
+    has_header: bool = True
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(next(iter(self.cells.values()), ())), len(self.cells)
+
+    def __getitem__(self, key: Any) -> Any:
+        """A column by name, columns by a list of names, or rows by an array."""
+        if isinstance(key, str):
+            return self.cells[key]
+        if isinstance(key, list):
+            return Frame({name: self.cells[name] for name in key})
+        return Frame({name: column[key] for name, column in self.cells.items()})
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, in any letter case."""
+        alike = [known for known in self.cells if known.casefold() == name.strip().casefold()]
+        return name if name in self.cells else next(iter(alike), None)
+
+
+def parse(text: str) -> Frame:
+    """Without a header, columns are named 1, 2, 3, ..."""
+    # DuckDB is given a copy, so that it reads this text and nothing that a file's name could mean.
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        copy = Path(folder, "table.csv")
+        copy.write_text(
+            "\n".join(line for line in text.split("\n") if line.strip(",;\t |")) + "\n", "utf-8"
+        )
+        options = "nullstr = ['', 'NA', 'N/A', '?'], comment = ''"
+        try:
+            sniffed = database.execute(
+                f"SELECT HasHeader, Delimiter, SkipRows FROM sniff_csv(?, {options})", [str(copy)]
+            )
+            has_header, delimiter, skipped = sniffed.fetchall()[0]
+            query = f"SELECT * FROM read_csv(?, all_varchar = true, header = {has_header}, skip = {skipped}, comment = '')"
+            columns = database.execute(query, [str(copy)]).fetchnumpy()
+        except duckdb.Error as error:
+            raise ValueError(
+                f"it cannot be read as a table: {' '.join(str(error).replace(str(copy), '').split())[:200]}"
+            ) from None
+    if len(columns) < 2 and re.search(r"[,;\t]", text):
+        raise ValueError(
+            f"line {_uneven_line(text)}: the rows do not all have the same number of cells"
+        )
+    if skipped > max(5, len(next(iter(columns.values()))) // 10):
+        raise ValueError(
+            f"line {_uneven_line(text)}: the rows do not all have the same number of cells"
+        )
+    names = (
+        [name.strip() for name in columns]
+        if has_header
+        else [str(k + 1) for k in range(len(columns))]
+    )
+    cells = (np.ma.filled(np.ma.asarray(column, object), "") for column in columns.values())
+    return Frame(
+        {
+            name: _numbers_plain(name, column, delimiter)
+            for name, column in zip(names, cells, strict=True)
+        },
+        has_header,
+    )
+
+
+def _uneven_line(text: str) -> int:
+    """For the message only: the first line with an unusual number of separators."""
+    counts = {
+        number: len(re.findall(r"[,;\t]", line))
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip()
+    }
+    usual = np.bincount(list(counts.values())).argmax()
+    return next((number for number, count in counts.items() if count != usual), 1)
+
+
+def _numbers_plain(name: str, cells: Labels, delimiter: str) -> Labels:
+    """Decimal commas become points. Numbers in any other dress are refused, not taken for text."""
+    words = [word for word in set(as_text(np.array(list(set(cells)), object))) if word]
+    odd = sorted(word for word in words if not _is_number(word))
+    if not odd or not all(map(_DECORATED.fullmatch, odd)):
+        return cells
+    if all(map(_DECIMAL_COMMA.fullmatch, words)) and (
+        delimiter == ";" or not all(map(_THOUSANDS.fullmatch, odd))
+    ):
+        return np.array([cell.replace(",", ".") for cell in cells], object)
+    if all(re.fullmatch(r"\d+\.\d+\.\d+(\.\d+)?|\d+( \d+)+", word) for word in words):
+        return cells  # Dates, versions or codes.
+    raise ValueError(
+        f"the column {name!r} has the number {odd[0]!r}; write it plainly, without units or grouping"
+    )
+
+
+def _is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
