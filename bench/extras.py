@@ -1,7 +1,11 @@
 """Measurements beside the main table. Name the ones to run; the default is all."""
 
 import argparse
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
+from contextlib import chdir
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +15,7 @@ from typing import Any
 import numpy as np
 import sklearn.svm
 from sklearn.base import clone
-from sklearn.datasets import load_svmlight_file
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import minmax_scale
@@ -170,32 +174,74 @@ def _guide(folder: Path, name: str, features: int | None = None) -> tuple[Any, A
     return X.toarray(), y
 
 
-def _grid_time(folder: Path, name: str, library: str) -> float:
-    if name == "svmguide1":
-        X, y = _guide(folder, name)
-        X = minmax_scale(X, (-1, 1))
-    else:
-        work = named(folder, name, rows=5000)
-        X, y = work.X, work.y
-    grid = {"C": 4.0 ** np.arange(-2, 5), "gamma": 4.0 ** np.arange(-5, 2)}
-    if library == "SVCCV":
-        return best_time(lambda: smo.SVCCV(grid).fit(X, y), 1)[0]
-    contender = CONTENDERS[library]
-    make = contender.maker("SVC", {})
+def _search_time(library: str, X: Any, y: Any, grid: dict[str, Any] | None) -> float:
+    """Of GridSearchCV on two processes; or without a grid, of one fit."""
+    make, X = CONTENDERS[library].maker("SVC", {}), CONTENDERS[library].prepare(X)
     assert make is not None
-    X = contender.prepare(X)
+    if grid is None:
+        return best_time(lambda: make().set_params(C=4, gamma=1 / 16).fit(X, y), 0.3)[0]
     GridSearchCV(make(), {"C": [1]}, n_jobs=2).fit(X, y)  # Starts the workers.
     return _seconds(GridSearchCV(make(), grid, n_jobs=2).fit, X, y)
 
 
 def grid(folder: Path) -> None:
     """Seconds for 7 x 7 values of C and gamma on 5 folds: SVCCV, and GridSearchCV(n_jobs=2)."""
-    libraries = ["SVCCV", "smo", "scikit-learn", "intelex-32"]
+    values = {"C": 4.0 ** np.arange(-2, 5), "gamma": 4.0 ** np.arange(-5, 2)}
+    X, y = _guide(folder, "svmguide1")
+    problems = {"svmguide1": (minmax_scale(X, (-1, 1)), y)}
+    for name, workload in [("magic", "magic-large-c"), ("letter", "letter")]:
+        work = named(folder, workload, rows=5000)
+        problems[name] = work.X, work.y
     rows = []
-    for name, workload in [("svmguide1",) * 2, ("magic", "magic-large-c"), ("letter",) * 2]:
-        ours, plain, *peers = (_grid_time(folder, workload, library) for library in libraries)
-        rows.append([name, ours, plain, *peers, plain / ours, min(peers) / ours])
-    print_table(["Data", *libraries, "Against smo.SVC", "Against the fastest peer"], rows)
+    for name, (X, y) in problems.items():
+        # Each of the two processes has one core, on which a threaded peer takes twice as long.
+        single = {
+            "scikit-learn": _search_time("scikit-learn", X, y, None),
+            "intelex-32": 2 * _search_time("intelex-32", X, y, None),
+        }
+        peer = min(single, key=single.__getitem__)
+        ours = best_time(partial(smo.SVCCV(values).fit, X, y), 1)[0]
+        plain, theirs = (_search_time(library, X, y, values) for library in ("smo", peer))
+        rows.append([name, ours, plain, plain / ours, peer, theirs, theirs / ours])
+    print_table(
+        ["Data", "SVCCV", "Over smo.SVC", "Ratio", "Fastest peer", "Over it", "Ratio"], rows
+    )
+
+
+def files(folder: Path) -> None:
+    """Whole processes on adult, beside Debian's libsvm-tools; and a model of 100 MB."""
+    work = named(folder, "adult")
+    smo_command = [sys.executable, "-m", "smo"]
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        dump_svmlight_file(work.X, work.y, "train", zero_based=False)
+        dump_svmlight_file(work.X_test, work.y_test, "test", zero_based=False)
+
+        def run(*command: str) -> float:
+            return best_time(partial(subprocess.run, command, check=True, capture_output=True), 2)[
+                0
+            ]
+
+        rows = []
+        for verb, before, after in [
+            ("train", ["-m", "2000", "-g", "0.05", "train"], []),
+            ("predict", ["test"], ["out"]),
+        ]:
+            ours = run(*smo_command, verb, *before, "ours", *after)
+            theirs = run(f"svm-{verb}", *before, "theirs", *after)
+            rows.append([verb, ours, theirs, theirs / ours])
+        print_table(["Command", "smo s", "LIBSVM s", "Ratio"], rows)
+
+        X = np.random.default_rng(0).standard_normal((6600, 2000))
+        model = smo.SVC().fit(X, np.arange(len(X)) % 2)
+        times = [
+            _seconds(model.save, "large"),
+            _seconds(smo.load, "large"),
+            run(*smo_command, "--help"),
+        ]
+        print_table(
+            ["Model MB", "Save s", "Load s", "--help s"],
+            [[Path("large").stat().st_size / 1e6, *times]],
+        )
 
 
 def one_call(folder: Path) -> None:
@@ -211,7 +257,18 @@ def one_call(folder: Path) -> None:
     print_table(["Data", "Seconds", "Kernel", "Accuracy", "Tuned, in the guide"], rows)
 
 
-MEASUREMENTS = [platt, memory, callables, probability, kernels, one_row, updates, grid, one_call]
+MEASUREMENTS = [
+    platt,
+    memory,
+    callables,
+    probability,
+    kernels,
+    one_row,
+    updates,
+    grid,
+    one_call,
+    files,
+]
 
 
 def main() -> None:
@@ -225,7 +282,7 @@ def main() -> None:
     print(f"{machine()}\n")
     for name in options.names or by_name:
         print(f"{name}: {by_name[name].__doc__}\n")
-        by_name[name](options.data)
+        by_name[name](options.data.resolve())
 
 
 if __name__ == "__main__":

@@ -10,8 +10,15 @@ from sklearn.utils import assert_all_finite
 
 from smo import _core, kernels
 from smo._base import KernelMachine
-from smo._inputs import checked_rows, checked_weights, count_samples, rows_of, with_width
-from smo._kept import Growing, Kept, ObjectStore, SparseStore, positions_in
+from smo._inputs import (
+    checked_rows,
+    checked_weights,
+    count_samples,
+    rows_of,
+    take_samples,
+    with_width,
+)
+from smo._kept import Growing, Kept, SparseStore, positions_in
 from smo._model import indexable
 from smo._rules import check_parameters
 from smo._running import fit_runner, runner
@@ -83,10 +90,12 @@ class AdaptiveMachine(KernelMachine):
 
     def forget(self, ids: Any) -> Self:
         """Remove samples by id, and every trace of them. If this raises, nothing is removed."""
-        check_parameters(self)
-        wanted = np.unique(list(ids) if isinstance(ids, set | frozenset) else ids)
+        self._check(afresh=False)
+        wanted = np.unique(
+            ids if np.asarray(ids).dtype != object else list(np.ravel(ids) if ids is None else ids)
+        )
         if len(wanted) and wanted.dtype.kind not in "iu":
-            raise ValueError(f"Ids must be whole numbers; got {wanted[0].item()!r}.")
+            raise ValueError(f"Ids must be whole numbers; got {wanted.tolist()[0]!r}.")
         slots = self._learning.kept.slots_of(wanted.astype(np.int64))
         if (slots < 0).any():
             raise ValueError(
@@ -118,7 +127,8 @@ class AdaptiveMachine(KernelMachine):
         """The targets as kept, and as the present model knows them."""
         return np.zeros(count), np.zeros(count)
 
-    def _keeps_its_classes(self, kept: Kept, leaving: Integers, arriving: Integers) -> bool:
+    def _recount_classes(self, kept: Kept, leaving: Integers, arriving: Integers) -> bool:
+        """Bring the class sizes up to date, and say whether classes and weights are as before."""
         return True
 
     def _targets_after(self, kept: Kept, staying: Any, weights: Floats) -> tuple[Targets, Floats]:
@@ -141,8 +151,18 @@ class AdaptiveMachine(KernelMachine):
             self._model  # noqa: B018  Raises the usual error.
         return self._learning_
 
-    def _change(self, X: Data, y: Any, sample_weight: Any, afresh: bool) -> Self:
+    def _check(self, afresh: bool) -> None:
         check_parameters(self)
+        if afresh:
+            return
+        learning = self._learning
+        if learning.kernel_is_final and learning.kernel_asked != _description(self):
+            raise ValueError(
+                "The kernel has changed since learning began; call fit to start afresh with it."
+            )
+
+    def _change(self, X: Data, y: Any, sample_weight: Any, afresh: bool) -> Self:
+        self._check(afresh)
         with self._refitting(afresh=afresh) as twin:
             kept, arriving, violated = twin._admit(X, y, sample_weight, afresh)
             leaving = kept.oldest(len(kept) - self.max_samples) if self.max_samples else _NO_SLOTS
@@ -166,8 +186,15 @@ class AdaptiveMachine(KernelMachine):
         if "index_base_" in vars(self):
             return self._stretch(rows_of(X))
         if not takes_objects(self.kernel):
-            return checked_rows(self, X, reset=afresh)
+            return checked_rows(self, X, reset=afresh).astype(np.float64, copy=False)
         count_samples(X)
+        if afresh and hasattr(X, "columns"):
+            self.feature_names_in_ = np.asarray(X.columns, object)
+        if list(getattr(X, "columns", ())) not in (
+            [],
+            list(vars(self).get("feature_names_in_", getattr(X, "columns", ()))),
+        ):
+            raise ValueError("X must have the columns of the first batch, in the same order.")
         X = X.to_numpy() if hasattr(X, "columns") else indexable(X)
         is_table = sp.issparse(X) or (
             isinstance(X, np.ndarray) and X.ndim > 1 and X.dtype.kind in "biuf"
@@ -229,17 +256,13 @@ class AdaptiveMachine(KernelMachine):
         self, kept: Kept, leaving: Integers, arriving: Integers, violated: int
     ) -> _core.Status:
         learning = self._learning_
-        if learning.kernel_is_final and learning.kernel_asked != _description(self):
-            raise ValueError(
-                "The kernel has changed since learning began; call fit to start afresh with it."
-            )
         stands = (
             violated == 0
             and len(learning.standings) > 0
             and learning.standings[:, 2].all()
             and learning.solved_for == self._aims()
             and (positions_in(learning.support, kept.ids.values[leaving]) < 0).all()
-            and self._keeps_its_classes(kept, leaving, arriving)
+            and self._recount_classes(kept, leaving, arriving)
         )
         if stands:
             self._learning_ = replace(learning, kept=kept.without(leaving))
@@ -260,10 +283,10 @@ class AdaptiveMachine(KernelMachine):
     def _adapt(self, kept: Kept, leaving: Integers, first_new: int) -> _core.Status:
         learning = self._learning_
         X = kept.samples.data()
-        if isinstance(kept.samples, ObjectStore) and len(kept.dead) and len(kept):
-            stand_in = X[kept.live()[0]]  # The kernel is shown every slot, with weight or without.
-            for slot in kept.dead:
-                X[slot] = stand_in
+        if takes_objects(self.kernel) and len(kept.dead) and len(kept):
+            shown = np.arange(kept.size)  # A function sees every slot, and may fail on a wiped one.
+            shown[kept.dead] = kept.live()[0]
+            X = take_samples(X, shown)
         kept = kept.without(leaving)
         staying = np.ones(kept.size, bool)
         staying[kept.dead] = False
@@ -338,4 +361,4 @@ def _description(estimator: Any) -> Any:
 def _has_variety(X: Data, weights: Floats) -> bool:
     """Whether two rows with weight differ."""
     rows = np.flatnonzero(weights)
-    return any(abs(X[[row]] - X[rows[:1]]).sum() > 0 for row in rows[1:])
+    return bool((X[rows[1:]] != X[rows[:-1]]).sum())

@@ -21,7 +21,7 @@ from smo._model import indexable
 from smo._preparation import SparsePreparation, TablePreparation
 from smo._rules import check_parameters
 from smo._search import SVCCV, SVRCV
-from smo._targets import has_target
+from smo._targets import as_array, has_target
 from smo._types import Data, Floats, Integers, Labels
 
 #: Giving any of these settles the model, so there is no search.
@@ -179,7 +179,7 @@ def _with_targets(X: Data, y: Any, sample_weight: Any) -> tuple[Data, Labels, Fl
     """The rows that have a target, their targets and weights, and how many rows there were."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y, count = column_or_1d(np.asarray(y), warn=True), count_samples(X)
+    y, count = column_or_1d(as_array(y), warn=True), count_samples(X)
     if len(y) != count:
         raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
     weights = np.ones(count) if sample_weight is None else checked_weights(sample_weight, count)
@@ -188,6 +188,7 @@ def _with_targets(X: Data, y: Any, sample_weight: Any) -> tuple[Data, Labels, Fl
         X, y, weights = take_samples(X, known), y[known], weights[known]
     if y.dtype == object and len(y) and not isinstance(y[0], str):
         y = np.array(y.tolist())
+        y = y.astype(str) if y.dtype == object else y  # Intervals and the like.
     return X, y, weights, count
 
 
@@ -230,6 +231,11 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         """Return the class of each raw row."""
         rows = self._prepared(X)
         return self._decode(self.estimator_.predict(rows))
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows that have a target."""
+        X, y, weights, _ = _with_targets(indexable(X), y, sample_weight)
+        return float(np.average(self.predict(X) == y, weights=weights))
 
     def decision_function(self, X: Data) -> Floats:
         """Return the scores of each raw row, as ``SVC`` does."""

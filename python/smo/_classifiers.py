@@ -28,11 +28,11 @@ class Voting(ClassifierMixin, KernelMachine):
 
     def predict(self, X: Data) -> Labels:
         """Return the class of each sample."""
-        model, samples = self._meeting(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(self.classes_) > 2:
+        if self.break_ties and len(self._model.class_sizes) > 2:
             return np.asarray(self.classes_[self.decision_function(X).argmax(axis=1)])
+        model, samples = self._meeting(X)
         return self.classes_.take(model.classify(samples, runner(self.n_jobs)))
 
     def decision_function(self, X: Data) -> Floats:

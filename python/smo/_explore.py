@@ -27,7 +27,7 @@ _FAMILIES: list[dict[str, Any]] = [
 _LINEAR, _RBF = 0, 1
 _COARSE = 2
 _FIRST_COST, _LEAST_CLIMB, _FURTHEST = -2, 4, 20
-#: A gain in score below this is not worth a further step in C.
+#: A gain below this share of the score is not worth a further step in C.
 _WORTHWHILE = 5e-4
 _MOST_WALKS = 8
 
@@ -104,7 +104,7 @@ class Explorer:
 
         def merit(point: Point) -> tuple[bool, float]:
             trial = self._tried[point]
-            return trial.converged, round(np.nan_to_num(trial.score, nan=-np.inf), 10)
+            return trial.converged, float(f"{trial.score:.10g}")  # Equal but for rounding is a tie.
 
         return max(sorted(self._tried), key=merit, default=None)
 
@@ -125,7 +125,8 @@ class Explorer:
                 seen.append(trial.score if trial else -np.inf)
                 # At first a small C may predict one class only, and show no gain for a while.
                 risen = point.cost >= start.cost - _FIRST_COST + _LEAST_CLIMB
-                stale = risen and max(seen[-2:]) < max(seen[:-2]) + _WORTHWHILE
+                before = max(seen[:-2], default=-np.inf)
+                stale = risen and not max(seen[-2:]) > before + _WORTHWHILE * abs(before)
                 if stale or not trial or not trial.converged or point.cost >= _FURTHEST:
                     del histories[start]
 

@@ -1,7 +1,6 @@
 """Estimators that add and forget samples exactly. They keep their training rows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from smo import _core
 from smo._adaptive import AdaptiveMachine
 from smo._classifiers import Voting
-from smo._inputs import checked_labels, checked_values, class_weights_of
+from smo._inputs import checked_labels, checked_values, class_weights_of, only_for
 from smo._kept import Kept, positions_in
 from smo._manual import documented
 from smo._one_class import Enclosing
@@ -71,7 +70,7 @@ class IncrementalSVC(Voting, AdaptiveMachine):
         kept = np.where(is_new, len(classes) + is_new.cumsum() - 1, known)
         return kept[numbers].astype(np.float64), known[numbers].astype(np.float64)
 
-    def _keeps_its_classes(self, kept: Kept, leaving: Integers, arriving: Integers) -> bool:
+    def _recount_classes(self, kept: Kept, leaving: Integers, arriving: Integers) -> bool:
         size = len(self._labels_)
         if size > len(self.classes_) or self.class_weight == "balanced":
             return False
@@ -92,14 +91,11 @@ class IncrementalSVC(Voting, AdaptiveMachine):
         self.classes_ = self._labels_ = classes
         self._counts_ = np.bincount(numbers[staying], minlength=len(classes))
 
-        weighting = self.class_weight
-        if isinstance(weighting, Mapping):  # It may name classes that are still to come.
-            weighting = {label: weighting.get(label, 1.0) for label in classes.tolist()}
         self.class_weight_ = (
-            class_weights_of(weighting, classes, numbers, weights) if len(classes) else np.empty(0)
+            class_weights_of(only_for(classes, self.class_weight), classes, numbers, weights)
+            if len(classes)
+            else np.empty(0)
         )
-        if weighting == "balanced":  # Each sample moves every class's weight.
-            self._learning_ = replace(self._learning_, solved_for=None)
         return Targets(numbers.astype(np.float64), self.class_weight_, classes), earlier.astype(
             np.float64
         )
@@ -109,6 +105,8 @@ class IncrementalSVC(Voting, AdaptiveMachine):
         size = max(2, len(self.classes_))
         present = np.bincount(targets.values.astype(int), weights, size) > 0
         present[: len(self.classes_)] &= self.class_weight_ > 0
+        if weights.any() and not present.any():
+            raise ValueError("Invalid input - all samples have zero or negative weights.")
         if present.sum() > 1:
             return None
         first, second = np.triu_indices(size, 1)
@@ -125,9 +123,12 @@ class IncrementalSVC(Voting, AdaptiveMachine):
 
     def _aims(self) -> Any:
         weighting = self.class_weight
+        named = repr(dict(weighting) if isinstance(weighting, Mapping) else weighting)
+        # Balanced weights move with every sample, so then the weights themselves are compared.
         return [
             super()._aims(),
-            repr(dict(weighting) if isinstance(weighting, Mapping) else weighting),
+            named,
+            self.class_weight_.tolist() if weighting == "balanced" else None,
         ]
 
 

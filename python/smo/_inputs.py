@@ -60,6 +60,8 @@ def view_of(rows: Rows) -> _core.Matrix:
 
 
 def count_samples(X: Data) -> int:
+    if isinstance(X, Mapping):
+        raise ValueError("X must be a sequence of samples, not a dict; make a data frame of it.")
     try:
         return int(X.shape[0]) if hasattr(X, "shape") else len(X)
     except (TypeError, IndexError):
@@ -129,6 +131,13 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
     if not np.isfinite(weights).all():
         raise ValueError("sample_weight contains NaN or infinity.")
     return np.maximum(weights, 0)
+
+
+def only_for(classes: Labels, class_weight: Any) -> Any:
+    """Class weights without the entries for classes that are not among these."""
+    if not isinstance(class_weight, Mapping):
+        return class_weight
+    return {label: class_weight.get(label, 1.0) for label in classes.tolist()}
 
 
 def class_weights_of(

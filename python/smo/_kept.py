@@ -32,7 +32,7 @@ class Growing:
 
     def extended(self, values: NDArray[Any]) -> "Growing":
         size = self._size + len(values)
-        if size > len(self._buffer):
+        if size > len(self._buffer) or not np.can_cast(values.dtype, self._buffer.dtype):
             return Growing(np.concatenate([self.values, values]))
         self._buffer[self._size : size] = values
         longer = object.__new__(Growing)
@@ -110,7 +110,7 @@ def store_of(X: Data) -> Store:
         values, indices, starts = map(Growing, nothing)
         return SparseStore(values, indices, starts, X.shape[1]).extended(X)
     if isinstance(X, np.ndarray):
-        return DenseStore(Growing(X.astype(np.float64, copy=False)))
+        return DenseStore(Growing(X))
     return ObjectStore(Growing(np.empty(0, object))).extended(X)
 
 

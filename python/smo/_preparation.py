@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from smo._columns import Kind, as_numbers, as_text, columns_of, kind_of
+from smo._columns import Kind, as_numbers, as_categories, columns_of, kinds_of
 from smo._inputs import occupied_columns
 from smo._kept import positions_in
 from smo._types import Data, Floats, Integers, Labels, Rows
@@ -32,9 +32,9 @@ class TablePreparation:
     @classmethod
     def of(cls, X: Data, y: Floats) -> Self:
         columns = columns_of(X)
-        kinds = {name: kind_of(name, cells, y) for name, cells in columns.items()}
+        kinds = kinds_of(X, y)
         numbers = [_numbers_in(name, columns[name]) for name in kinds if kinds[name] == "number"]
-        counts = [Counter(as_text(columns[name])) for name in kinds if kinds[name] == "text"]
+        counts = [Counter(as_categories(columns[name])) for name in kinds if kinds[name] == "text"]
         if not numbers and not counts:
             raise ValueError("X has no usable column: each is constant or an identifier.")
         medians = means = scales = np.empty(0)
@@ -68,7 +68,7 @@ class TablePreparation:
                 categories=self.categories, handle_unknown="ignore", sparse_output=False
             )
             parts.append(
-                encoder.fit_transform(np.column_stack([as_text(columns[n]) for n in names]))
+                encoder.fit_transform(np.column_stack([as_categories(columns[n]) for n in names]))
             )
         return np.hstack(parts)
 
@@ -109,7 +109,9 @@ class SparsePreparation:
     @classmethod
     def of(cls, X: Data, y: Floats) -> Self:
         columns, compact = occupied_columns(_filled(X))
-        return cls(X.shape[1], columns, MaxAbsScaler().fit(compact).scale_[: len(columns)])
+        if len(columns) == 0:
+            raise ValueError("X has no usable column: all its values are zero.")
+        return cls(X.shape[1], columns, MaxAbsScaler().fit(compact).scale_)
 
     def transform(self, X: Data) -> Rows:
         X = _filled(X)

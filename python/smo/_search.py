@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from smo._inputs import (
     checked_labels,
     checked_values,
     checked_weights,
+    class_weights_of,
     count_samples,
     rows_of,
 )
@@ -55,6 +57,9 @@ class _Search(Atomic):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        with suppress(TypeError, ValueError):  # A bad grid is for fit to explain.
+            kernels = [p.get("kernel") for p in ParameterGrid(self.param_grid)]
+            tags.input_tags.pairwise = all(k == "precomputed" for k in kernels)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -97,6 +102,8 @@ class _Search(Atomic):
 
     def _search(self, X: Data, y: Any, sample_weight: Any, groups: Any) -> None:
         grid = None if self.param_grid is None else list(ParameterGrid(self.param_grid))
+        if grid == []:
+            raise ValueError("The 'param_grid' parameter holds no candidates.")
         objects = grid is not None and all(takes_objects(p.get("kernel")) for p in grid)
         rows = indexable(X) if objects else rows_of(X, finite=True)
         count = count_samples(rows)
@@ -111,22 +118,30 @@ class _Search(Atomic):
         base = self._base()
         if not objects and hasattr(X, "columns"):
             base._names = np.asarray(X.columns, object)  # For kernels that choose columns by name.
+        if is_classifier(
+            self
+        ):  # Folds pass over the classes that they lack, so this is checked here.
+            class_weights_of(base.class_weight, classes, numbers, weights)
         if self.scoring is None and is_classifier(self):
             base.probability = False  # Accuracy has no use for them.
         if grid is None:
             base.max_iter = _STEPS_FOR_EACH_ROW * count + 10_000
         scorer = None if self.scoring is None else self._scorer(base)
         with tqdm(total=0, desc=type(self).__name__, unit="fit", disable=not self.verbose) as bar:
-            trials = Trials(base, (rows, y, weights), splits, scorer, self.max_time, bar)
+            trials = Trials(base, (rows, y, weights, X), splits, scorer, self.max_time, bar)
             if grid is None:
                 best = Explorer(trials, Scales.of(rows, None if is_classifier(self) else y)).run()
                 done = trials.done
             else:
                 done = _run_grid(trials, grid)
-                best = max(done, key=lambda t: np.nan_to_num(t.score, nan=-np.inf), default=None)
+                best = max(done, key=lambda t: t.score, default=None)
         if best is None:
             raise TimeoutError(
                 f"max_time={self.max_time} ended the search before it had scored one candidate."
+            )
+        if best.score == -np.inf:
+            raise ValueError(
+                "No candidate has a defined score: the folds may be too small for this scoring."
             )
         self._report(done, best, trials.fold_count, len(grid or done))
         self.best_estimator_ = self._base().set_params(**clone(best.params, safe=False))
@@ -163,7 +178,7 @@ class _Search(Atomic):
         self.cv_results_ = results | {
             "mean_test_score": means,
             "std_test_score": scores.std(axis=1),
-            "rank_test_score": rankdata(-np.nan_to_num(means, nan=-np.inf), "min").astype(np.int32),
+            "rank_test_score": rankdata([-trial.score for trial in done], "min").astype(np.int32),
             "mean_fit_time": np.array([trial.seconds for trial in done]),
             "converged": np.array([trial.converged for trial in done]),
         }
@@ -183,7 +198,7 @@ def _run_grid(trials: Trials, grid: list[dict[str, Any]]) -> list[Trial]:
             for name, value in trial.params.items()
             if name != "C"
         )
-        on_path = trial.params.get("C", np.inf) != np.inf
+        on_path = trial.params.get("C", np.inf) != np.inf and "max_iter" not in trial.params
         paths.setdefault((key, None if on_path else id(trial)), []).append(trial)
     trials.run(paths)
     return [trial for trial in planned if len(trial.scores) == trials.fold_count]

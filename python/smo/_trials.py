@@ -16,12 +16,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from joblib import Parallel, delayed
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import r2_score
+from sklearn.utils.validation import validate_data
 
 from smo import _core
 from smo._fitting import BatchMachine
-from smo._inputs import count_samples, take_samples
+from smo._inputs import count_samples, only_for, take_samples
 from smo._model import Model
 from smo._rules import check_parameter, check_parameters
 from smo._running import thread_count
@@ -51,7 +52,9 @@ class Trial:
 
     @property
     def score(self) -> float:
-        return float(np.mean(list(self.scores.values())))
+        """The mean, or minus infinity if that is undefined."""
+        mean = float(np.mean(list(self.scores.values())))
+        return -math.inf if math.isnan(mean) else mean
 
 
 @dataclass
@@ -68,6 +71,7 @@ class _Fold:
     X: Data
     y: Labels
     weights: Floats
+    raw: Data  #: X as the caller gave it, for a scorer.
     train: Integers
     test: Integers
 
@@ -112,7 +116,14 @@ class _Climb:
             return outcomes, model
         run = _core.Runner(threads, observe)
         weights = fold.weights_of(fold.train)
-        targets = estimator._read_targets(fold.y[fold.train], len(fold.train), weights)
+        y = fold.y[fold.train]
+        if is_classifier(estimator):
+            if len(classes := np.unique(y)) < 2:
+                raise ValueError(
+                    "A fold has only 1 class to train on; each class needs at least 2 samples."
+                )
+            estimator.set_params(class_weight=only_for(classes, vars(estimator)["class_weight"]))
+        targets = estimator._read_targets(y, len(y), weights)
         bound, queries = self._bind(weights, run)
         began = time.time()
         estimator.__dict__.update(C=self.costs[0], max_time=max(1e-9, self.deadline - began))
@@ -135,6 +146,10 @@ class _Climb:
         if table is None:
             kernel = settled_kernel(self.estimator, fold.X_train, weights, run)
             return bind(kernel, fold.X_train), fold.X_test
+        if table.shape[0] != table.shape[1]:
+            raise ValueError(
+                f"Precomputed matrix must be a square matrix; got shape {table.shape}."
+            )
         columns = table.take(fold.train, axis=1)
         return bind("precomputed", columns[fold.train]), columns[fold.test]
 
@@ -143,11 +158,16 @@ class _Climb:
     ) -> float:
         y, weights = self.fold.y[self.fold.test], self.fold.weights_of(self.fold.test)
         weighted = {"sample_weight": weights} if len(weights) else {}
+        if weighted and not weights.any():
+            raise ValueError("All the held-out samples of a fold have zero weight.")
         if self.scorer is not None:
             self.estimator._model_ = model
             record(self.estimator, fit)
             if hasattr(X, "shape") and len(X.shape) == 2:
                 self.estimator.n_features_in_ = X.shape[1]
+            if hasattr(self.fold.raw, "columns") and self.estimator.kernel != "precomputed":
+                X = take_samples(self.fold.raw, self.fold.test)
+                validate_data(self.estimator, X, skip_check_array=True)
             return float(self.scorer(self.estimator, X, y, **weighted))
         if targets.classes is None:
             return float(r2_score(y, model.decide(X, run)[:, 0], **weighted))
@@ -169,7 +189,7 @@ class Trials:
     def __init__(
         self,
         base: BatchMachine,
-        data: tuple[Data, Labels, Floats],
+        data: tuple[Data, Labels, Floats, Data],
         splits: Iterable[tuple[Integers, Integers]],
         scorer: Callable[..., float] | None,
         max_time: float | None,
@@ -178,7 +198,10 @@ class Trials:
         """`base` holds the parameters that candidates leave alone, and the search's threads."""
         self._base, self._scorer, self._bar = base, scorer, bar
         self._X = data[0]
-        self._folds = [_Fold(*data, np.asarray(train), np.asarray(test)) for train, test in splits]
+        rows = np.arange(len(data[1]))
+        self._folds = [_Fold(*data, rows[train], rows[test]) for train, test in splits]
+        if not self._folds:
+            raise ValueError("The 'cv' parameter gives no splits.")
         self._deadline = time.time() + (max_time or math.inf)
         self._last: dict[tuple[Hashable, int], Model | None] = {}
         self.done: list[Trial] = []

@@ -4,6 +4,7 @@ Each function draws on the given axes, or on a new figure's, and returns them.
 """
 
 import warnings
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -130,16 +131,18 @@ def _is_support_vector(model: Any, X: Data) -> Any:
 
 
 def search_scores(search: Any, x: str = "gamma", y: str = "C", *, ax: Axes | None = None) -> Axes:
-    """Draw a search's mean scores as a heat map over two parameters, and star the best.
+    """Draw a search's mean scores as a heat map over two parameters, and star the best shown.
 
     It shows the candidates whose other parameters are those of the best one that has both.
     """
     check_is_fitted(search)
-    results = (getattr(search, "search_", None) or search).cv_results_
+    results = getattr(getattr(search, "search_", search), "cv_results_", None)
+    if results is None:
+        raise ValueError("This model was fitted without a search.")
     scored = [
         (s, p)
         for s, p in zip(results["mean_test_score"], results["params"], strict=True)
-        if x in p and y in p
+        if all(isinstance(p.get(name), str | Real) for name in (x, y))
     ]
     if not scored:
         raise ValueError(f"No candidate has both {x!r} and {y!r}.")
@@ -168,6 +171,8 @@ def search_scores(search: Any, x: str = "gamma", y: str = "C", *, ax: Axes | Non
 
 def convergence(estimator: Any, X: Data, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw the KKT gap against pair steps, from copies of the estimator stopped along the way."""
+    if not hasattr(estimator, "max_iter"):
+        raise ValueError("A convergence plot needs SVC, NuSVC, SVR, NuSVR or OneClassSVM.")
     model = clone(estimator).set_params(warm_start=False, verbose=False)
     total = max(1, int(np.max(model.fit(X, y).n_iter_)))
     steps = np.unique(np.linspace(0, total, 25).astype(int))

@@ -26,7 +26,7 @@ WORDS = ["abc"[k % 3] * (1 + k % 4) + "xyz"[k % 2] for k in STEPS]
 
 
 def shared_letters(A, B):
-    return [[len(set(a) & set(b)) for b in B] for a in A]
+    return [[len(set(str(a)) & set(str(b))) for b in B] for a in A]
 
 
 #: The estimator, its X and its y.

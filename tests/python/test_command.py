@@ -49,7 +49,7 @@ def run(capsys):
     [
         "",
         "-t 1 -d 2 -r -1e-1 -c 3 -h 0",
-        "-s 1 -n 0.4 -m 10",
+        "-s 4 -n 0.4 -m 10",
         "-t 0 -w0 5 -w2 0.2",
         "-s 3 -p 0.3 -g 0.1",
         "-s 4",
@@ -97,6 +97,9 @@ def test_a_tidy_and_an_untidy_data_file_agree(run):
         ("1 1:1\n2 1:1\n1 2:1 1:1\n", "line 3"),
         ("1.5 1:1\n1.7 1:2\n", "line 1: the label 1.5"),
         ("", "empty"),
+        ("Report,,\n,,\na,b,c\n1,2,x\n3,4,y\n", "line 1: 'Report' looks like a title"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "'total' row"),
+        ("a,b\n" + "".join(f"{k} mm,{k % 2}\n" for k in range(12)), "without its unit"),
         ("a,b\n\xe9,1\n", "line 2: it is not UTF-8"),
         ('a,b\n"1,200",x\n"3,400",y\n', "column 'a' has the number '1,200'"),
     ],
@@ -138,6 +141,7 @@ VARIANTS = {
     "empty rows": CLEAN.replace("bee\n", "bee\n\n,,,\n"),
     "a title": "Animals of 2026\n\n" + CLEAN,
     "no header": CLEAN.split("\n", 1)[1],
+    "letter case": CLEAN.replace("red", "Red", 3),
     "NA": CLEAN.replace(",,", ",NA,"),
     "question marks": CLEAN.replace(",,", ",?,"),
 }

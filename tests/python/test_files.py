@@ -129,7 +129,8 @@ def test_mutated_files_give_only_clean_errors(name, tmp_path):
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_libsvm_and_smo_read_each_others_models(name, kernel, tmp_path):
-    X, y = task(name, 90)
+    # libsvm-official overruns a buffer when it predicts with nu-SVC on more than two classes.
+    X, y = task(name, 90, classes=2 if name == "NuSVC" else 3)
     X, y = X + 2 * (name == "OneClassSVM"), y if "SVR" in name else np.array([7, -1, 3])[y]
     path, extra = str(tmp_path / "m"), {"probability": True} if "SVC" in name else {}
     ours = getattr(smo, name)(kernel=kernel, gamma=0.05, coef0=0.5, **extra).fit(X, y)

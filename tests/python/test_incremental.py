@@ -259,3 +259,25 @@ def test_a_failed_update_leaves_everything_as_it_was():
     interrupted(lambda: model.partial_fit(*large))
     assert pickle.dumps(model) == before
     assert_is_fresh_fit(model.partial_fit(X, y), np.r_[X, X], np.r_[y, y])
+
+
+@pytest.mark.parametrize("number", range(20))
+def test_the_bias_is_the_fresh_fits_when_every_coefficient_is_at_a_bound(number):
+    X, y = blobs(40, seed=number)[0], np.arange(40) % 4 == 0
+    model = smo.IncrementalSVC(C=0.01, gamma=0.5, class_weight="balanced")
+    assert_is_fresh_fit(model.fit(X[:30], y[:30]).partial_fit(X[30:], y[30:]), X, y, atol=1e-6)
+
+
+def test_a_callable_sees_neither_wiped_rows_nor_another_type():
+    X, y = blobs(60)
+    table = X @ X.T
+
+    def by_number(A, B):
+        assert min(A.min(), B.min()) > 0
+        return table[np.ix_(A[:, 0] - 1, B[:, 0] - 1)]
+
+    numbers = np.arange(1, 61)[:, None]
+    model = smo.IncrementalSVC(kernel=by_number).fit(numbers, y)
+    for _ in range(3):
+        model.forget(iter(model.support_[:1]))
+    assert_is_fresh_fit(model, numbers, y)

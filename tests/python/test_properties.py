@@ -113,13 +113,13 @@ def test_converged_means_optimal_and_only_float64_stops_a_fit_short(case):
     if (model := fit(case)) is None:
         return
     X, y, weights = case.data()
+    mass = max(coefficient_mass(model, dual) for dual in kkt.duals(model, X, y, weights))
+    rounding = EPSILON * np.abs(gram(model, X)).max() * mass
     if model.fit_status_ == 0:
         event("converged")
-        assert assert_optimal(model, X, y, weights) <= model.kkt_gap_ + model.tol / 2
+        assert assert_optimal(model, X, y, weights) <= model.kkt_gap_ + 1e-7 + 20 * rounding
     else:
         event("beyond float64")
-        mass = max(coefficient_mass(model, dual) for dual in kkt.duals(model, X, y, weights))
-        rounding = EPSILON * np.abs(gram(model, X)).max() * mass
         assert rounding > model.tol / 1000
 
 

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_circles
 from sklearn.metrics.pairwise import laplacian_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 
 import smo
 from problems import blobs, interrupted, task
@@ -109,3 +111,26 @@ def test_time_limits_ctrl_c_and_bad_grids():
         smo.SVCCV({"C": [1, -1]}).fit(*blobs())
     with pytest.raises(ValueError, match="Invalid parameter 'width'"):
         smo.SVCCV({"width": [1]}).fit(*blobs())
+
+
+def test_nested_precomputed_kernels_masks_frames_and_step_limits_as_in_grid_search():
+    X, y = blobs(distance=6)
+    assert cross_val_score(smo.SVCCV({"kernel": ["precomputed"]}), X @ X.T, y).mean() > 0.95
+    masks = [(np.arange(100) % 3 != k, np.arange(100) % 3 == k) for k in range(3)]
+    by_name = lambda model, X, y: model.score(X[["a", "b"]], y)  # noqa: E731
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    assert_same_as_grid_search("SVC", {"C": [1e-3, 1]}, frame, y, cv=masks, scoring=by_name)
+    with warnings.catch_warnings(action="ignore"):
+        assert_same_as_grid_search("SVC", {"C": [1, 2, 4], "max_iter": [5]}, *blobs())
+
+
+def test_scores_may_be_tiny_but_not_undefined():
+    X, y = task("SVR", 100)
+    assert (
+        smo.SVRCV(scoring="neg_mean_squared_error")
+        .fit(X, y * 1e-7)
+        .best_estimator_.score(X, y * 1e-7)
+        > 0.85
+    )
+    with warnings.catch_warnings(action="ignore"), pytest.raises(ValueError, match="defined score"):
+        smo.SVRCV().fit(X[:8], y[:8])

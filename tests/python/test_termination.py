@@ -55,7 +55,10 @@ def test_a_hard_margin_is_found_where_there_is_one_and_refused_where_not():
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_matrix_that_is_no_kernel_still_ends(seed, solver):
-    values = np.random.default_rng(seed).standard_normal((60, 60)) + seed * np.eye(60)
+    noise = np.random.default_rng(seed).standard_normal((60, 60))
+    with pytest.raises(ValueError, match="not symmetric"):
+        smo.SVC(kernel="precomputed").fit(noise, np.arange(60) % 2)
+    values = noise + 0.999 * noise.T + seed * np.eye(60)
     model = smo.SVC(kernel="precomputed", C=100, solver=solver).fit(values, np.arange(60) % 2)
     assert np.isfinite(model.decision_function(values)).all()
 

@@ -148,3 +148,49 @@ def test_the_heat_map_and_the_convergence_curve_show_the_numbers():
     gaps = smo.plot.convergence(smo.SVC(), X, y).lines[0].get_ydata()
     assert gaps[0] == 2
     assert gaps[-1] <= 1e-3
+
+
+def test_large_whole_numbers_are_features_and_ages_are_quantities():
+    rng = np.random.default_rng(0)
+    prices = rng.integers(100_000, 900_000, (300, 6))
+    assert smo.train(prices, prices.sum(axis=1), quiet=True).best_score_ > 0.98
+    ages = rng.integers(18, 80, 3000)
+    assert isinstance(
+        smo.train(ages[:, None] + 0.5, ages, tune=False, quiet=True), smo.AutoRegressor
+    )
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda up: up,
+        lambda up: pd.array([None, *up[1:]], "boolean"),
+        lambda up: np.where(up, 1, np.nan),
+        lambda up: pd.Categorical(np.where(up, 20, [10, 30] * 50)),
+        lambda up: (
+            pd.date_range("2020-01-01", periods=100, tz="CET") + pd.to_timedelta(up * 999, "D")
+        ),
+        lambda up: [f"{2000 + 20 * u}-01-{1 + k % 28:02}T00:{k // 2:02}" for k, u in enumerate(up)],
+        lambda up: ["-", *(up + np.linspace(0, 0.1, 100))[1:]],
+    ],
+)
+def test_every_kind_of_column_is_put_to_use(column):
+    y = np.random.default_rng(0).random(100) < 0.5
+    frame = pd.DataFrame({"x": column(y)})
+    model = smo.train(frame, y, quiet=True)
+    assert model.score(frame, y) >= 0.99
+    assert_array_equal(
+        model.predict(frame.astype(object).to_numpy().tolist()), model.predict(frame)
+    )
+
+
+def test_stray_words_are_refused_and_odd_targets_are_read():
+    X, y = task("SVR", 60)
+    with pytest.raises(ValueError, match="holds numbers, but also 'tbd'"):
+        smo.train([["tbd"], *X[1:, :1].tolist()], y)
+    assert smo.train(X, ["NA", *map(str, y[1:])], C=1, quiet=True).rows_ == (59, 60)
+    assert smo.train(X, [np.nan, *"ab" * 29, "a"], C=1, quiet=True).classes_.tolist() == ["a", "b"]
+    assert smo.train(X, pd.cut(y, 2), C=10, quiet=True).score(X, pd.cut(y, 2)) > 0.9
+    assert smo.train(X, (y > 0) - 0.5, C=10, quiet=True).score(X, (y > 0) - 0.5) > 0.9
+    rare = np.r_[9, (y[1:] > 0)]
+    assert smo.train(X, rare, class_weight={9: 3}, quiet=True).estimator_.class_weight_[2] == 3

@@ -13,6 +13,7 @@ from smo._files import libsvm_data, tables
 from smo._files.libsvm_data import Indexed
 from smo._files.tables import Frame
 from smo._inputs import with_width
+from smo._targets import plain_numbers
 from smo._types import Data, Labels
 
 
@@ -52,11 +53,8 @@ def whole_labels(data: Indexed) -> Labels:
 
 def table_targets(cells: Labels, as_words: bool = False) -> Labels:
     """Numbers if all are, and otherwise text."""
-    if not as_words:
-        try:
-            return as_numbers(cells)
-        except ValueError:
-            pass
+    if not as_words and (numbers := plain_numbers(cells)) is not None:
+        return numbers
     return np.array([cell.strip() for cell in cells], object)
 
 

@@ -24,12 +24,14 @@ def describe(model: Any) -> str:
         lines.append(f"{len(inner.support_):,} support vectors")
     if hasattr(model, "classes_"):
         more = ", ..." if len(model.classes_) > 20 else ""
-        lines.append(f"Classes: {', '.join(map(str, model.classes_[:20].tolist()))}{more}")
+        lines.append(
+            f"Classes: {', '.join((str(c).removesuffix('.0') for c in model.classes_[:20].tolist()))}{more}"
+        )
     if hasattr(model, "index_base_"):
         lines.append(f"Feature indices start at {model.index_base_}")
     if hasattr(model, "partial_fit"):
         lines.append(f"Keeps {len(inner.sample_ids_):,} rows, and can be updated")
     if hasattr(inner, "objective_"):  # A LIBSVM file does not say.
-        rho = f", rho = {-inner._model.intercepts[0]:.6f}" if len(inner.intercept_) == 1 else ""
+        rho = f", rho = {-inner.intercept_[0]:.6f}" if len(inner.intercept_) == 1 else ""
         lines.append(f"obj = {inner.objective_:.6f}{rho}, KKT gap = {inner.kkt_gap_:.3g}")
     return "\n".join(lines)

@@ -23,6 +23,7 @@ def _require(condition: Any, what: str) -> None:
 def check(estimator: Any) -> None:
     check_parameters(estimator)
     _require(vars(estimator).get("index_base_", 0) in (0, 1), "feature indices")
+    _check_attributes(vars(estimator))
     if isinstance(estimator, AdaptiveMachine):
         _check_learning(estimator, estimator._learning_)
         if not estimator.__sklearn_is_fitted__():
@@ -41,13 +42,33 @@ def check(estimator: Any) -> None:
     if hasattr(estimator, "preparation_"):
         preparation = estimator.preparation_
         _require(isinstance(preparation, TablePreparation | SparsePreparation), "preparation steps")
+        _require(type(preparation.checked_width()) is int, "prepared columns")
         _require(preparation.checked_width() == inner.n_features_in_, "prepared columns")
         _require(
             is_classifier(estimator)
             or np.isfinite(estimator.target_mean_ + estimator.target_scale_),
             "target scales",
         )
+        _require(not is_classifier(estimator) or estimator.classes_.ndim == 1, "classes")
         estimator.summary()
+
+
+def _check_attributes(state: dict[str, Any]) -> None:
+    _require(
+        type(state.get("n_features_in_", 0)) is int and 0 <= state.get("n_features_in_", 0) < 2**63,
+        "features",
+    )
+    for name in ("feature_names_in_", "classes_"):
+        labels = state.get(name, np.empty(0))
+        _require(isinstance(labels, np.ndarray) and labels.ndim == 1, "names")
+        _require(len(set(labels.tolist())) == len(labels), "names")
+    target, place = state.get("target_name_", ("", 0))
+    _require(
+        isinstance(target, str)
+        and type(place) is int
+        and 0 <= place <= state.get("n_features_in_", 0),
+        "target columns",
+    )
 
 
 def _check_model(estimator: Any, model: Model) -> None:
@@ -112,7 +133,8 @@ def _check_learning(estimator: Any, learning: Learning) -> None:
     numbers = (targets, weights, margins, learning.standings, X.data if sp.issparse(X) else X)
     _require(
         all(
-            isinstance(a, list) or (a.dtype == np.float64 and np.isfinite(a).all()) for a in numbers
+            isinstance(a, list) or (a.dtype.kind in "biuf" and np.isfinite(a).all())
+            for a in numbers
         ),
         "values",
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from smo._files import consistency, libsvm_model, native
@@ -15,7 +16,7 @@ from smo._files.atomic import PathLike, replacing
 #: What a file of the wrong shape can provoke in the libraries that take it apart.
 _DAMAGE = (
     ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError, EOFError,
-    OSError, SyntaxError, struct.error, zipfile.BadZipFile,
+    OSError, SyntaxError, struct.error, zipfile.BadZipFile, np.ma.MAError,
 )  # fmt: skip
 
 

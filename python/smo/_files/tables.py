@@ -13,6 +13,8 @@ from smo._columns import as_text
 from smo._types import Labels
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,?\d+([eE][-+]?\d+)?")
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+_WITH_UNIT = re.compile(r"[-+]?\d+(?:[.,]\d+)?\s*(\D{1,8})")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 #: A number with a unit, a sign or grouping that float() does not know.
 _DECORATED = re.compile(
@@ -82,6 +84,7 @@ def parse(text: str) -> Frame:
         if has_header
         else [str(k + 1) for k in range(len(columns))]
     )
+    _refuse_decoration(names, columns, skipped)
     cells = (np.ma.filled(np.ma.asarray(column, object), "") for column in columns.values())
     return Frame(
         {
@@ -90,6 +93,18 @@ def parse(text: str) -> Frame:
         },
         has_header,
     )
+
+
+def _refuse_decoration(names: list[str], columns: dict[str, Any], skipped: int) -> None:
+    """Rows that a spreadsheet pads to full width look like data to any reader."""
+    unnamed = sum(bool(re.fullmatch(r"column\d+", name)) for name in names[1:])
+    if unnamed and 2 * unnamed >= len(names) - 1 and not re.fullmatch(r"column\d+", names[0]):
+        raise ValueError(
+            f"line {skipped + 1}: {names[0]!r} looks like a title or a row of headings above the header; remove it"
+        )
+    first = [str(cell).strip(" :").casefold() for cell in next(iter(columns.values()))]
+    if first and first[-1] in _SUMMARIES and first.count(first[-1]) == 1:
+        raise ValueError(f"the last row is a {first[-1]!r} row and not a sample; remove it")
 
 
 def _uneven_line(text: str) -> int:
@@ -107,6 +122,11 @@ def _numbers_plain(name: str, cells: Labels, delimiter: str) -> Labels:
     """Decimal commas become points. Numbers in any other dress are refused, not taken for text."""
     words = [word for word in set(as_text(np.array(list(set(cells)), object))) if word]
     odd = sorted(word for word in words if not _is_number(word))
+    units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, odd)}
+    if len(odd) >= 10 and len(units) == 1 and None not in units:
+        raise ValueError(
+            f"the column {name!r} has the number {odd[0]!r}; write it without its unit"
+        )
     if not odd or not all(map(_DECORATED.fullmatch, odd)):
         return cells
     if all(map(_DECIMAL_COMMA.fullmatch, words)) and (

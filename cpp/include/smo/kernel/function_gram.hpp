@@ -117,6 +117,8 @@ public:
         std::vector<double> diagonal(size);
         std::vector<double> magnitudes(size);
         const RowBuffer<double> block(side, row_stride(side));
+        double asymmetry = 0;
+        double total = 0;
         for (Index first = 0; first < size; first += side) {
             const std::vector<Index> part = index_range(first, std::min(size, first + side));
             FunctionColumns(function_, part).rows(part, block.rows(), pool);
@@ -124,12 +126,15 @@ public:
                 double largest = 0;
                 for (Index j = 0; j < std::ssize(part); ++j) {
                     const bool bounded = block[r][j] * block[r][j] <= block[r][r] * block[j][j];
+                    asymmetry += std::abs(block[r][j] - block[j][r]);
+                    total += std::abs(block[r][j]);
                     if (j == r || !bounded) largest = std::max(largest, std::abs(block[r][j]));
                 }
                 diagonal[first + r] = block[r][r];
                 magnitudes[first + r] = std::sqrt(largest);
             }
         }
+        require(asymmetry <= 0.01 * total, "the kernel is not symmetric: k(x, y) must equal k(y, x)");
         constexpr double assumed_roundoffs = 8;
         describe({.value_cost = function_.value_cost,
                   .batch = function_.batch,

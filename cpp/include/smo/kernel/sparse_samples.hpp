@@ -64,12 +64,11 @@ public:
     void pack(Indices samples, T* panel) const {
         const Index width = simd::loops<T>().panel_width;
         std::fill_n(panel, depth() * width, T{0});
-        for (const Index i : samples) {
-            const Entries head = packed_part(i);
+        for (Index j = 0; j < std::ssize(samples); ++j) {
+            const Entries head = packed_part(samples[j]);
             for (Index k = 0; k < head.size; ++k) {
-                panel[head.features[k] * width] = static_cast<T>(head.values[k]);
+                panel[head.features[k] * width + j] = static_cast<T>(head.values[k]);
             }
-            ++panel;
         }
     }
 

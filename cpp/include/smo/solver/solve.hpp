@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 #include "smo/solver/block_solver.hpp"
 #include "smo/solver/effort.hpp"
@@ -59,6 +61,24 @@ inline Precision starting_precision(const Problem& problem, const Gram& gram, So
 
 namespace detail {
 
+/// If the only free variables are a rounding of the sums away from a bound, puts them there. They
+/// would otherwise pin the bias to one end of its interval, and which end would be chance.
+inline void settle_at_bounds(ErrorCache& cache) {
+    Variables& all = cache.variables();
+    double mass = 0;
+    for (const double coefficient : all.coefficient) mass += std::abs(coefficient);
+    // An outlier's coefficient matters however small it is.
+    double typical = 0;
+    for (Index k = 0; k < all.size(); ++k) typical += std::abs(all.coefficient[k]) / mass * cache.gram().magnitudes()[all.sample[k]];
+    const std::vector<Index> free = all.free();
+    const auto nearest = [&](Index k) { return 2 * all.coefficient[k] > all.lower[k] + all.upper[k] ? all.upper[k] : all.lower[k]; };
+    const auto is_there = [&](Index k) { return std::abs(all.coefficient[k] - nearest(k)) <= 0x1p-50 * mass && cache.gram().magnitudes()[all.sample[k]] <= 8 * typical; };
+    if (free.empty() || !std::ranges::all_of(free, is_there)) return;
+    std::vector<double> settled = all.coefficient;
+    for (const Index k : free) settled[k] = nearest(k);
+    cache.assign(all, std::move(settled));
+}
+
 /// One run of a solver towards `target`, and the truth about where it ended.
 inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMemory& memory,
                        Effort& effort, double target) {
@@ -76,6 +96,7 @@ inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMem
         // Float32 leaves the objective about six digits. More are had where cheap or asked for.
         cache.refresh_support(options.tolerance < tight_tolerance ? infinity : trifling_cost);
     }
+    settle_at_bounds(cache);
     const auto [gap, doubt] = cache.certify(negligible * target);
     return {.gap = gap, .doubt = doubt, .steps = effort.steps()};
 }
