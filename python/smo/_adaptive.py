@@ -92,7 +92,7 @@ class AdaptiveMachine(KernelMachine):
         """Remove samples by id, and every trace of them. If this raises, nothing is removed."""
         self._check(afresh=False)
         wanted = np.unique(
-            ids if np.asarray(ids).dtype != object else list(np.ravel(ids) if ids is None else ids)
+            ids if np.asarray(ids).dtype != object else [None] if ids is None else list(ids)
         )
         if len(wanted) and wanted.dtype.kind not in "iu":
             raise ValueError(f"Ids must be whole numbers; got {wanted.tolist()[0]!r}.")

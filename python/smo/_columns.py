@@ -84,7 +84,8 @@ def refuse_stray_words(name: Hashable, cells: Labels) -> None:
             stray.append(word)
     if stray and len(words) >= _FEWEST_TO_JUDGE and 5 * len(stray) <= len(words):
         raise ValueError(
-            f"The column {name!r} holds numbers, but also {stray[0]!r}; correct such cells or leave them empty."
+            f"The column {name!r} holds numbers, but also {stray[0]!r}; correct such "
+            "cells or leave them empty."
         )
 
 

@@ -158,7 +158,7 @@ def class_weights_of(
 
 
 def with_width(rows: Rows, width: int) -> Rows:
-    """As a sparse matrix with that many columns: those added are empty, and those beyond are cut."""
+    """A sparse matrix of that many columns: those added are empty, and those beyond are cut."""
     rows = sp.csr_array(rows, copy=rows.shape[1] > width)
     if rows.shape[1] > width:
         rows.resize(rows.shape[0], width)

@@ -1,4 +1,4 @@
-"""From a raw table to scaled numbers. A fitted preparation is plain data, so that it can be saved."""
+"""From a raw table to scaled numbers. A fitted preparation is plain data that can be saved."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from smo._columns import Kind, as_numbers, as_categories, columns_of, kinds_of
+from smo._columns import Kind, as_categories, as_numbers, columns_of, kinds_of
 from smo._inputs import occupied_columns
 from smo._kept import positions_in
 from smo._types import Data, Floats, Integers, Labels, Rows

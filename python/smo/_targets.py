@@ -35,7 +35,7 @@ def has_target(y: Labels) -> Labels:
 
 
 def holds_quantities(y: Any) -> bool:
-    """Fractions are quantities. So are whole numbers of many values, unless they look like codes."""
+    """Fractions are quantities, and so are many whole numbers that do not look like codes."""
     if str(getattr(y, "dtype", "")) in ("category", "bool", "boolean"):
         return False
     cells = as_array(y).ravel()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import clarabel
 import numpy as np
 import scipy.sparse as sp
-from hypothesis import HealthCheck, event, given, seed, settings
+from hypothesis import HealthCheck, event, example, given, seed, settings
 from hypothesis import strategies as st
 
 import kkt
@@ -107,7 +107,11 @@ def gram(model, X):
 CONVEX = ["linear", "rbf", "poly", "laplacian", "chi2", "intersection"]
 
 
+FLAT = {"kernel": "poly", "gamma": "auto", "degree": 3, "coef0": 0, "C": 0.1, "nu": 0.6}
+
+
 @seeded
+@example(Case("NuSVR", FLAT, 105, 6, 3, 1e-4, False, False, True, 499))
 @given(cases(120, powers(-6, 6), powers(-4, 6), [*CONVEX, "sigmoid"]))
 def test_converged_means_optimal_and_only_float64_stops_a_fit_short(case):
     if (model := fit(case)) is None:

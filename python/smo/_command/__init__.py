@@ -146,7 +146,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _complain("warning", message)  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: _complain("warning", message)
             import_module(f"smo._command.{options.command}").run(options)
     except OSError as error:
         _complain("error", f"{error.filename}: {error.strerror}" if error.filename else error)

@@ -46,7 +46,8 @@ def whole_labels(data: Indexed) -> Labels:
     if (fractional := (data.y % 1 != 0) | (np.abs(data.y) >= 2**53)).any():
         row = fractional.argmax()
         raise ValueError(
-            f"line {data.lines[row]}: the label {data.y[row]:g} is no whole number; for regression use -s 3"
+            f"line {data.lines[row]}: the label {data.y[row]:g} is no whole number; for "
+            "regression use -s 3"
         )
     return data.y.astype(np.int64)
 

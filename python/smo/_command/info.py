@@ -24,9 +24,8 @@ def describe(model: Any) -> str:
         lines.append(f"{len(inner.support_):,} support vectors")
     if hasattr(model, "classes_"):
         more = ", ..." if len(model.classes_) > 20 else ""
-        lines.append(
-            f"Classes: {', '.join((str(c).removesuffix('.0') for c in model.classes_[:20].tolist()))}{more}"
-        )
+        names = (str(label).removesuffix(".0") for label in model.classes_[:20].tolist())
+        lines.append(f"Classes: {', '.join(names)}{more}")
     if hasattr(model, "index_base_"):
         lines.append(f"Feature indices start at {model.index_base_}")
     if hasattr(model, "partial_fit"):

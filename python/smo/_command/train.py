@@ -162,7 +162,8 @@ def _cross_validate(model: Any, X: Data, y: Labels, folds: int) -> None:
     if is_regressor(model):
         print(f"Cross Validation Mean squared error = {np.mean((predicted - y) ** 2):g}")
         print(
-            f"Cross Validation Squared correlation coefficient = {np.corrcoef(predicted, y)[0, 1] ** 2:g}"
+            "Cross Validation Squared correlation coefficient = "
+            f"{np.corrcoef(predicted, y)[0, 1] ** 2:g}"
         )
     else:
         print(f"Cross Validation Accuracy = {100 * np.mean(predicted == y):g}%")

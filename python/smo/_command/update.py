@@ -31,5 +31,6 @@ def run(options: Namespace) -> None:
         update = learner.last_update_
         print(
             f"Screened {update.screened:,} rows, of which {update.violated:,} violated the model; "
-            f"{update.support_gained:,} became support vectors and {update.support_lost:,} ceased to be"
+            f"{update.support_gained:,} became support vectors and "
+            f"{update.support_lost:,} ceased to be"
         )

@@ -97,7 +97,9 @@ def _check_model(estimator: Any, model: Model) -> None:
         _require(len(estimator.classes_) > 1 or (size == 0 and model.intercepts[0] > 0), "classes")
     model.expansion  # noqa: B018  Building it checks the counts against each other.
     if isinstance(model, CallableModel):
-        _require(count_samples(model.samples) == size, "support vectors")
+        _require(
+            callable(model.function) and count_samples(model.samples) == size, "support vectors"
+        )
     if isinstance(model, FeatureModel):
         _require(
             kernels._is_builtin(model.kernel) and model.vectors.dtype == np.float64,
@@ -108,7 +110,7 @@ def _check_model(estimator: Any, model: Model) -> None:
             len(getattr(estimator, "feature_names_in_", ())) in (0, estimator.n_features_in_),
             "feature names",
         )
-        # With no vectors nothing in the file bounds the width, and nothing needs checking.
+        # With no vectors, nothing in the file bounds the width.
         _require(
             size > 0 or sp.issparse(model.vectors) or estimator.n_features_in_ < 2**27, "features"
         )
@@ -154,7 +156,7 @@ def _check_learning(estimator: Any, learning: Learning) -> None:
             ),
             "classes",
         )
-    support = np.sort(estimator._model_.support) if estimator.__sklearn_is_fitted__() else []
+    support: Any = np.sort(estimator._model_.support) if estimator.__sklearn_is_fitted__() else []
     _require(
         np.array_equal(support, learning.support) and np.isin(support, ids).all(), "support vectors"
     )

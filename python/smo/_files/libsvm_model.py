@@ -72,7 +72,8 @@ def read(text: str) -> Any:
     found = sum(map(bool, stripped[start:]))
     if found != size or (size > 0 and not text.endswith("\n")):
         raise ValueError(
-            f"it is cut short or padded: it should end after {size} whole support vectors, and has {found} lines"
+            f"it is cut short or padded: it should end after {size} whole support "
+            f"vectors, and has {found} lines"
         )
     classes = header.numbers("nr_class", 1, np.int64).item() if is_classifier(estimator) else 1
     functions = max(1, classes * (classes - 1) // 2)

@@ -27,7 +27,8 @@ class NeedsArgumentError(ValueError):
 def write(estimator: Any, file: BinaryIO) -> None:
     if type(estimator) not in _NAMES:
         raise ValueError(
-            f"{type(estimator).__name__} is not one of smo's own classes, so loading could not rebuild it; use pickle."
+            f"{type(estimator).__name__} is not one of smo's own classes, so loading "
+            "could not rebuild it; use pickle."
         )
     encoder = _Encoder(estimator)
     tree = {"format": "smo", "version": VERSION, "estimator": encoder.encode(estimator)}
@@ -54,7 +55,8 @@ def read(file: BinaryIO, supplied: Mapping[str, Any]) -> Any:
             raise ValueError("it is not an smo model")
         if tree["version"] != VERSION:
             raise NeedsArgumentError(
-                f"It has format version {tree['version']}, and this smo reads version {VERSION}; upgrade smo."
+                f"It has format version {tree['version']}, and this smo reads version "
+                f"{VERSION}; upgrade smo."
             )
         estimator = _Decoder(archive, supplied).decode(tree["estimator"])
     if type(estimator) not in ESTIMATORS.values():
@@ -202,7 +204,8 @@ class _Decoder:
     def _callable(self, role: str) -> Any:
         if not callable(self._supplied[role]):
             raise NeedsArgumentError(
-                f"Its {role} is a Python callable, which a file cannot hold; hand it over again with smo.load(path, {role}=...)."
+                f"Its {role} is a Python callable, which a file cannot hold; hand it over "
+                f"again with smo.load(path, {role}=...)."
             )
         return self._supplied[role]
 

@@ -65,11 +65,15 @@ def parse(text: str) -> Frame:
                 f"SELECT HasHeader, Delimiter, SkipRows FROM sniff_csv(?, {options})", [str(copy)]
             )
             has_header, delimiter, skipped = sniffed.fetchall()[0]
-            query = f"SELECT * FROM read_csv(?, all_varchar = true, header = {has_header}, skip = {skipped}, comment = '')"
+            query = (
+                f"SELECT * FROM read_csv(?, all_varchar = true, header = {has_header}, skip = "
+                f"{skipped}, comment = '')"
+            )
             columns = database.execute(query, [str(copy)]).fetchnumpy()
         except duckdb.Error as error:
             raise ValueError(
-                f"it cannot be read as a table: {' '.join(str(error).replace(str(copy), '').split())[:200]}"
+                "it cannot be read as a table: "
+                f"{' '.join(str(error).replace(str(copy), '').split())[:200]}"
             ) from None
     if len(columns) < 2 and re.search(r"[,;\t]", text):
         raise ValueError(
@@ -85,7 +89,7 @@ def parse(text: str) -> Frame:
         else [str(k + 1) for k in range(len(columns))]
     )
     _refuse_decoration(names, columns, skipped)
-    cells = (np.ma.filled(np.ma.asarray(column, object), "") for column in columns.values())
+    cells: Any = (np.ma.filled(np.ma.asarray(column, object), "") for column in columns.values())
     return Frame(
         {
             name: _numbers_plain(name, column, delimiter)
@@ -100,7 +104,8 @@ def _refuse_decoration(names: list[str], columns: dict[str, Any], skipped: int) 
     unnamed = sum(bool(re.fullmatch(r"column\d+", name)) for name in names[1:])
     if unnamed and 2 * unnamed >= len(names) - 1 and not re.fullmatch(r"column\d+", names[0]):
         raise ValueError(
-            f"line {skipped + 1}: {names[0]!r} looks like a title or a row of headings above the header; remove it"
+            f"line {skipped + 1}: {names[0]!r} looks like a title or a row of headings "
+            "above the header; remove it"
         )
     first = [str(cell).strip(" :").casefold() for cell in next(iter(columns.values()))]
     if first and first[-1] in _SUMMARIES and first.count(first[-1]) == 1:
@@ -136,7 +141,8 @@ def _numbers_plain(name: str, cells: Labels, delimiter: str) -> Labels:
     if all(re.fullmatch(r"\d+\.\d+\.\d+(\.\d+)?|\d+( \d+)+", word) for word in words):
         return cells  # Dates, versions or codes.
     raise ValueError(
-        f"the column {name!r} has the number {odd[0]!r}; write it plainly, without units or grouping"
+        f"the column {name!r} has the number {odd[0]!r}; write it plainly, without units "
+        "or grouping"
     )
 
 

@@ -134,7 +134,8 @@ public:
                 magnitudes[first + r] = std::sqrt(largest);
             }
         }
-        require(asymmetry <= 0.01 * total, "the kernel is not symmetric: k(x, y) must equal k(y, x)");
+        require(asymmetry <= 0.01 * total,
+                "the kernel is not symmetric: k(x, y) must equal k(y, x)");
         constexpr double assumed_roundoffs = 8;
         describe({.value_cost = function_.value_cost,
                   .batch = function_.batch,

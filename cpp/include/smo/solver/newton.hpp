@@ -128,7 +128,7 @@ private:
         }
         for (Index i = 0; i < size_; ++i) {
             step[i] =
-                live_[i] != 0 ? step[i] - sums[group_of(i)] * share(i) / shares[group_of(i)] : 0;
+                live_[i] != 0 ? step[i] - sums[group_of(i)] * (share(i) / shares[group_of(i)]) : 0;
         }
         return step;
     }
@@ -159,10 +159,16 @@ private:
     double accept() {
         std::vector<double> move(block_.size());
         double gain = 0;
+        PerGroup<double> imbalance = {};
+        double size = 0;
         for (Index i = 0; i < size_; ++i) {
             move[free_[i]] = values_[i] - block_.variables().coefficient[free_[i]];
             gain -= move[free_[i]] * slope(i);
+            imbalance[group_of(i)] += move[free_[i]];
+            size += std::abs(move[free_[i]]) + std::abs(values_[i]);
         }
+        // A direction that was nothing but rounding need not keep the sums.
+        if (std::abs(imbalance[0]) + std::abs(imbalance[1]) > 0x1p-44 * size) return 0;
         block_.for_each_row(free_, [&](Index i, const T* row) {
             gain -=
                 move[free_[i]] * simd::loops<T>().dot(row, nullptr, move.data(), block_.size()) / 2;

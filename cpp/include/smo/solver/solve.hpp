@@ -69,10 +69,16 @@ inline void settle_at_bounds(ErrorCache& cache) {
     for (const double coefficient : all.coefficient) mass += std::abs(coefficient);
     // An outlier's coefficient matters however small it is.
     double typical = 0;
-    for (Index k = 0; k < all.size(); ++k) typical += std::abs(all.coefficient[k]) / mass * cache.gram().magnitudes()[all.sample[k]];
+    for (Index k = 0; k < all.size(); ++k)
+        typical += std::abs(all.coefficient[k]) / mass * cache.gram().magnitudes()[all.sample[k]];
     const std::vector<Index> free = all.free();
-    const auto nearest = [&](Index k) { return 2 * all.coefficient[k] > all.lower[k] + all.upper[k] ? all.upper[k] : all.lower[k]; };
-    const auto is_there = [&](Index k) { return std::abs(all.coefficient[k] - nearest(k)) <= 0x1p-50 * mass && cache.gram().magnitudes()[all.sample[k]] <= 8 * typical; };
+    const auto nearest = [&](Index k) {
+        return 2 * all.coefficient[k] > all.lower[k] + all.upper[k] ? all.upper[k] : all.lower[k];
+    };
+    const auto is_there = [&](Index k) {
+        return std::abs(all.coefficient[k] - nearest(k)) <= 0x1p-50 * mass &&
+               cache.gram().magnitudes()[all.sample[k]] <= 8 * typical;
+    };
     if (free.empty() || !std::ranges::all_of(free, is_there)) return;
     std::vector<double> settled = all.coefficient;
     for (const Index k : free) settled[k] = nearest(k);
