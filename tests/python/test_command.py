@@ -198,3 +198,29 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-m", "smo", "train", "--help"], capture_output=True, text=True
     )
     assert "--kernel" in shown.stdout
+
+
+def test_svm_trains_special_cases(run):
+    run("train -g 0 data zero")
+    run("train data")
+    assert run("predict data zero") == run("predict data data.model")
+    Path("gram").write_text("-1 0:2 1:0 2:1\n1 0:1 1:1 2:0\n")
+    run("train -t 4 gram")
+    assert run("predict gram gram.model").split() == ["-1", "1"]
+    smo.SVC(gamma=0.25).fit(X[:, :2], Y).save("narrow")
+    assert len(run("predict data narrow").split()) == len(Y)
+
+
+def test_no_row_of_a_table_is_lost_or_gained(run):
+    rows = "".join(f"{a},{b},{y}\n" for (a, b, *_), y in zip(X, Y, strict=True))
+    Path("years.csv").write_text("2019,2020,y\n" + rows)
+    Path("bare.csv").write_text("NULL,0.5,0\n" + rows)
+    run("train --header yes years.csv model")
+    assert "121 rows" in run("train bare.csv")
+    Path("new.csv").write_text("2019,2020\n-1,1\n1,1\n")
+    assert len(run("predict new.csv model").split()) == 3
+    Path("new.csv").write_text("1,2\n" + rows)
+    run("predict new.csv model", fails_with="line 1: the rows do not all have the same number")
+    Path("new.csv").write_text("2019,2020,y\n1,1,1\n1,1,foo\n")
+    run("predict new.csv model", fails_with="target 'foo' is no number")
+    run("train data years.csv", fails_with="overwrite the data")

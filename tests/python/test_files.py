@@ -175,3 +175,12 @@ def test_what_libsvms_format_cannot_hold_is_explained(name, reason, tmp_path):
     with pytest.raises(ValueError, match=f"cannot be written in LIBSVM's format.*{reason}"):
         model.save(tmp_path / "m", format="libsvm")
     assert not any(tmp_path.iterdir())
+
+
+def test_parameters_changed_after_the_fit_never_give_a_file_that_does_not_load(tmp_path):
+    X, y = blobs()
+    model = smo.SVC().fit(X, y).set_params(kernel=shared_letters)
+    model.save(tmp_path / "m")
+    with pytest.raises(ValueError, match="'C' parameter"):
+        model.set_params(C=-1).save(tmp_path / "m")
+    assert_array_equal(smo.load(tmp_path / "m", kernel=shared_letters).predict(X), model.predict(X))

@@ -111,6 +111,9 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("demo", help="race scikit-learn on its digits")
     for command in (train, predict, update):
         command.add_argument(
+            "--header", choices=["yes", "no"], help="whether a table has one (default: detect)"
+        )
+        command.add_argument(
             "-q", "--quiet", action="store_true", help="print only errors and warnings"
         )
     return parser

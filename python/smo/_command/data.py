@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from smo._base import KernelMachine
 from smo._columns import as_numbers, as_text
 from smo._files import libsvm_data, tables
 from smo._files.libsvm_data import Indexed
@@ -29,17 +30,25 @@ def about(path: str) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from None
 
 
-def read(path: str) -> Indexed | Frame:
+def read(path: str, header: str | None = None, model: Any = None) -> Indexed | Frame:
+    """`header` is "yes", "no" or None; then the names that `model` knows help to tell."""
     text = Path(path).read_text(encoding="utf-8-sig")
     if not text.strip():
         raise ValueError("it is empty")
-    if libsvm_data.is_libsvm(text) or not any(separator in text for separator in ",;\t|"):
-        try:
-            return libsvm_data.parse(text.split("\n"))
-        except ValueError:
-            if libsvm_data.is_libsvm(text) or Path(path).suffix.lower() not in (".csv", ".tsv"):
-                raise
-    return tables.parse(text)
+    has_separators = any(separator in text for separator in ",;\t|")
+    if not is_table_name(path) and (libsvm_data.is_libsvm(text) or not has_separators):
+        return libsvm_data.parse(text.split("\n"))
+    return tables.parse(text, None if header is None else header == "yes", _column_names(model))
+
+
+def is_table_name(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in (".csv", ".tsv")
+
+
+def _column_names(model: Any) -> list[str]:
+    """None for a model whose columns were only numbered."""
+    names = [str(name) for name in getattr(model, "feature_names_in_", ())]
+    return [] if set(names) <= {str(k) for k in range(len(names) + 2)} else names
 
 
 def whole_labels(data: Indexed) -> Labels:
@@ -74,6 +83,8 @@ def for_model(data: Indexed | Frame, model: Any) -> tuple[Data, Labels | None]:
     y = whole_labels(data) if is_classifier(model) and not (data.y % 1).any() else data.y
     if getattr(getattr(model, "best_estimator_", model), "kernel", None) == "precomputed":
         return precomputed_rows(data), y
+    if isinstance(model, KernelMachine) and not hasattr(model, "index_base_"):
+        model.index_base_ = 1  # Fitted in Python: its columns are numbered as LIBSVM would.
     base, width = getattr(model, "index_base_", 1), model.n_features_in_
     if base == 1 and data.uses_zero:
         row = np.searchsorted(data.X.indptr, (data.X.indices == 0).argmax(), "right") - 1
@@ -90,6 +101,10 @@ def for_model(data: Indexed | Frame, model: Any) -> tuple[Data, Labels | None]:
     return (X if hasattr(model, "index_base_") else with_width(X, max(width, X.shape[1]))), y
 
 
+def _predicts_truth(model: Any) -> bool:
+    return is_classifier(model) and bool(model.classes_.dtype == bool)
+
+
 def _table_for(frame: Frame, model: Any) -> tuple[Data, Labels | None]:
     target, place = getattr(model, "target_name_", (None, model.n_features_in_))
     names = [str(name) for name in getattr(model, "feature_names_in_", ())]
@@ -98,7 +113,7 @@ def _table_for(frame: Frame, model: Any) -> tuple[Data, Labels | None]:
         X = Frame({name: frame[column] for name, column in found.items() if column is not None})
         column = frame.find(target) if target else None
     else:
-        if frame.has_header and names and not all(name.isdigit() for name in names):
+        if frame.has_header and _column_names(model):
             raise ValueError(f"its header has none of the model's columns, such as {names[0]!r}")
         columns = frame.columns
         column = columns.pop(place) if len(columns) == model.n_features_in_ + 1 else None
@@ -113,6 +128,11 @@ def _table_for(frame: Frame, model: Any) -> tuple[Data, Labels | None]:
         if column is None or not any(as_text(frame[column]))
         else table_targets(frame[column], as_words)
     )
+    if y is not None and y.dtype == object and not as_words and not _predicts_truth(model):
+        stray = next(cell for cell in y if plain_numbers(np.array([cell], object)) is None)
+        raise ValueError(f"its target {stray!r} is no number, and the model's targets are")
+    if y is not None and _predicts_truth(model):
+        y = as_numbers(y)
     if hasattr(model, "preparation_"):
         return X, y
     return np.column_stack([as_numbers(X[name]) for name in X.columns]), y

@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
             f"{options.model}: it has no class probabilities; train a classifier with -b 1"
         )
     with about(options.data):
-        data = read(options.data)
+        data = read(options.data, options.header, model)
         X, y = for_model(data, model)
         probabilities = model.predict_proba(X) if options.probability else None
         predicted = (
@@ -95,8 +95,6 @@ def _score(model: Any, predicted: Labels, y: Labels) -> str:
     if not is_regressor(model):
         right = int(np.sum(predicted == y))
         return f"Accuracy = {100 * right / max(1, len(y)):g}% ({right}/{len(y)}) (classification)"
-    if y.dtype == object:
-        return "No score: the target column does not hold numbers"
     varies = len(y) > 1 and np.ptp(predicted) > 0 and np.ptp(y) > 0
     correlation = np.corrcoef(predicted, y)[0, 1] if varies else np.nan
     return (

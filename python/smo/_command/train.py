@@ -13,7 +13,14 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 import smo
 from smo._automatic import MODEL_PARAMETERS
 from smo._command import TYPES
-from smo._command.data import about, precomputed_rows, read, table_targets, whole_labels
+from smo._command.data import (
+    about,
+    is_table_name,
+    precomputed_rows,
+    read,
+    table_targets,
+    whole_labels,
+)
 from smo._command.info import describe
 from smo._files.libsvm_data import Indexed
 from smo._files.tables import Frame
@@ -40,14 +47,19 @@ _NUMBERS = [
 
 def run(options: Namespace) -> None:
     path = Path(options.model or f"{Path(options.data).name}.model")
-    if options.folds is None and path.exists() and path.samefile(options.data):
+    if (
+        options.folds is None
+        and path.exists()
+        and (is_table_name(path) or path.samefile(options.data))
+    ):
         raise ValueError(f"{path}: the model would overwrite the data")
     if options.tune and (
         given := [name for name in sorted(MODEL_PARAMETERS) if getattr(options, name) is not None]
     ):
         raise ValueError(f"--tune chooses {given[0]} itself; leave out one of the two")
+    options.gamma = options.gamma or None  # For svm-train, 0 asks for the default.
     with about(options.data):
-        data = read(options.data)
+        data = read(options.data, options.header)
         model, X, y, marks = (
             _from_table(data, options) if isinstance(data, Frame) else _from_libsvm(data, options)
         )
@@ -130,6 +142,14 @@ def _from_libsvm(data: Indexed, options: Namespace) -> tuple[Any, Data, Labels, 
     precomputed = options.kernel == "precomputed"
     marks: dict[str, Any] = {"index_base_": 0 if data.uses_zero and not precomputed else 1}
     X = precomputed_rows(data) if precomputed else data.rows(marks["index_base_"])
+    if precomputed:
+        serials = data.X[:, [0]].toarray().ravel()
+        order = np.argsort(serials)
+        if not np.array_equal(serials[order], np.arange(1, len(y) + 1)):
+            raise ValueError(
+                f"the rows of a precomputed kernel must have the serial numbers 0:1 to 0:{len(y)}"
+            )
+        X, y = X[order], y[order]
     if options.tune:
         is_dense = 2 * X.nnz > X.shape[0] * X.shape[1]  # Then it can be centred as well as scaled.
         return _automatic(options, kind, y), X.toarray() if is_dense else X, y, marks

@@ -18,7 +18,7 @@ def run(options: Namespace) -> None:
         )
     learner = getattr(model, "estimator_", model)
     with about(options.data):
-        data = read(options.data)
+        data = read(options.data, options.header, model)
         if isinstance(data, Indexed) and is_classifier(model):
             whole_labels(data)
         X, y = for_model(data, model)

@@ -10,7 +10,9 @@ from sklearn.datasets import load_svmlight_file
 
 from smo._types import Floats, Rows
 
-_ENTRY = re.compile(r"^[^\s,;#]*[ \t]+\d+:[^\s:]+(\s|$)", re.MULTILINE)
+_ENTRY = re.compile(
+    r"^[ \t]*[-+]?[\d.]+(e[-+]?\d+)?[ \t]+(qid:\d+ )?\d+:[^\s:]+(\s|$)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)

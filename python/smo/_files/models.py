@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from smo._files import consistency, libsvm_model, native
 from smo._files.atomic import PathLike, replacing
+from smo._rules import check_parameters
 
 #: What a file of the wrong shape can provoke in the libraries that take it apart.
 _DAMAGE = (
@@ -27,6 +28,7 @@ def save(estimator: Any, path: PathLike, format: str) -> None:
         estimator
     ):  # It may have forgotten everything, and still count ids.
         check_is_fitted(estimator)
+    check_parameters(estimator)  # Or the file would not load.
     with replacing(path) as file:
         if format == "smo":
             native.write(estimator, file)

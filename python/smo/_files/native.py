@@ -4,6 +4,7 @@ import json
 import math
 import zipfile
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -78,7 +79,8 @@ class _Encoder:
         )
         self._roles = {id(vars(estimator).get("scoring")): "scoring"}
         if callable(function) and type(function) not in _NAMES:
-            self._roles |= {id(function): "kernel", id(inner.kernel): "kernel"}
+            self._roles[id(function)] = "kernel"
+        self._roles[id(inner.kernel)] = "kernel"
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -117,7 +119,7 @@ class _Encoder:
     def _record(self, value: Any) -> Any:
         given = {name: getattr(value, name) for name in field_names(type(value))}
         if (
-            not isinstance(given.get("cv"), int | list)
+            not isinstance(given.get("cv"), Integral | list | tuple)
             and type(given.get("cv")) not in _NAMES
             and "cv" in given
         ):

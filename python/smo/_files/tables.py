@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from smo._columns import as_text
 from smo._types import Labels
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,?\d+([eE][-+]?\d+)?")
+_NULLS = ["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"]
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 _WITH_UNIT = re.compile(r"[-+]?\d+(?:[.,]\d+)?\s*(\D{1,8})")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -51,35 +53,37 @@ class Frame:
         return name if name in self.cells else next(iter(alike), None)
 
 
-def parse(text: str) -> Frame:
-    """Without a header, columns are named 1, 2, 3, ..."""
+def parse(text: str, has_header: bool | None = None, known: Sequence[str] = ()) -> Frame:
+    """Without a header, columns are named 1, 2, 3, ... A row with `known` names is a header."""
+    lines = [line for line in text.split("\n") if line.strip(",;\t |")]
     # DuckDB is given a copy, so that it reads this text and nothing that a file's name could mean.
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         copy = Path(folder, "table.csv")
-        copy.write_text(
-            "\n".join(line for line in text.split("\n") if line.strip(",;\t |")) + "\n", "utf-8"
-        )
-        options = "nullstr = ['', 'NA', 'N/A', '?'], comment = ''"
+        copy.write_text("\n".join([*lines, ""]), "utf-8")
         try:
-            sniffed = database.execute(
-                f"SELECT HasHeader, Delimiter, SkipRows FROM sniff_csv(?, {options})", [str(copy)]
+            sniff = (
+                "SELECT HasHeader, Delimiter, SkipRows FROM sniff_csv(?, nullstr = ?, comment = '')"
             )
-            has_header, delimiter, skipped = sniffed.fetchall()[0]
-            query = (
-                f"SELECT * FROM read_csv(?, all_varchar = true, header = {has_header}, skip = "
-                f"{skipped}, comment = '')"
-            )
-            columns = database.execute(query, [str(copy)]).fetchnumpy()
+            sniffed, delimiter, skipped = database.execute(sniff, [str(copy), _NULLS]).fetchall()[0]
+            first = {
+                cell.strip('" ').casefold()
+                for cell in "".join(lines[skipped : skipped + 1]).split(delimiter)
+            }
+            if has_header is None:
+                has_header = sniffed or 2 * len(first & {name.casefold() for name in known}) > len(
+                    known
+                )
+            options = f"all_varchar = true, header = {has_header}, skip = {skipped}, comment = ''"
+            columns = database.execute(
+                f"SELECT * FROM read_csv(?, {options})", [str(copy)]
+            ).fetchnumpy()
         except duckdb.Error as error:
-            raise ValueError(
-                "it cannot be read as a table: "
-                f"{' '.join(str(error).replace(str(copy), '').split())[:200]}"
-            ) from None
-    if len(columns) < 2 and re.search(r"[,;\t]", text):
-        raise ValueError(
-            f"line {_uneven_line(text)}: the rows do not all have the same number of cells"
-        )
-    if skipped > max(5, len(next(iter(columns.values()))) // 10):
+            cause = " ".join(str(error).replace(str(copy), "").split())[:200]
+            raise ValueError(f"it cannot be read as a table: {cause}") from None
+    # Lines that DuckDB passed over may be a title, but not rows; nor may rows be read as one cell.
+    if any(delimiter in line for line in lines[:skipped]) or (
+        len(columns) < 2 and re.search(r"[,;\t]", text)
+    ):
         raise ValueError(
             f"line {_uneven_line(text)}: the rows do not all have the same number of cells"
         )
@@ -90,13 +94,16 @@ def parse(text: str) -> Frame:
     )
     _refuse_decoration(names, columns, skipped)
     cells: Any = (np.ma.filled(np.ma.asarray(column, object), "") for column in columns.values())
-    return Frame(
+    frame = Frame(
         {
             name: _numbers_plain(name, column, delimiter)
             for name, column in zip(names, cells, strict=True)
         },
         has_header,
     )
+    if frame.shape[0] == 0:
+        raise ValueError("it has a header and no rows")
+    return frame
 
 
 def _refuse_decoration(names: list[str], columns: dict[str, Any], skipped: int) -> None:
