@@ -91,12 +91,12 @@ TEST(column_major_floats_give_the_values_of_row_major_ones) {
 TEST(the_row_cache_evicts_the_least_recently_used_row) {
     smo::ThreadPool pool(1);
     const smo::FunctionGram gram(smo::KernelFunction::of_pairs([](Index i, Index j) {
-                                     return static_cast<double>(100 * i + j);
+                                     return static_cast<double>(i * j + i + j);
                                  }),
                                  16, pool);
     smo::CacheMemory memory(1);  // Room for the least number of rows, which is four.
     auto& cache = memory.rows_of<double>(gram, smo::index_range(0, 16), pool);
     for (const Index row : {0, 1, 2, 3, 0, 9})
-        CHECK(cache.row(row)[5] == static_cast<double>(100 * row + 5));
+        CHECK(cache.row(row)[5] == static_cast<double>(6 * row + 5));
     CHECK(cache.holds(0) && !cache.holds(1) && cache.holds(2) && cache.holds(9));
 }

@@ -184,3 +184,11 @@ def test_parameters_changed_after_the_fit_never_give_a_file_that_does_not_load(t
     with pytest.raises(ValueError, match="'C' parameter"):
         model.set_params(C=-1).save(tmp_path / "m")
     assert_array_equal(smo.load(tmp_path / "m", kernel=shared_letters).predict(X), model.predict(X))
+
+
+def test_sparse_row_starts_that_rise_and_fall_back_to_zero_are_refused(tmp_path):
+    model = smo.SVC().fit(sp.csr_array(np.eye(4)), [0, 1, 0, 1])
+    model._model.vectors.indptr[:] = [0, 10**6, 0, 0, 0]
+    model.save(tmp_path / "m")
+    with pytest.raises(ValueError, match="row starts"):
+        smo.load(tmp_path / "m")

@@ -219,6 +219,9 @@ def _csr(parts: list[Any]) -> Any:
         or "f" + indices.dtype.kind + starts.dtype.kind != values.dtype.kind + "ii"
     ):
         raise ValueError("a sparse matrix does not match its description")
+    # SciPy's own check passes over the row starts when the last of them is not positive.
+    if starts[0] != 0 or starts[-1] != len(values) or (starts[1:] < starts[:-1]).any():
+        raise ValueError("a sparse matrix has row starts out of order")
     matrix = sp.csr_array((values, indices, starts), shape=tuple(shape))
     matrix.check_format(full_check=True)
     return matrix
