@@ -93,8 +93,8 @@ class Contender:
 CONTENDERS = {
     "smo": Contender("smo"),
     "smo-platt": Contender("smo", solver="platt"),
-    "scikit-learn": Contender("sklearn.svm"),
-    "intelex-64": Contender("sklearnex.svm"),
     "intelex-32": Contender("sklearnex.svm", np.float32),
+    "intelex-64": Contender("sklearnex.svm"),
+    "scikit-learn": Contender("sklearn.svm"),
     "libsvm": Contender("libsvm"),
 }

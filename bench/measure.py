@@ -1,11 +1,15 @@
 """Clocks, memory and separate processes."""
 
 import multiprocessing
+import os
 import platform
 import re
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,15 +49,24 @@ def peak_growth(action: Callable[[], Any]) -> tuple[float, Any]:
     return _status_megabytes("VmHWM") - before, result
 
 
-def in_own_process(
-    function: Callable[..., Any], *arguments: Any, timeout: float | None = None
-) -> Any:
-    """function(*arguments) from a fresh interpreter, or None if that takes too long."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
+def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """function(*arguments) from a fresh interpreter, or None if that gives up."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
-            return pool.apply_async(function, arguments).get(timeout)
-        except multiprocessing.TimeoutError:
+            return pool.submit(function, *arguments).result()
+        except BrokenProcessPool:
             return None
+
+
+@contextmanager
+def giving_up_after(seconds: float) -> Iterator[None]:
+    """Ends this process, since the peers cannot be interrupted."""
+    timer = threading.Timer(seconds, os._exit, [1])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def machine() -> str:

@@ -13,12 +13,12 @@ from tqdm import tqdm
 import kkt
 import workloads
 from contenders import CONTENDERS
-from measure import best_time, in_own_process, machine, peak_growth, print_table
+from measure import best_time, giving_up_after, in_own_process, machine, peak_growth, print_table
 
 Result = dict[str, Any]
 
 
-def trial(spec: dict[str, Any], folder: Path | None, name: str) -> Result | None:
+def trial(spec: dict[str, Any], folder: Path | None, name: str, limit: float) -> Result | None:
     contender = CONTENDERS[name]
     work = workloads.load(spec, folder)
     make = contender.maker(work.estimator, work.params)
@@ -29,7 +29,8 @@ def trial(spec: dict[str, Any], folder: Path | None, name: str) -> Result | None
     def fit() -> Any:
         return make().fit(X, work.y)
 
-    memory, (seconds, model) = peak_growth(lambda: best_time(fit, seconds=1e-9))
+    with giving_up_after(limit):
+        memory, (seconds, model) = peak_growth(lambda: best_time(fit, seconds=1e-9))
     if seconds < 2:
         seconds = min(seconds, best_time(fit)[0])
     predict_seconds, predicted = best_time(lambda: model.predict(X_test), seconds=1)
@@ -97,7 +98,10 @@ def main() -> None:
         default=[n for n in CONTENDERS if n != "smo-platt"],
     )
     parser.add_argument(
-        "--timeout", type=float, default=120, help="seconds for one library on one workload"
+        "--patience",
+        type=float,
+        default=2,
+        help="give up a fit at this many times the fastest peer's so far",
     )
     parser.add_argument("--json", type=Path, help="also write the results here")
     options = parser.parse_args()
@@ -109,16 +113,16 @@ def main() -> None:
     trials = tqdm([(workload, name) for workload in results for name in options.libraries])
     for workload, name in trials:
         trials.set_description(f"{workload}: {name}")
+        peers = [r["fit"] for n, r in results[workload].items() if not CONTENDERS[n].is_ours]
+        limit = options.patience * min(peers, default=3600) + 0.5
         if specs[workload]["data"] == "fashion" and not workloads.FASHION.exists():
             trials.write(f"{workload}: skipped, because {workloads.FASHION} is missing")
         elif not CONTENDERS[name].is_installed():
             trials.write(f"{name}: skipped, because it is not installed")
-        elif result := in_own_process(
-            trial, specs[workload], options.data, name, timeout=options.timeout
-        ):
+        elif result := in_own_process(trial, specs[workload], options.data, name, limit):
             results[workload][name] = result
         else:
-            trials.write(f"{workload}: {name} does not offer it, or ran out of time")
+            trials.write(f"{workload}: {name} does not offer it, or is too slow to matter")
     report(results)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1), encoding="utf-8")
