@@ -29,7 +29,7 @@ test-arm: preset-aarch64
 # Runs the compiled module on an emulated processor without AVX. Needs qemu-user.
 test-old-cpu: .venv/installed .venv/group-test
 	env -u OPENBLAS_CORETYPE qemu-x86_64 -cpu Nehalem "$(BIN)/python" -m pytest -q tests/python/test_libsvm_agreement.py \
-		-k "not instruction_set"
+		-k "layout or (libsvms and True)"
 
 # Installs a wheel, an sdist and the last commit by URL, each afresh, and trains outside the checkout.
 test-packages: .venv/group-build

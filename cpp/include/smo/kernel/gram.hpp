@@ -138,8 +138,7 @@ protected:
                     ": its values are too large; scale the features");
             largest = std::max(largest, magnitudes[i]);
         }
-        // A sample at the origin adds no rounding to the errors, but its coefficient does to the
-        // sum.
+        // A sample at the origin adds no rounding to the errors, but does to the group's sum.
         if (const Index count = std::min<Index>(15, std::ssize(magnitudes)); count > 0) {
             std::vector<double> some(count);
             for (Index k = 0; k < count; ++k)

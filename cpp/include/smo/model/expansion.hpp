@@ -1,5 +1,4 @@
-// Decision functions f(x) = sum_s coefficient[s] * k(support vector s, x) + intercept, as plain
-// data.
+// Decision functions f(x) = sum_s coefficient[s] * k(support vector s, x) + intercept, as data.
 //
 // A classifier has one for each pair of classes (i, j) with i < j, in the order (0, 1), (0, 2),
 // ..., (1, 2), ...; it is positive for class i. The layout is LIBSVM's. Other models have one

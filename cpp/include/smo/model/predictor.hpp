@@ -123,8 +123,7 @@ private:
                 total += std::abs(coefficient) * gram_->magnitudes()[s];
                 ++terms;
             });
-            // The weighted sum is in float32 too, in four lanes at the least; tiny values
-            // underflow.
+            // The weighted sum is in float32 too, in four lanes or more, and may underflow.
             const double summing = std::sqrt(terms / 4) * unit_roundoff(Precision::float32);
             bounds_.push_back(total * (gram_->rounding(Precision::float32) + summing) + 1e-30);
         }

@@ -11,8 +11,7 @@ template <class T>
 [[gnu::always_inline]] inline void power_of_two(Group<T>& t) {
     // Chebyshev fits of (2^r - 1) / r on [0, 1], highest power first, and then the 1. The relative
     // errors of the powers are 5e-9 and 9e-18.
-    // NOLINTBEGIN(modernize-use-std-numbers): a fitted coefficient is near ln 2, and must not be
-    // it.
+    // NOLINTBEGIN(modernize-use-std-numbers): a fitted coefficient is only near ln 2.
     static constexpr double for_float[] = {0.00020817915043540742,
                                            0.0012692166069140853,
                                            0.009652195056014735,

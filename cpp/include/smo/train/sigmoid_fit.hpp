@@ -48,8 +48,7 @@ public:
         Sigmoid fit{-std::min(2 * spread_, 8.0), -std::clamp(2 * mean_, -8.0, 8.0)};
         Local here = examine(fit);
         for (int step = 0; step < most_steps && here.decrement > 1e-11; ++step) {
-            // The loss is convex, so its slope along the step shows an overshoot, with no
-            // logarithms.
+            // The loss is convex, so its slope along the step shows an overshoot cheaply.
             const Local from = here;
             const Sigmoid start = fit;
             const double longest = std::max(std::abs(from.step.slope), std::abs(from.step.offset));
