@@ -118,12 +118,11 @@ class _Search(Atomic):
         base = self._base()
         if not objects and hasattr(X, "columns"):
             base._names = np.asarray(X.columns, object)  # For kernels that choose columns by name.
-        if is_classifier(
-            self
-        ):  # Folds pass over the classes that they lack, so this is checked here.
+        if is_classifier(self):
+            # Folds pass over the classes that they lack, so this is checked here.
             class_weights_of(base.class_weight, classes, numbers, weights)
-        if self.scoring is None and is_classifier(self):
-            base.probability = False  # Accuracy has no use for them.
+            if self.scoring is None:
+                base.probability = False  # Accuracy has no use for them.
         if grid is None:
             base.max_iter = _STEPS_FOR_EACH_ROW * count + 10_000
         scorer = None if self.scoring is None else self._scorer(base)

@@ -106,6 +106,11 @@ class Bound(NamedTuple):
     model_of: Callable[[_core.Expansion], Model]
 
 
+def check_square(table: Data) -> None:
+    if table.shape[0] != table.shape[1]:
+        raise ValueError(f"Precomputed matrix must be a square matrix; got shape {table.shape}.")
+
+
 def bind(kernel: Settled, X: Data) -> Bound:
     def model_of(expansion: _core.Expansion) -> Model:
         parts = fields_of(expansion)
@@ -122,8 +127,7 @@ def bind(kernel: Settled, X: Data) -> Bound:
     if callable(kernel):
         return Bound(count_samples(X), callable_function(kernel, X), model_of)
     values = precomputed_function(X)
-    if X.shape[0] != X.shape[1]:
-        raise ValueError(f"Precomputed matrix must be a square matrix; got shape {X.shape}.")
+    check_square(X)
     return Bound(len(X), values, model_of)
 
 

@@ -31,6 +31,7 @@ from smo._training import (
     Targets,
     bind,
     builtin_kernel,
+    check_square,
     record,
     settled_kernel,
     waits_for_data,
@@ -146,10 +147,7 @@ class _Climb:
         if table is None:
             kernel = settled_kernel(self.estimator, fold.X_train, weights, run)
             return bind(kernel, fold.X_train), fold.X_test
-        if table.shape[0] != table.shape[1]:
-            raise ValueError(
-                f"Precomputed matrix must be a square matrix; got shape {table.shape}."
-            )
+        check_square(table)
         columns = table.take(fold.train, axis=1)
         return bind("precomputed", columns[fold.train]), columns[fold.test]
 
