@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
 
-CPP := $(shell find cpp tests/cpp examples -name '*.[ch]pp' -o -name '*.inl')
+CPP := $(shell find cpp tests/cpp examples bench -name '*.[ch]pp' -o -name '*.inl')
 ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
 
 .PHONY: demo test test-cpp test-python lint format bench sanitize test-arm test-old-cpu \

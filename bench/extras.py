@@ -20,6 +20,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import minmax_scale
 
+import generated
 import smo
 import workloads
 from contenders import CONTENDERS
@@ -68,7 +69,7 @@ def _counts(shares: Any) -> str:
 
 
 def _memory(rows: int, cache_size: int) -> list[Any]:
-    X, y = workloads.clusters(rows)
+    X, y = generated.clusters(rows)
     model = smo.SVC(cache_size=cache_size)
     growth, (seconds, _) = peak_growth(lambda: best_time(lambda: model.fit(X, y), 1e-9))
     return [rows, X.nbytes / 2**20, cache_size, growth, len(model.support_), seconds]

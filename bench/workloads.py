@@ -8,20 +8,14 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import make_classification, make_friedman1
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
+import generated
+
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist.
 ROWS_WITHOUT_TEST_SET = 10_000
-
-GENERATED: dict[str, dict[str, Any]] = {
-    "narrow": {"data": "narrow", "estimator": "SVC", "params": {"C": 10}},
-    "narrow-linear": {"data": "narrow", "estimator": "SVC", "params": {"kernel": "linear"}},
-    "wide": {"data": "wide", "estimator": "SVC", "params": {"C": 10}},
-    "sparse": {"data": "sparse", "estimator": "SVC", "params": {}},
-    "curve-svr": {"data": "curve", "scale": "standard", "estimator": "SVR", "params": {"C": 10}},
-}
+UNUSUAL = Path(__file__).with_name("unusual.toml")
 
 
 @dataclass
@@ -34,14 +28,16 @@ class Workload:
     y_test: Any
 
 
-def specifications(folder: Path | None) -> dict[str, dict[str, Any]]:
-    if folder is None:
-        return GENERATED
-    return tomllib.loads((folder / "workloads.toml").read_text(encoding="utf-8"))
+def specifications(folder: Path | None, unusual: bool = False) -> dict[str, dict[str, Any]]:
+    """Without a folder of public data there are only the generated ones among the unusual."""
+    file = UNUSUAL if unusual or folder is None else folder / "workloads.toml"
+    specs = tomllib.loads(file.read_text(encoding="utf-8"))
+    return {name: spec for name, spec in specs.items() if folder or "make" in spec}
 
 
 def load(spec: dict[str, Any], folder: Path | None) -> Workload:
-    X, y, n_train = _generate(spec["data"]) if folder is None else _read(spec["data"], folder)
+    X, y, n_train = _generate(spec) if "make" in spec else _read(spec["data"], folder)
+    estimator = spec.get("estimator", "SVC")
     train = slice(spec.get("rows", n_train))
     test = slice(n_train, None) if n_train < len(y) else slice(ROWS_WITHOUT_TEST_SET)
     X, X_test = X[train].astype(np.float64), X[test].astype(np.float64)
@@ -52,9 +48,15 @@ def load(spec: dict[str, Any], folder: Path | None) -> Workload:
     elif "scale" in spec:
         scaler = {"standard": StandardScaler, "tfidf": TfidfTransformer}[spec["scale"]]().fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
-    if spec["estimator"].endswith("SVR"):
+    if estimator.endswith("SVR"):
         y, y_test = (y - y.mean()) / y.std(), (y_test - y.mean()) / y.std()
-    return Workload(spec["estimator"], spec["params"], X, y, X_test, y_test)
+    return Workload(estimator, spec["params"], *_reform(X, y, spec.get("form")), X_test, y_test)
+
+
+def _generate(spec: dict[str, Any]) -> tuple[Any, Any, int]:
+    rows = spec["shape"]["rows"]
+    X, y = getattr(generated, spec["make"])(**{**spec["shape"], "rows": rows + rows // 4})
+    return X, y, rows
 
 
 def _read(name: str, folder: Path) -> tuple[Any, Any, int]:
@@ -74,27 +76,15 @@ def _idx(name: str, header_bytes: int) -> Any:
         return np.frombuffer(file.read(), np.uint8, offset=header_bytes)
 
 
-def _generate(name: str) -> tuple[Any, Any, int]:
-    if name == "narrow":
-        X, y = make_classification(25_000, 10, n_informative=6, random_state=0)
-    elif name == "wide":
-        X, y = make_classification(
-            8_000, 400, n_informative=40, n_classes=5, class_sep=2, random_state=0
-        )
-    elif name == "sparse":
-        X, y = make_classification(20_000, 200, n_informative=30, random_state=0)
-        X = sp.csr_matrix(np.quantile(X, 0.9, axis=0) < X)
-    else:
-        X, y = make_friedman1(12_000, noise=1, random_state=0)
-    return X, y, len(y) * 4 // 5
-
-
-def clusters(
-    rows: int, features: int = 10, separation: float = 4.0, seed: int = 0
-) -> tuple[Any, Any]:
-    """Four unit Gaussians in an XOR pattern, with centres `separation` apart."""
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((rows, features))
-    corners = rng.integers(2, size=(rows, 2))
-    X[:, :2] += separation * (corners - 0.5)
-    return X, corners[:, 0] ^ corners[:, 1]
+def _reform(X: Any, y: Any, form: str | None) -> tuple[Any, Any]:
+    if form == "sorted":
+        order = np.argsort(y, kind="stable")
+        return X[order], y[order]
+    if form == "imbalanced":  # One row of the rarer class to a thousand of the other.
+        classes, counts = np.unique(y, return_counts=True)
+        rare = y == classes[counts.argmin()]
+        kept = ~rare | (np.cumsum(rare) <= counts.max() // 1000)
+        return X[kept], y[kept]
+    if form == "float32":
+        return X.astype(np.float32), y
+    return (np.asfortranarray(X) if form == "fortran" else X), y

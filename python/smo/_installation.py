@@ -19,5 +19,5 @@ def get_cmake_dir() -> str:
 
 
 def instruction_set() -> str:
-    """Return the vector instructions in use: "avx512", "avx2", "neon" or "baseline"."""
+    """Return the vector instructions in use, such as "avx512vnni", "avx2" or "neon"."""
     return _core.instruction_set()

@@ -8,7 +8,7 @@ target_link_libraries(smo_tests PRIVATE smo::smo)
 target_compile_options(smo_tests PRIVATE ${SMO_WARNINGS})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(instruction_sets baseline avx2 avx512)
+  set(instruction_sets baseline avx2 avx512 avx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets neon)
 else()

@@ -73,6 +73,55 @@ TEST(distances_survive_offsets_and_outliers) {
     }
 }
 
+TEST(values_on_a_lattice_match_the_formulas) {
+    struct Case {
+        Index width;
+        double top, unit, origin;
+        bool single;
+    };
+    for (const auto [width, top, unit, origin, single] :
+         {Case{201, 255, 1.0 / 255, 0, false}, Case{201, 255, 1.0 / 255, 0, true},
+          Case{70, 2, 0.5, -0.5, false}, Case{131, 1, 1, 0, false}}) {
+        oracle::Data data(300, width);
+        for (std::vector<double>* values : {&data.values, &data.nonzeros}) {
+            for (double& value : *values) {
+                value = origin + unit * std::min(top, std::floor(value * (top + 1)));
+                if (single) value = static_cast<float>(value);
+            }
+        }
+        smo::ThreadPool pool(1);
+        const auto gram = smo::make_gram(data.dense(), Kernel::rbf(1), smo::Origin::fixed, pool);
+        CHECK((dynamic_cast<const smo::LatticeGram*>(gram.get()) == nullptr) ==
+              smo::simd::instruction_set().packings.empty());
+        for (const Kernel& kernel :
+             {Kernel::rbf(0.03), Kernel::polynomial(0.01, 3, 1), Kernel::sigmoid(0.01, -0.1)}) {
+            check_both_precisions(data, data.dense(), kernel);
+            check_both_precisions(data, data.sparse(), kernel);
+        }
+    }
+}
+
+TEST(kept_rows_give_the_plain_values_within_and_past_their_plan) {
+    const oracle::Data data(100, 20);
+    smo::ThreadPool pool(2);
+    const auto plain = smo::make_gram(data.dense(), Kernel::rbf(0.3), smo::Origin::fixed, pool);
+    const std::vector<Index> members = smo::index_range(10, 90);
+    const std::vector<double> steps = {1, -2, 0.5, 3, -1, 2};
+    smo::CacheMemory memory(1);
+    const smo::KeepingGram keeping(*plain, members, 10 * smo::RowCache<float>::stride_for(80) * 4,
+                                   memory);
+    // The second batch has a sample from outside, and the third goes past the plan.
+    for (const Index first : {10, 9, 40, 50}) {
+        CHECK(keeping.keeps_rows() == (first < 50));
+        const std::vector<Index> moved = smo::index_range(first, first + 6);
+        std::vector<double> expected(members.size());
+        std::vector<double> found(members.size());
+        plain->accumulate(moved, steps, members, expected, smo::Precision::float64, pool);
+        keeping.accumulate(moved, steps, members, found, smo::Precision::float32, pool);
+        for (Index j = 0; j < std::ssize(members); ++j) CHECK_NEAR(found[j], expected[j], 1e-5);
+    }
+}
+
 TEST(column_major_floats_give_the_values_of_row_major_ones) {
     const oracle::Data data(70, 20);
     const std::vector<float> by_rows(data.values.begin(), data.values.end());

@@ -1,6 +1,7 @@
 // Uninitialised, cache-line-aligned storage for the vector loops.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -55,6 +56,17 @@ private:
     T* data_ = nullptr;
     Index capacity_ = 0;
 };
+
+/// Starts to bring the first of `count` elements from memory; the processor foresees the rest.
+template <class T>
+void prefetch(const T* start, Index count) {
+    constexpr Index line = 64 / sizeof(T);
+    constexpr Index most_lines = 12;
+    for (Index k = 0; k < std::min(count, most_lines * line); k += line) {
+        __builtin_prefetch(start + k);
+        asm volatile("");  // Or GCC finds that the loop has no effect, and drops it.
+    }
+}
 
 /// A row-major table whose rows the vector loops reach through an array of pointers.
 template <class T>

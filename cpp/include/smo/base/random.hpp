@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <utility>
 
 #include "smo/base/index.hpp"
@@ -29,7 +28,8 @@ public:
     /// A number in [0, bound).
     Index below(Index bound) { return static_cast<Index>(scramble(counter_++) % bound); }
 
-    void shuffle(std::span<Index> items) {
+    template <class Items>
+    void shuffle(Items&& items) {
         for (Index k = std::ssize(items); k > 1; --k) std::swap(items[k - 1], items[below(k)]);
     }
 

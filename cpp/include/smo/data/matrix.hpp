@@ -51,18 +51,23 @@ struct Csr {
     [[nodiscard]] bool is_ordered() const {
         require(starts[0] == 0 && std::is_sorted(starts, starts + rows + 1),
                 "the sparse matrix is damaged: its row starts do not rise from 0");
-        bool ordered = true;
-        bool inside = true;
-        for (Index i = 0; i < rows; ++i) {
-            Index previous = -1;
-            for_each_entry(i, [&](Index column, double /*value*/) {
-                ordered &= column > previous;
-                inside &= column >= 0 && column < columns;
-                previous = column;
-            });
+        // Whole arrays at a time: the only falls from one index to the next may be between rows.
+        const Index count = stored();
+        Index falls = 0;
+        Integer least = 0;
+        Integer greatest = count > 0 ? indices[0] : -1;
+        for (Index k = 0; k < count; ++k) {
+            least = std::min(least, indices[k]);
+            greatest = std::max(greatest, indices[k]);
         }
-        require(inside, "the sparse matrix is damaged: a column index lies outside its shape");
-        return ordered;
+        require(least >= 0 && greatest < columns,
+                "the sparse matrix is damaged: a column index lies outside its shape");
+        for (Index k = 1; k < count; ++k) falls += indices[k] <= indices[k - 1] ? 1 : 0;
+        for (Index i = 0; i < rows; ++i) {
+            const Index k = starts[i];
+            if (k > 0 && k < starts[i + 1] && indices[k] <= indices[k - 1]) --falls;
+        }
+        return falls == 0;
     }
 };
 
@@ -89,6 +94,10 @@ public:
     /// Entries held in memory, zeros among them included.
     [[nodiscard]] Index stored() const {
         return visit([](const auto& view) { return view.stored(); });
+    }
+
+    [[nodiscard]] double mean_stored() const {
+        return static_cast<double>(stored()) / static_cast<double>(std::max<Index>(1, rows_));
     }
 
     /// Calls visit(column, value) for the stored entries of a row, in column order.

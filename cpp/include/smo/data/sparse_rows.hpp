@@ -9,10 +9,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "smo/base/buffer.hpp"
 #include "smo/base/errors.hpp"
 #include "smo/base/thread_pool.hpp"
 #include "smo/data/matrix.hpp"
@@ -37,12 +39,15 @@ public:
                 "X has non-zeros in more than 2^31 - 2 columns");
         std::ranges::sort(columns_);
         move_head_first(source.rows());
-        for (Feature f = 0; f < size(); ++f) slot(columns_[f]) = f + 1;
+        for (Feature f = 0; f < size(); ++f)
+            uses_.push_back(std::exchange(slot(columns_[f]), f + 1));
     }
 
     [[nodiscard]] Feature size() const { return static_cast<Feature>(columns_.size()); }
     [[nodiscard]] Feature head_size() const { return head_size_; }
     [[nodiscard]] Index column(Feature feature) const { return columns_[feature]; }
+    /// The rows in which it is not zero.
+    [[nodiscard]] Index uses(Feature feature) const { return uses_[feature]; }
 
     /// The feature of a column; size() for one that the data set never used.
     [[nodiscard]] Feature feature(Index column) const {
@@ -55,7 +60,7 @@ private:
     // A packed panel of this many features stays in the second-level cache.
     static constexpr Feature greatest_head = 512;
     // A vector lane is about this many times cheaper than a step along an inverted list.
-    static constexpr Index lane_advantage = 24;
+    static constexpr Index lane_advantage = 20;
 
     Feature& slot(Index column) { return table_.empty() ? hashed_[column] : table_[column]; }
 
@@ -73,12 +78,14 @@ private:
     }
 
     std::vector<Index> columns_;  // By feature; rising within the head and within the tail.
+    std::vector<Feature> uses_;
     Feature head_size_ = 0;
     std::vector<Feature> table_;                 // By column, where a table is affordable,
     std::unordered_map<Index, Feature> hashed_;  // and otherwise this.
 };
 
-/// A run of non-zeros in rising feature order.
+/// A run of non-zeros in rising feature order, but for the unknown feature, which may be anywhere
+/// in the tail.
 struct Entries {
     const Feature* features;
     const double* values;
@@ -88,42 +95,58 @@ struct Entries {
 class SparseRows {
 public:
     /// Some rows of `source`, renumbered from 0.
-    SparseRows(const Matrix& source, Indices rows, const Vocabulary& vocabulary) {
-        starts_.reserve(rows.size() + 1);
-        tails_.reserve(rows.size());
-        starts_.push_back(0);
-        std::vector<std::pair<Feature, double>> tail;
-        std::vector<double> unknown;
-        for (const Index row : rows) {
-            source.for_each_entry(row, [&](Index column, double value) {
-                if (value == 0) return;
-                const Feature feature = vocabulary.feature(column);
-                if (feature < vocabulary.head_size()) {
-                    append(feature, value);
-                } else if (feature < vocabulary.size()) {
-                    tail.emplace_back(feature, value);
-                } else {
-                    unknown.push_back(value);
-                }
-            });
-            tails_.push_back(stored());
-            for (const auto& [feature, value] : tail) append(feature, value);
-            for (const double value : unknown) append(vocabulary.size(), value);
-            starts_.push_back(stored());
-            tail.clear();
-            unknown.clear();
-        }
+    SparseRows(const Matrix& source, Indices rows, const Vocabulary& vocabulary, ThreadPool& pool)
+        : starts_(rows.size() + 1), tails_(rows.size()) {
+        const Cost each = 300 + 100 * source.mean_stored();
+        pool.run_ranges(std::ssize(rows), each, [&](Index begin, Index end) {
+            for (Index r = begin; r < end; ++r) {
+                Index count = 0;
+                source.for_each_entry(rows[r],
+                                      [&](Index, double value) { count += value != 0 ? 1 : 0; });
+                starts_[r + 1] = count;
+            }
+        });
+        std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+        features_.reserve(stored());
+        values_.reserve(stored());
+        pool.run_ranges(std::ssize(rows), 2 * each, [&](Index begin, Index end) {
+            for (Index r = begin; r < end; ++r) fill(r, source, rows[r], vocabulary);
+        });
     }
 
-    [[nodiscard]] Index stored() const { return std::ssize(values_); }
+    [[nodiscard]] Index stored() const { return starts_.back(); }
     [[nodiscard]] Entries all(Index row) const { return run(starts_[row], starts_[row + 1]); }
     [[nodiscard]] Entries head(Index row) const { return run(starts_[row], tails_[row]); }
     [[nodiscard]] Entries tail(Index row) const { return run(tails_[row], starts_[row + 1]); }
 
+    /// Where a row is has to arrive before its entries can be sent for.
+    void expect(Index soon, Index later) const {
+        prefetch(&starts_[later], 1);
+        const Entries row = all(soon);
+        prefetch(row.features, row.size);
+        prefetch(row.values, row.size);
+    }
+
 private:
-    void append(Feature feature, double value) {
-        features_.push_back(feature);
-        values_.push_back(value);
+    /// The head goes in from the front and the tail from the back, which is then turned round.
+    void fill(Index r, const Matrix& source, Index row, const Vocabulary& vocabulary) {
+        Feature* const features = features_.data();
+        double* const values = values_.data();
+        const Feature head_size = vocabulary.head_size();
+        Index front = starts_[r];
+        Index back = starts_[r + 1];
+        source.for_each_entry(row, [&](Index column, double value) {
+            if (value == 0) return;
+            const Feature feature = vocabulary.feature(column);
+            const Index at = feature < head_size ? front : back - 1;
+            front += feature < head_size ? 1 : 0;
+            back -= feature < head_size ? 0 : 1;
+            features[at] = feature;
+            values[at] = value;
+        });
+        tails_[r] = front;
+        std::reverse(features + front, features + starts_[r + 1]);
+        std::reverse(values + front, values + starts_[r + 1]);
     }
 
     [[nodiscard]] Entries run(Index begin, Index end) const {
@@ -132,8 +155,8 @@ private:
 
     std::vector<Index> starts_;
     std::vector<Index> tails_;
-    std::vector<Feature> features_;
-    std::vector<double> values_;
+    Buffer<Feature> features_;
+    Buffer<double> values_;
 };
 
 }  // namespace smo

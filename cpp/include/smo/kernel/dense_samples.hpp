@@ -11,25 +11,24 @@
 #include <vector>
 
 #include "smo/data/dense_rows.hpp"
-#include "smo/kernel/gram.hpp"
-#include "smo/kernel/recipe.hpp"
+#include "smo/kernel/tile_gram.hpp"
 
 namespace smo {
 
 class DenseSamples {
 public:
+    /// What panels are made of.
+    template <class T>
+    using Cell = T;
+
     /// A few rows, ready to meet panels.
     template <class T>
     struct Batch {
         Buffer<T> values;
     };
 
-    /// Dense panels hold every feature, which leaves nothing for a second pass.
     template <class T>
-    struct Remainder {
-        Remainder(const DenseSamples& /*samples*/, Indices /*subset*/) {}
-        void add(const DenseSamples& /*from*/, Index /*row*/, T* /*sums*/) const {}
-    };
+    using Remainder = NoRemainder;
 
     /// `centre` is a point that the kernel may take for the origin.
     DenseSamples(const Matrix& source, const Kernel& kernel, std::vector<double> centre,
@@ -56,7 +55,7 @@ public:
     [[nodiscard]] Cost sum_cost() const { return static_cast<double>(depth()); }
     [[nodiscard]] Cost read_cost() const { return 400 + 30 * sum_cost(); }
     /// One row against deep panels waits for memory; several rows share each load.
-    [[nodiscard]] Index batch() const { return depth() < 32 ? 1 : 6; }
+    [[nodiscard]] Index batch() const { return depth() < 12 ? 1 : 6; }
     static void arrange(std::vector<Index>& /*order*/, Indices /*samples*/) {}
 
     template <class T>
@@ -100,6 +99,10 @@ public:
     [[nodiscard]] Index features() const { return depth(); }
     [[nodiscard]] static Index column(Index feature) { return feature; }
     [[nodiscard]] double origin(Index feature) const { return centre()[feature]; }
+
+    void expect(Index soon, Index /*later*/) const {
+        with_row(soon, [&](const auto* row) { prefetch(row, depth()); });
+    }
 
     void add_to(double* weights, Index i, double scale) const {
         with_row(i, [&]<class Value>(const Value* row) {

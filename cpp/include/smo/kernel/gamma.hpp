@@ -42,7 +42,7 @@ inline double entry_variance(const Matrix& data, std::span<const double> weights
         squares[i] = simd::loops<Value>().squared_distance(row, shifts.data(), view->columns);
         return true;
     };
-    const Cost each = 400 + 30 * static_cast<double>(data.stored()) / static_cast<double>(rows);
+    const Cost each = 400 + 30 * data.mean_stored();
     pool.run_ranges(rows, each, [&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) {
             if (by_vectors(data.dense<double>(), i) || by_vectors(data.dense<float>(), i)) continue;

@@ -59,12 +59,24 @@ struct Hyperplane {
     double at_origin = 0;  ///< Its product with the point that the Gram takes for the origin.
 };
 
+/// A weighted sum of samples that can change, and starts at zero.
+class Weights {
+public:
+    virtual ~Weights() = default;
+
+    [[nodiscard]] virtual double dot(Index sample) const = 0;
+    virtual void add(Index sample, double scale) = 0;
+    /// A hint at samples that will be asked for.
+    virtual void expect(Index soon, Index later) const = 0;
+};
+
 class Gram {
 public:
     /// What solvers plan by.
     struct Traits {
         Cost value_cost = 1;     ///< Of one kernel value in a large batch.
         Cost sample_cost = 0;    ///< If accumulate goes through w: its cost for each sample.
+        Index rank = 0;          ///< If it does: the length of w, which bounds the rank of K.
         Index batch = 1;         ///< Rows worth computing together.
         double roundoffs = 1;    ///< |error of K[i, j]| <= roundoffs * u * magnitudes i and j.
         bool has_float = false;  ///< Whether float32 values exist and mean something.
@@ -72,7 +84,7 @@ public:
 
         /// Whether a row costs more than the steps that it will serve, so that all are worth
         /// keeping.
-        [[nodiscard]] bool has_dear_rows() const { return value_cost > 300 && sample_cost == 0; }
+        [[nodiscard]] bool has_dear_rows() const { return value_cost > 130 && sample_cost == 0; }
     };
 
     virtual ~Gram() = default;
@@ -119,6 +131,14 @@ public:
         return {};
     }
 
+    /// Whether rows that have been asked for once cost little from then on.
+    [[nodiscard]] virtual bool keeps_rows() const { return false; }
+
+    /// Only if traits().rank is not 0.
+    [[nodiscard]] virtual std::unique_ptr<Weights> weights() const {
+        throw std::logic_error("this kernel has no weight vector");
+    }
+
 protected:
     virtual std::unique_ptr<Columns<double>> double_columns(Indices subset,
                                                             ThreadPool& pool) const = 0;
@@ -157,24 +177,30 @@ private:
     template <class T>
     void accumulate_by_rows(Indices moved, std::span<const double> steps, Indices subset,
                             std::span<double> errors, ThreadPool& pool) const {
+        constexpr Index tallest = 192;
         constexpr Index widest = 4096;
-        constexpr Index tallest = 128;
+        constexpr Index narrowest = 1024;  // Preparing columns has a price that width spreads.
         const Index count = std::ssize(moved);
-        if (count == 0) return;
-        const RowBuffer<T> block(std::min(tallest, count),
-                                 row_stride(std::min(widest, std::ssize(subset))));
-        for (Index first = 0; first < std::ssize(subset); first += widest) {
-            const Index width = std::min(widest, std::ssize(subset) - first);
-            const auto part = columns<T>(subset.subspan(first, width), pool);
+        const Index size = std::ssize(subset);
+        if (count == 0 || size == 0) return;
+        // Threads take strips of the subset, and help with each other's rows when those run out.
+        const Index threads = traits_.concurrent ? pool.threads() : 1;
+        const Index strips =
+            std::min(ceil_div(size, narrowest), round_up(ceil_div(size, widest), threads));
+        const Index width = row_stride(ceil_div(size, strips));
+        const Cost total = traits_.concurrent ? accumulate_cost(count, size) : 0;
+        pool.run(ceil_div(size, width), total, [&](Index strip) {
+            const Indices some =
+                subset.subspan(strip * width, std::min(width, size - strip * width));
+            const auto part = columns<T>(some, pool);
+            const RowBuffer<T> block(std::min(tallest, count), width + simd::padding);
             for (Index top = 0; top < count; top += tallest) {
                 const Index height = std::min(tallest, count - top);
                 part->rows(moved.subspan(top, height), block.rows(), pool);
-                for (Index r = 0; r < height; ++r) {
-                    simd::loops<T>().add_scaled(steps[top + r], block[r], nullptr, &errors[first],
-                                                width);
-                }
+                simd::loops<T>().add_rows(&steps[top], block.rows(), height, &errors[strip * width],
+                                          std::ssize(some));
             }
-        }
+        });
     }
 
     Traits traits_;

@@ -2,6 +2,7 @@
 // samples on both sides once and not their product.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -13,23 +14,23 @@ namespace smo {
 template <class Samples>
 class LinearGram final : public TileGram<Samples> {
 public:
-    explicit LinearGram(Samples samples) : LinearGram(samples.read_cost(), samples) {}
+    explicit LinearGram(Samples samples)
+        : LinearGram(samples.read_cost(), samples.features(), samples) {}
 
     void accumulate(Indices moved, std::span<const double> steps, Indices subset,
                     std::span<double> errors, Precision /*precision*/,
                     ThreadPool& pool) const override {
-        const std::vector<double> weights = sum(moved, steps);
-        pool.run_ranges(std::ssize(subset), this->traits().sample_cost,
-                        [&](Index begin, Index end) {
-                            for (Index j = begin; j < end; ++j) {
-                                errors[j] += this->samples().dot(weights.data(), subset[j]);
-                            }
-                        });
+        const Sum change = sum(moved, steps);
+        pool.run_ranges(
+            std::ssize(subset), this->traits().sample_cost, [&](Index begin, Index end) {
+                walk(subset, begin, end, [&](Index j) { errors[j] += change.dot(subset[j]); });
+            });
     }
 
     [[nodiscard]] Hyperplane hyperplane(Indices samples,
                                         std::span<const double> coefficients) const override {
-        const std::vector<double> weights = sum(samples, coefficients);
+        const Sum total = sum(samples, coefficients);
+        const std::vector<double>& weights = total.values();
         Hyperplane plane;
         for (Index f = 0; f < std::ssize(weights); ++f) {
             if (weights[f] == 0) continue;
@@ -40,16 +41,48 @@ public:
         return plane;
     }
 
-private:
-    LinearGram(Cost sample_cost, Samples& samples)
-        : TileGram<Samples>(std::move(samples), sample_cost) {}
+    [[nodiscard]] std::unique_ptr<Weights> weights() const override {
+        return std::make_unique<Sum>(this->samples());
+    }
 
-    [[nodiscard]] std::vector<double> sum(Indices samples, std::span<const double> scales) const {
-        std::vector<double> weights(this->samples().features());
-        for (Index k = 0; k < std::ssize(samples); ++k) {
-            this->samples().add_to(weights.data(), samples[k], scales[k]);
+private:
+    class Sum final : public Weights {
+    public:
+        explicit Sum(const Samples& samples) : samples_(samples), values_(samples.features()) {}
+
+        [[nodiscard]] double dot(Index sample) const override {
+            return samples_.dot(values_.data(), sample);
         }
-        return weights;
+        void add(Index sample, double scale) override {
+            samples_.add_to(values_.data(), sample, scale);
+        }
+        void expect(Index soon, Index later) const override { samples_.expect(soon, later); }
+
+        [[nodiscard]] const std::vector<double>& values() const { return values_; }
+
+    private:
+        const Samples& samples_;
+        std::vector<double> values_;
+    };
+
+    LinearGram(Cost sample_cost, Index rank, Samples& samples)
+        : TileGram<Samples>(std::move(samples), sample_cost, rank) {}
+
+    /// Calls visit(k) for k in [begin, end), while the next of the samples are on their way.
+    template <class Visit>
+    void walk(Indices samples, Index begin, Index end, const Visit& visit) const {
+        constexpr Index lookahead = 8;
+        for (Index k = begin; k < end; ++k) {
+            if (k + 2 * lookahead < end)
+                this->samples().expect(samples[k + lookahead], samples[k + 2 * lookahead]);
+            visit(k);
+        }
+    }
+
+    [[nodiscard]] Sum sum(Indices samples, std::span<const double> scales) const {
+        Sum total(this->samples());
+        walk(samples, 0, std::ssize(samples), [&](Index k) { total.add(samples[k], scales[k]); });
+        return total;
     }
 };
 

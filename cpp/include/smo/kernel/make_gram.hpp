@@ -14,6 +14,7 @@
 #include "smo/base/random.hpp"
 #include "smo/kernel/composite_gram.hpp"
 #include "smo/kernel/dense_samples.hpp"
+#include "smo/kernel/lattice_gram.hpp"
 #include "smo/kernel/linear_gram.hpp"
 #include "smo/kernel/sparse_samples.hpp"
 
@@ -41,11 +42,11 @@ public:
         }
     }
 
+    [[nodiscard]] Indices rows() const { return rows_; }
+
     /// Whether dense panels and rows beat sparse ones for speed.
     [[nodiscard]] bool is_dense() const {
-        // A sparse row loads a vector for each multiply-add: from the first-level cache if the
-        // panel is shallow, and from the second if not.
-        const double advantage = data_.columns() <= 160 ? 3 : 5;
+        const double advantage = 1.25 * SparseSamples::head_entry_cost(data_.columns());
         return advantage * nonzeros_ + 8 >= static_cast<double>(data_.columns());
     }
 
@@ -128,11 +129,23 @@ inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel,
     const detail::Survey survey(data);
     const bool centred = kernel.ignores_origin() ||
                          (kernel.kind == Kernel::Kind::linear && origin == Origin::movable);
+    std::unique_ptr<Gram> gram;
     if (survey.is_dense() || (centred && survey.needs_centre(kernel))) {
         auto centre = centred ? survey.centre() : std::vector<double>(data.columns());
-        return detail::gram_over(DenseSamples(data, kernel, std::move(centre), pool));
+        gram = detail::gram_over(DenseSamples(data, kernel, std::move(centre), pool));
+    } else {
+        gram = detail::gram_over(SparseSamples(data, kernel, pool));
     }
-    return detail::gram_over(SparseSamples(data, kernel, pool));
+    return LatticeGram::if_faster(std::move(gram), data, survey.rows(), kernel, pool);
+}
+
+/// The linear kernel on weight vectors, for meeting rows like those of `samples`. A sum of sparse
+/// rows is dense, but the next row must still cost only its non-zeros.
+inline std::unique_ptr<Gram> make_gram_of_weights(const Matrix& weights, const Matrix& samples,
+                                                  ThreadPool& pool) {
+    if (detail::Survey(samples).is_dense())
+        return make_gram(weights, Kernel::linear(), Origin::fixed, pool);
+    return detail::gram_over(SparseSamples(weights, Kernel::linear(), pool));
 }
 
 }  // namespace smo

@@ -54,6 +54,14 @@ public:
         formula_ = choose_formula();
     }
 
+    /// For sums that come exactly, and in units of `unit` squared.
+    static Recipe of_levels(const Kernel& kernel, double unit) {
+        Recipe recipe(kernel, infinity, 0, false);  // At that reach nothing is expanded.
+        recipe.formula_.factor *= unit * unit;
+        recipe.has_float_ = suits_float(std::abs(recipe.formula_.factor));
+        return recipe;
+    }
+
     [[nodiscard]] const Kernel& kernel() const { return kernel_; }
     [[nodiscard]] const simd::Formula& formula() const { return formula_; }
     [[nodiscard]] bool has_float() const { return has_float_; }

@@ -14,6 +14,8 @@ namespace smo {
 
 /// For planning: about how many rows a problem uses.
 inline constexpr Index likely_rows = 1000;
+/// A square block of this many rows stays in the last-level cache.
+inline constexpr Index small_block = 1536;
 
 /// Rows and columns are both named by their position in the subset.
 template <class T>
@@ -62,6 +64,37 @@ public:
         return use(slot_of_[position]);
     }
 
+    /// Calls visit(n, the rows of positions[n], positions[n + 1], ...) until all have been seen,
+    /// computing missing rows in large batches.
+    template <class Visit>
+    void for_each_batch(Indices positions, const Visit& visit) {
+        std::vector<const T*> rows;
+        for (Index first = 0; first < std::ssize(positions); first += greatest_fetch()) {
+            const Indices some =
+                positions.subspan(first, std::min(greatest_fetch(), std::ssize(positions) - first));
+            fetch(some);
+            rows.clear();
+            for (const Index position : some) rows.push_back(row(position));
+            visit(first, std::span(rows));
+        }
+    }
+
+    /// totals += sum_n steps[n] * row(positions[n]). Threads take strips of the subset.
+    void add_to(std::span<double> totals, Indices positions, std::span<const double> steps) {
+        constexpr Index strip = 1024;
+        constexpr Cost read_cost = 4 * sizeof(T);
+        const Index size = std::ssize(totals);
+        for_each_batch(positions, [&](Index first, std::span<const T*> rows) {
+            const Cost cost = read_cost * static_cast<double>(size * std::ssize(rows));
+            pool_.run(ceil_div(size, strip), cost, [&](Index s) {
+                std::vector<const T*> parts(rows.begin(), rows.end());
+                for (const T*& part : parts) part += s * strip;
+                simd::loops<T>().add_rows(&steps[first], parts.data(), std::ssize(parts),
+                                          &totals[s * strip], std::min(strip, size - s * strip));
+            });
+        });
+    }
+
 private:
     static constexpr Index none = -1;
 
@@ -103,8 +136,6 @@ class CacheMemory {
 public:
     explicit CacheMemory(Index budget_bytes) : budget_(budget_bytes) {}
 
-    [[nodiscard]] Index budget() const { return budget_; }
-
     /// Valid until the next call.
     template <class T>
     RowCache<T>& rows_of(const Gram& gram, const std::vector<Index>& subset, ThreadPool& pool) {
@@ -122,13 +153,6 @@ public:
                                            capacity, pool);
     }
 
-    /// Whether the kept cache spans at least `size` samples.
-    template <class T>
-    [[nodiscard]] bool holds_rows_of(Index size) const {
-        const auto* kept = std::get_if<RowCache<T>>(&cache_);
-        return kept != nullptr && std::ssize(kept->subset()) >= size;
-    }
-
     /// Drops the rows and keeps the memory.
     void clear() { cache_.emplace<std::monostate>(); }
 
@@ -139,6 +163,21 @@ private:
     Index size_ = 0;
     Buffer<std::byte> bytes_;
     std::variant<std::monostate, RowCache<float>, RowCache<double>> cache_;
+};
+
+/// All that one thread's problems use, one after another.
+struct Workspace {
+    /// A quarter is for working sets if whole rows are kept too.
+    static constexpr Index whole_share(Index bytes) { return bytes / 4 * 3; }
+
+    explicit Workspace(Index budget_bytes)
+        : blocks(budget_bytes),
+          whole_rows(whole_share(budget_bytes)),
+          blocks_beside(budget_bytes / 4) {}
+
+    CacheMemory blocks;
+    CacheMemory whole_rows;
+    CacheMemory blocks_beside;
 };
 
 }  // namespace smo

@@ -19,6 +19,9 @@ namespace smo {
 
 class SparseSamples {
 public:
+    template <class T>
+    using Cell = T;
+
     /// The heads of a few rows, ready to meet panels.
     template <class T>
     struct Batch {
@@ -30,12 +33,15 @@ public:
     template <class T>
     class Remainder;
 
+    /// A load for each multiply-add: from the first-level cache if the panel is shallow, and from
+    /// the second if not.
+    static Cost head_entry_cost(Index depth) { return depth <= 160 ? 2.5 : 4; }
+
     SparseSamples(const Matrix& source, const Kernel& kernel, ThreadPool& pool)
         : SparseSamples(source, index_range(0, source.rows()), kernel,
                         std::make_shared<Vocabulary>(source, pool), pool) {
         const auto count = static_cast<double>(std::max<Index>(1, source.rows()));
         const double longest = lengths_.empty() ? 0 : std::ranges::max(lengths_);
-        entries_ = static_cast<double>(rows_.stored()) / count;
         recipe_ = Recipe(kernel, longest, 2 * entries_, true);
         sum_cost_ = recipe_.is_direct() ? merge_step_cost * entries_ : estimate_sum_cost(count);
     }
@@ -101,6 +107,8 @@ public:
     }
     [[nodiscard]] static double origin(Index /*feature*/) { return 0; }
 
+    void expect(Index soon, Index later) const { rows_.expect(soon, later); }
+
     void add_to(double* weights, Index i, double scale) const {
         const Entries row = rows_.all(i);
         for (Index k = 0; k < row.size; ++k) weights[row.features[k]] += scale * row.values[k];
@@ -108,20 +116,22 @@ public:
 
     [[nodiscard]] double dot(const double* weights, Index i) const {
         const Entries row = rows_.all(i);
-        double product = 0;
-        for (Index k = 0; k < row.size; ++k) product += weights[row.features[k]] * row.values[k];
+        const auto term = [&](Index k) { return weights[row.features[k]] * row.values[k]; };
+        double product = row.size % 2 == 1 ? term(0) : 0;
+        for (Index k = row.size % 2; k < row.size; k += 2) product += term(k) + term(k + 1);
         return product;
     }
 
 private:
-    static constexpr Cost head_entry_cost = 2;  // A load for each multiply-add.
     static constexpr Cost tail_step_cost = 60;
     static constexpr Cost merge_step_cost = 500;
 
     SparseSamples(const Matrix& source, Indices rows, const Kernel& kernel,
                   std::shared_ptr<const Vocabulary> vocabulary, ThreadPool& pool)
-        : vocabulary_(std::move(vocabulary)), rows_(source, rows, *vocabulary_) {
+        : vocabulary_(std::move(vocabulary)), rows_(source, rows, *vocabulary_, pool) {
         const bool squares = Recipe::sums_squares(kernel);
+        entries_ =
+            static_cast<double>(rows_.stored()) / std::max(1.0, static_cast<double>(rows.size()));
         lengths_ = checked_lengths(source, rows, kernel, read_cost(), pool, [&](Index i) {
             const Entries row = rows_.all(i);
             return std::accumulate(
@@ -135,15 +145,10 @@ private:
     }
 
     [[nodiscard]] Cost estimate_sum_cost(double count) const {
-        std::vector<double> shares(features());
-        for (Index i = 0; i < std::ssize(lengths_); ++i) {
-            const Entries row = rows_.all(i);
-            for (Index k = 0; k < row.size; ++k) ++shares[row.features[k]];
-        }
         Cost cost = 0;
-        for (Index f = 0; f < features(); ++f) {
-            const double share = shares[f] / count;
-            cost += f < depth() ? head_entry_cost * share : tail_step_cost * share * share;
+        for (Feature f = 0; f < features(); ++f) {
+            const double share = static_cast<double>(vocabulary_->uses(f)) / count;
+            cost += f < depth() ? head_entry_cost(depth()) * share : tail_step_cost * share * share;
         }
         return cost;
     }
@@ -192,7 +197,7 @@ private:
             for (Index k = 0; k < tail.size; ++k) ++starts_[tail.features[k] + 2];
         }
         std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-        postings_.reserve(starts_.back());
+        postings_.reserve(starts_.back() + 1);
         for (Index j = 0; j < std::ssize(subset); ++j) {
             const Entries tail = samples_.rows_.tail(subset[j]);
             for (Index k = 0; k < tail.size; ++k) {
@@ -204,23 +209,42 @@ private:
 
     template <simd::Term term>
     void add_overlaps(const Entries& tail, T* sums) const {
-        for (Index k = 0; k < tail.size; ++k) {
-            const auto x = static_cast<T>(tail.values[k]);
-            const Index end = starts_[tail.features[k] + 1];
-            for (Index p = starts_[tail.features[k]]; p < end; ++p) {
-                const auto [j, y] = postings_[p];
-                sums[j] = simd::scalar::add_overlap<term, T>(sums[j], x, y);
+        // Most lists are short or empty. Looking many up before walking any lets the misses
+        // overlap.
+        struct List {
+            const Posting* begin;
+            const Posting* end;
+            T value;
+        };
+        constexpr Index ahead = 64;
+        List lists[ahead];
+        for (Index k = 0; k < tail.size;) {
+            Index count = 0;
+            for (; k < tail.size && count < ahead; ++k) {
+                const Index* start = &starts_[tail.features[k]];
+                lists[count] = {&postings_[start[0]], &postings_[start[1]],
+                                static_cast<T>(tail.values[k])};
+                __builtin_prefetch(lists[count].begin);
+                count += start[1] > start[0] ? 1 : 0;
+            }
+            for (const auto& [begin, end, x] : std::span(lists, count)) {
+                for (const auto [j, y] : std::span(begin, end))
+                    sums[j] = simd::scalar::add_overlap<term, T>(sums[j], x, y);
             }
         }
     }
 
     /// The slow way, for distances that expansion would cancel away.
     template <simd::Term term>
-    static double merged_sum(const Entries& x, const Entries& y) {
+    double merged_sum(const Entries& x, const Entries& y) const {
+        const Index unknown = samples_.features();
         double sum = 0;
         for (Index a = 0, b = 0; a < x.size || b < y.size;) {
-            const bool in_x = b == y.size || (a < x.size && x.features[a] <= y.features[b]);
-            const bool in_y = a == x.size || (b < y.size && y.features[b] <= x.features[a]);
+            const bool alone = a < x.size && x.features[a] == unknown;
+            const bool in_x =
+                alone || b == y.size || (a < x.size && x.features[a] <= y.features[b]);
+            const bool in_y =
+                !alone && (a == x.size || (b < y.size && y.features[b] <= x.features[a]));
             sum = simd::scalar::add_term<term, double>(sum, in_x ? x.values[a++] : 0.0,
                                                        in_y ? y.values[b++] : 0.0);
         }

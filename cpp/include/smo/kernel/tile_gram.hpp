@@ -1,5 +1,5 @@
-// The Gram matrix of a built-in kernel, computed tile by tile. `Samples` is DenseSamples or
-// SparseSamples.
+// The Gram matrix of a built-in kernel, computed tile by tile. `Samples` is DenseSamples,
+// SparseSamples or LevelSamples.
 //
 // Columns keep their panels. Accumulate packs one panel at a time, passes all the moved rows over
 // it while it is in the processor's cache and keeps only totals, so its memory is that of the moved
@@ -17,10 +17,20 @@
 
 namespace smo {
 
+/// Of turning a sum into a kernel value.
+inline constexpr Cost link_cost = 12;
+
+/// For samples whose panels hold every feature, which leaves nothing for a second pass.
+struct NoRemainder {
+    NoRemainder(const auto& /*samples*/, Indices /*subset*/) {}
+    void add(const auto& /*from*/, Index /*row*/, auto* /*sums*/) const {}
+};
+
 template <class Samples>
 class TileGram : public Gram {
 public:
-    explicit TileGram(Samples samples, Cost sample_cost = 0) : samples_(std::move(samples)) {
+    explicit TileGram(Samples samples, Cost sample_cost = 0, Index rank = 0)
+        : samples_(std::move(samples)) {
         const Recipe& recipe = samples_.recipe();
         const Index count = std::ssize(samples_.lengths());
         std::vector<double> diagonal(count);
@@ -32,6 +42,7 @@ public:
         }
         describe({.value_cost = samples_.sum_cost() + link_cost,
                   .sample_cost = sample_cost,
+                  .rank = rank,
                   .batch = samples_.batch(),
                   .roundoffs = recipe.roundoffs(),
                   .has_float = recipe.has_float()},
@@ -71,7 +82,6 @@ protected:
     }
 
 private:
-    static constexpr Cost link_cost = 12;
     /// The sums of this many rows and one panel stay in the first-level cache.
     static constexpr Index rows_at_once = 48;
     /// Bounds the moved rows held at once, while keeping the cost of packing small beside theirs.
@@ -80,6 +90,8 @@ private:
 
     template <class T>
     class Panels;
+    template <class T>
+    using Cell = typename Samples::template Cell<T>;
 
     template <class T>
     static T mass_of(const Samples& samples, Index i) {
@@ -109,20 +121,20 @@ private:
         const Cost each = static_cast<double>(width) *
                           (samples_.read_cost() + static_cast<double>(count) * traits().value_cost);
         pool.run_ranges(ceil_div(std::ssize(subset), width), each, [&](Index begin, Index end) {
-            Buffer<T> panel(samples_.depth() * width);
+            Buffer<Cell<T>> panel(samples_.depth() * width);
             Buffer<T> masses(width, T{0});
             Buffer<double> totals(width);
             const RowBuffer<T> sums(rows_at_once, width);
-            const simd::Tile<T> tile{panel.data(), 1, samples_.depth(), sums.rows(), 0};
+            const simd::Tile<T, Cell<T>> tile{panel.data(), 1, samples_.depth(), sums.rows(), 0};
             for (Index p = begin; p < end; ++p) {
                 const Indices part = panel_of(subset, p, width);
-                samples_.pack(part, panel.data());
+                samples_.template pack<T>(part, panel.data());
                 for (Index j = 0; j < std::ssize(part); ++j)
                     masses[j] = mass_of<T>(samples_, part[j]);
                 std::fill_n(totals.data(), width, 0.0);
                 for (Index r = 0; r < count; r += rows_at_once) {
                     const Index height = std::min(rows_at_once, count - r);
-                    samples_.sums(batch, r, height, tile);
+                    samples_.template sums<T>(batch, r, height, tile);
                     loops.link_and_total(samples_.recipe().formula(), sums[0], height,
                                          &row_masses[r], masses.data(), &narrow_steps[r],
                                          totals.data());
@@ -150,7 +162,8 @@ public:
         const Cost each = static_cast<double>(width_) * gram.samples_.read_cost();
         pool.run_ranges(panel_count_, each, [&](Index begin, Index end) {
             for (Index p = begin; p < end; ++p) {
-                gram.samples_.pack(panel_of(subset, p, width_), panels_.data() + p * panel_size_);
+                gram.samples_.template pack<T>(panel_of(subset, p, width_),
+                                               panels_.data() + p * panel_size_);
             }
         });
     }
@@ -163,7 +176,8 @@ public:
                ThreadPool& pool) const override {
         const Samples queries(data, rows, gram_.samples_, pool);
         for (const double length : queries.lengths()) {
-            *magnitudes++ = queries.recipe().measure(length).magnitude;
+            *magnitudes++ =
+                std::isnan(length) ? length : queries.recipe().measure(length).magnitude;
         }
         evaluate(queries, index_range(0, std::ssize(rows)), out, pool);
     }
@@ -177,7 +191,8 @@ private:
         const Cost row_cost = gram_.traits().value_cost * static_cast<double>(size_);
         // Threads share out the rows if there are many or a remainder spans all the panels, and
         // otherwise the panels, so that each reads only its own part of them.
-        const Index height = from.has_remainder() ? 4 : rows_at_once;
+        const Index height =
+            from.has_remainder() ? std::clamp<Index>(count / 4, 4, rows_at_once) : rows_at_once;
         const bool split_panels = !from.has_remainder() && count < 4 * height;
         pool.run_ranges(
             ceil_div(count, height), split_panels ? 0 : row_cost * height,
@@ -211,8 +226,9 @@ private:
         for (Index p = begin; p < end; p += step) {
             const Index panels = std::min(step, end - p);
             const Index first = p * width_;
-            from.sums(batch, 0, count,
-                      {panels_.data() + p * panel_size_, panels, from.depth(), out, first});
+            from.template sums<T>(
+                batch, 0, count,
+                {panels_.data() + p * panel_size_, panels, from.depth(), out, first});
             for (Index r = 0; r < count; ++r) {
                 if (from.has_remainder()) remainder_.add(from, rows[r], out[r]);
                 simd::loops<T>().link(recipe.formula(), out[r] + first, panels * width_,
@@ -226,7 +242,7 @@ private:
     Index size_;
     Index panel_count_;
     Index panel_size_;
-    Buffer<T> panels_;
+    Buffer<Cell<T>> panels_;
     Buffer<T> masses_;
     typename Samples::template Remainder<T> remainder_;
 };

@@ -76,7 +76,8 @@ public:
         if (kernel.kind == Kernel::Kind::linear && weight_count <= 32 * support.stored()) {
             weights_ = linear_weights(expansion_, support, pool);
         }
-        gram_ = make_gram(weights_ ? weights_->view() : support, kernel, Origin::fixed, pool);
+        gram_ = weights_ ? make_gram_of_weights(weights_->view(), support, pool)
+                         : make_gram(support, kernel, Origin::fixed, pool);
         if (is_classifier(expansion_.formulation) && !weights_ && gram_->traits().has_float)
             bound_rounding();
     }

@@ -19,6 +19,29 @@ void add_scaled(double scale, const T* x, const double* centre, double* y, Index
     for (; k < size; ++k) y[k] += scale * value_less(x, centre, k);
 }
 
+template <class T>
+void add_rows(const double* scales, const T* const* rows, Index count, double* y, Index size) {
+    constexpr Index height = 4;  // Rows that share a load and a store of y.
+    const Index whole = size / lanes<double> * lanes<double>;
+    Index r = 0;
+    for (; r + height <= count; r += height) {
+        const T* row[height];
+        double scale[height];
+        std::copy_n(rows + r, height, row);
+        std::copy_n(scales + r, height, scale);
+        for (Index k = 0; k < whole; k += lanes<double>) {
+            Doubles sum = load(y + k);
+            SMO_UNROLL
+            for (Index h = 0; h < height; ++h)
+                sum = multiply_add(load_widened(row[h] + k), broadcast(scale[h]), sum);
+            store(y + k, sum);
+        }
+        for (Index h = 0; h < height; ++h)
+            add_scaled(scale[h], row[h] + whole, nullptr, y + whole, size - whole);
+    }
+    for (; r < count; ++r) add_scaled(scales[r], rows[r], nullptr, y, size);
+}
+
 /// (x - centre) . y, or without a y the squared length of x - centre.
 template <bool with_y, class T>
 double product_sum(const T* x, const double* centre, const double* y, Index size) {

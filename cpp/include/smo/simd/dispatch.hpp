@@ -12,6 +12,7 @@
 #include <iterator>
 #include <limits>
 #include <numbers>
+#include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -26,6 +27,7 @@
 #include "smo/base/errors.hpp"
 #include "smo/simd/loops.hpp"
 #include "smo/simd/terms.hpp"
+#include "smo/simd/word_loops.hpp"
 
 #define SMO_PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
@@ -47,21 +49,31 @@ namespace smo::simd::baseline {
 }  // namespace smo::simd::baseline
 
 #ifdef __x86_64__
+#define SMO_VECTOR_BYTES 32
 SMO_BEGIN_TARGET("avx2,fma")
 namespace smo::simd::avx2 {
-#define SMO_VECTOR_BYTES 32
 #include "smo/simd/table.inl"
-#undef SMO_VECTOR_BYTES
+#include "smo/simd/words.inl"
 }  // namespace smo::simd::avx2
 SMO_END_TARGET
-
-SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl")
-namespace smo::simd::avx512 {
-#define SMO_VECTOR_BYTES 64
-#include "smo/simd/table.inl"
 #undef SMO_VECTOR_BYTES
+
+#define SMO_VECTOR_BYTES 64
+SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw")
+namespace smo::simd::avx512 {
+#include "smo/simd/table.inl"
+#include "smo/simd/words.inl"
 }  // namespace smo::simd::avx512
 SMO_END_TARGET
+
+#define SMO_VNNI
+SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw,avx512vnni,avx512vpopcntdq")
+namespace smo::simd::avx512::vnni {
+#include "smo/simd/words.inl"
+}  // namespace smo::simd::avx512::vnni
+SMO_END_TARGET
+#undef SMO_VNNI
+#undef SMO_VECTOR_BYTES
 #endif
 // NOLINTEND(readability-duplicate-include)
 
@@ -76,6 +88,8 @@ struct InstructionSet {
     std::string_view name;
     const Loops<float>* floats;
     const Loops<double>* doubles;
+    const Sieves* sieves;
+    std::span<const WordLoops> packings = {};  ///< The fastest first.
 };
 
 /// The instruction sets that this processor can run, best last.
@@ -86,13 +100,22 @@ inline std::vector<InstructionSet> supported_instruction_sets() {
     constexpr std::string_view baseline_name = "baseline";
 #endif
     std::vector<InstructionSet> sets = {
-        {baseline_name, &baseline::table<float>, &baseline::table<double>}};
+        {baseline_name, &baseline::table<float>, &baseline::table<double>, &baseline::sieves}};
 #ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
-    sets.push_back({"avx2", &avx2::table<float>, &avx2::table<double>});
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl")) {
-        sets.push_back({"avx512", &avx512::table<float>, &avx512::table<double>});
+    sets.push_back(
+        {"avx2", &avx2::table<float>, &avx2::table<double>, &avx2::sieves, avx2::packings});
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq") ||
+        !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw")) {
+        return sets;
+    }
+    InstructionSet wide = {"avx512", &avx512::table<float>, &avx512::table<double>, &avx512::sieves,
+                           avx512::packings};
+    sets.push_back(wide);
+    if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vpopcntdq")) {
+        wide.name = "avx512vnni";
+        wide.packings = avx512::vnni::packings;
+        sets.push_back(wide);
     }
 #endif
     return sets;
@@ -112,6 +135,8 @@ inline const InstructionSet& instruction_set() {
     }();
     return chosen;
 }
+
+inline const Sieves& sieves() { return *instruction_set().sieves; }
 
 template <class T>
 const Loops<T>& loops() {

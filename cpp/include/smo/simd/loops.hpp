@@ -45,9 +45,9 @@ struct SparseVector {
 };
 
 /// Consecutive panels, and where their sums go: out[row][first], out[row][first + 1], ...
-template <class T>
+template <class T, class Cell = T>
 struct Tile {
-    const T* panels;
+    const Cell* panels;
     Index panel_count;
     Index depth;  ///< Features in a panel.
     T* const* out;
@@ -70,6 +70,33 @@ struct Extremes {
     Index high_at = 0;
 
     [[nodiscard]] double gap() const { return high - low; }
+};
+
+/// The lowest rising and the highest falling error in each of `padding` interleaved parts.
+template <class T>
+struct Leaders {
+    T low[padding];
+    T low_at[padding];
+    T high[padding];
+    T high_at[padding];
+};
+
+/// The arrays of a problem's variables.
+struct Boxes {
+    const double* error;
+    const double* coefficient;
+    const double* lower;
+    const double* upper;
+};
+
+/// Passes over variables [begin, end).
+struct Sieves {
+    /// Without their places.
+    Extremes (*extremes)(const Boxes&, Index begin, Index end);
+    /// Lists the variables that can rise with an error of at most `low`, or (and) can fall with one
+    /// of at least `high`. Returns their number; `out` needs room for `padding` more.
+    Index (*either)(const Boxes&, Index begin, Index end, double low, double high, Index* out);
+    Index (*both)(const Boxes&, Index begin, Index end, double low, double high, Index* out);
 };
 
 template <class T>
@@ -100,12 +127,17 @@ struct Loops {
     /// and kernel row `row`. Curvatures are at least `least_curvature`. Padded.
     Index (*best_partner)(const MaskedErrors<T>&, const T* row, const T* diagonal, Index raised,
                           T least_curvature, Index begin, Index end);
+    /// Among the variables in [begin, end) whose `barred` is 0 and not infinity. Padded.
+    Leaders<T> (*leaders)(const MaskedErrors<T>&, const T* barred, Index begin, Index end);
 
     /// out[r][c] = rows[r][begin..end) . weights[c][begin..end), where weights[c] starts at
     /// weights + c * stride and out[r] at out + r * outputs.
     void (*weigh)(const T* const* rows, Index count, const T* weights, Index stride, Index outputs,
                   Index begin, Index end, double* out);
 
+    /// y += sum_r scales[r] * rows[r], in double and in that order.
+    void (*add_rows)(const double* scales, const T* const* rows, Index count, double* y,
+                     Index size);
     /// y += scale * (x - centre), and (x - centre) . y, in double. `centre` may be null.
     void (*add_scaled)(double scale, const T* x, const double* centre, double* y, Index size);
     double (*dot)(const T* x, const double* centre, const double* y, Index size);

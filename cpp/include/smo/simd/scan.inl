@@ -1,4 +1,4 @@
-// The two passes over the errors that make one SMO step.
+// The two passes over the errors that make one SMO step, and one that foresees later steps.
 
 /// The greatest or least value seen in each lane, and where. Places are kept as T, which is exact
 /// for any working set, so that one comparison serves value and place.
@@ -61,4 +61,25 @@ Index best_partner(const MaskedErrors<T>& masked, const T* row, const T* diagona
                       place);
     }
     return best.place();
+}
+
+template <class T>
+Leaders<T> leaders(const MaskedErrors<T>& masked, const T* barred, Index begin, Index end) {
+    const Vector<T> huge = broadcast(std::numeric_limits<T>::infinity());
+    Leaders<T> found;
+    for (Index part = 0; part < padding; part += lanes<T>) {
+        Vector<T> place = lane_numbers<T>() + static_cast<T>(begin + part);
+        Best<Fold::least, T> low{huge, place};
+        Best<Fold::greatest, T> high{-huge, place};
+        for (Index k = begin + part; k < end; k += padding, place += static_cast<T>(padding)) {
+            const Vector<T> error = load(masked.errors + k);
+            low.consider(error + load(masked.rise_mask + k) + load(barred + k), place);
+            high.consider(error + load(masked.fall_mask + k) - load(barred + k), place);
+        }
+        store(found.low + part, low.values);
+        store(found.low_at + part, low.places);
+        store(found.high + part, high.values);
+        store(found.high_at + part, high.places);
+    }
+    return found;
 }

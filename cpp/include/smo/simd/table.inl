@@ -5,6 +5,7 @@
 #include "smo/simd/tile.inl"
 #include "smo/simd/link.inl"
 #include "smo/simd/scan.inl"
+#include "smo/simd/sift.inl"
 #include "smo/simd/algebra.inl"
 // clang-format on
 
@@ -19,8 +20,12 @@ inline constexpr Loops<T> table = {
     .link_and_total = link_and_total<T>,
     .update_errors = update_errors<T>,
     .best_partner = best_partner<T>,
+    .leaders = leaders<T>,
     .weigh = weigh<T>,
+    .add_rows = add_rows<T>,
     .add_scaled = add_scaled<T>,
     .dot = product_sum<true, T>,
     .squared_distance = squared_distance<T>,
 };
+
+inline constexpr Sieves sieves = {.extremes = extremes, .either = sift<false>, .both = sift<true>};

@@ -34,8 +34,9 @@ template <class T>
     }
 }
 
-template <class T, class Source>
-void pack(const Source* const* rows, Index count, Index depth, const double* centre, T* panel) {
+/// Fills a panel with reader.single(sample, feature), or with reader.vector(...) from there on.
+template <Index width, class T, class Reader>
+void pack_with(const Reader& reader, Index count, Index depth, T* panel) {
     constexpr Index side = lanes<T>;
     const Index in_squares = depth < side ? 0 : count / side * side;
     for (Index j = 0; j < in_squares; j += side) {
@@ -43,19 +44,47 @@ void pack(const Source* const* rows, Index count, Index depth, const double* cen
             const Index f = std::min(next, depth - side);  // The last square overlaps.
             Vector<T> square[side];
             SMO_UNROLL
-            for (Index k = 0; k < side; ++k)
-                square[k] = load_centred<T>(rows[j + k] + f, centre + f);
+            for (Index k = 0; k < side; ++k) square[k] = reader.vector(j + k, f);
             transpose<T>(square);
             SMO_UNROLL
-            for (Index k = 0; k < side; ++k) store(panel + (f + k) * panel_width<T> + j, square[k]);
+            for (Index k = 0; k < side; ++k) store(panel + (f + k) * width + j, square[k]);
         }
     }
-    for (Index f = 0; f < depth && in_squares < panel_width<T>; ++f) {
-        T* feature = panel + f * panel_width<T>;
-        for (Index j = in_squares; j < count; ++j)
-            feature[j] = static_cast<T>(rows[j][f] - centre[f]);
-        std::fill(feature + count, feature + panel_width<T>, T{0});
+    for (Index f = 0; f < depth && in_squares < width; ++f) {
+        T* feature = panel + f * width;
+        for (Index j = in_squares; j < count; ++j) feature[j] = reader.single(j, f);
+        std::fill(feature + count, feature + width, T{0});
     }
+}
+
+template <class T, class Source>
+struct CentredReader {
+    const Source* const* rows;
+    const double* centre;
+
+    [[nodiscard]] Vector<T> vector(Index j, Index f) const {
+        return load_centred<T>(rows[j] + f, centre + f);
+    }
+    [[nodiscard]] T single(Index j, Index f) const {
+        return static_cast<T>(rows[j][f] - centre[f]);
+    }
+};
+
+template <class T, class Source>
+void pack(const Source* const* rows, Index count, Index depth, const double* centre, T* panel) {
+    pack_with<panel_width<T>>(CentredReader<T, Source>{rows, centre}, count, depth, panel);
+}
+
+struct RecordReader {
+    const Word* const* records;
+
+    [[nodiscard]] Vector<Word> vector(Index j, Index w) const { return load(records[j] + w); }
+    [[nodiscard]] Word single(Index j, Index w) const { return records[j][w]; }
+};
+
+template <class T>
+void pack_words(const Word* const* records, Index count, Index depth, Word* panel) {
+    pack_with<panel_width<T>>(RecordReader{records}, count, depth, panel);
 }
 
 /// This many features of a panel stay in the first-level cache while the rows pass by.

@@ -1,5 +1,5 @@
 // The vector type of one instruction set, and the few operations that plain C++ cannot say.
-// This is the only file that differs between instruction sets; SMO_VECTOR_BYTES says which.
+// Only this file and packings.inl differ between instruction sets; SMO_VECTOR_BYTES says which.
 
 template <class T, int bytes>
 struct VectorOf {
@@ -35,6 +35,15 @@ Vector<T> load(const T* from) {
     return value;
 }
 
+/// At most `count` values, and then zeros.
+inline Doubles load_up_to(const double* from, Index count) {
+    if (count >= lanes<double>) [[likely]]
+        return load(from);
+    Doubles value = {};
+    for (Index k = 0; k < count; ++k) value[k] = from[k];
+    return value;
+}
+
 template <class T>
 void store(T* to, Vector<T> value) {
     std::memcpy(to, &value, sizeof value);
@@ -46,11 +55,17 @@ Vector<T> broadcast(T value) {
 }
 
 /// lanes<double> values, as doubles.
-template <class T>
-Doubles load_widened(const T* from) {
-    typename VectorOf<T, lanes<double> * sizeof(T)>::type value;
+inline Doubles load_widened(const double* from) { return load(from); }
+inline Doubles load_widened(const float* from) {
+    VectorOf<float, SMO_VECTOR_BYTES / 2>::type value;
     std::memcpy(&value, from, sizeof value);
+#if SMO_VECTOR_BYTES == 64  // GCC 12 would convert each half and join them.
+    return _mm512_maskz_cvtps_pd(0xff, value);
+#elif SMO_VECTOR_BYTES == 32
+    return _mm256_cvtps_pd(value);
+#else
     return __builtin_convertvector(value, Doubles);
+#endif
 }
 
 #if SMO_VECTOR_BYTES == 64
@@ -83,7 +98,37 @@ inline Doubles scale_by_whole(Doubles v, Doubles t) {
     return _mm512_maskz_scalef_pd(all_doubles, v, t);
 }
 
+/// A bit for each lane in which a <= b.
+inline unsigned lanes_not_above(Doubles a, Doubles b) {
+    return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ);
+}
+
+/// Writes first + lane for each bit of `chosen`, and perhaps rubbish after. Returns their number.
+inline Index append_lanes(unsigned chosen, Index first, Index* out) {
+    const Vector<Index> places = Vector<Index>{0, 1, 2, 3, 4, 5, 6, 7} + first;
+    _mm512_storeu_si512(out, _mm512_maskz_compress_epi64(chosen, __m512i(places)));
+    return __builtin_popcount(chosen);
+}
+
 #else
+
+inline unsigned lanes_not_above(Doubles a, Doubles b) {
+#if SMO_VECTOR_BYTES == 32
+    return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ));
+#else
+    return static_cast<unsigned>(a[0] <= b[0]) | static_cast<unsigned>(a[1] <= b[1]) << 1U;
+#endif
+}
+
+inline Index append_lanes(unsigned chosen, Index first, Index* out) {
+    Index count = 0;
+    SMO_UNROLL
+    for (Index lane = 0; lane < lanes<double>; ++lane) {
+        out[count] = first + lane;
+        count += chosen >> lane & 1U;
+    }
+    return count;
+}
 
 #if SMO_VECTOR_BYTES == 32
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }

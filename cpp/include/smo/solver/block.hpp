@@ -14,7 +14,6 @@
 #include "smo/kernel/row_cache.hpp"
 #include "smo/solver/error_cache.hpp"
 #include "smo/solver/pair_step.hpp"
-#include "smo/solver/shortlist.hpp"
 
 namespace smo {
 
@@ -37,10 +36,12 @@ public:
           errors_(size()),
           rise_mask_(size()),
           fall_mask_(size()),
-          diagonal_(size()) {
+          diagonal_(size()),
+          fetched_(size()) {
         double least_magnitude = infinity;
         for (Index k = 0; k < size(); ++k) {
             diagonal_[k] = static_cast<T>(cache.gram().diagonal()[variables_.sample[k]]);
+            fetched_[k] = rows_.holds(k) ? std::numeric_limits<T>::infinity() : 0;
             least_magnitude =
                 std::min(least_magnitude, cache.gram().magnitudes()[variables_.sample[k]]);
         }
@@ -57,6 +58,7 @@ public:
     [[nodiscard]] double error(Index k) const { return errors_[k]; }
     [[nodiscard]] double shift(int group) const { return shifts_[group]; }
     [[nodiscard]] const PerGroup<Extremes>& extremes() const { return extremes_; }
+    [[nodiscard]] Index free_count() const { return free_count_; }
     /// Distinct rows that steps have needed. Unlike the cache's misses, this ignores its size.
     [[nodiscard]] Index rows_used() const { return rows_used_; }
 
@@ -70,11 +72,12 @@ public:
     /// Calls visit(n, row(slots[n])) for each n, computing missing rows in large batches.
     template <class Visit>
     void for_each_row(Indices slots, const Visit& visit) {
-        for (Index first = 0; first < std::ssize(slots); first += rows_.greatest_fetch()) {
-            const Index count = std::min(rows_.greatest_fetch(), std::ssize(slots) - first);
-            rows_.fetch(slots.subspan(first, count));
-            for (Index n = first; n < first + count; ++n) visit(n, row(slots[n]));
-        }
+        rows_.for_each_batch(slots, [&](Index first, std::span<const T*> rows) {
+            for (Index n = first; n < first + std::ssize(rows); ++n) {
+                fetched_[slots[n]] = std::numeric_limits<T>::infinity();
+                visit(n, row(slots[n]));
+            }
+        });
     }
 
     /// The variable to lower, for the greatest gain, when the group's lowest error is raised:
@@ -116,7 +119,9 @@ public:
 
     /// Sets a coefficient. The errors follow at the next commit.
     void assign(Index k, double value) {
+        free_count_ -= variables_.is_free(k) ? 1 : 0;
         variables_.coefficient[k] = value;
+        free_count_ += variables_.is_free(k) ? 1 : 0;
         mask(k);
     }
 
@@ -126,11 +131,12 @@ public:
             variables_.where([&](Index k) { return now[k] != committed_[k]; });
         if (moved.empty()) return;
         std::vector<double> change(size());
-        for_each_row(moved, [&](Index n, const T* values) {
-            const Index k = moved[n];
-            loops_.add_scaled(now[k] - committed_[k], values, nullptr, change.data(), size());
+        std::vector<double> steps;
+        for (const Index k : moved) {
+            steps.push_back(now[k] - committed_[k]);
             cache_.record(variables_.sample[k], std::exchange(committed_[k], now[k]), now[k]);
-        });
+        }
+        rows_.add_to(change, moved, steps);
         for (Index k = 0; k < size(); ++k) variables_.error[k] += change[k];
         reload();
     }
@@ -192,27 +198,28 @@ private:
         update(diagonal_.data(), diagonal_.data(), 0);  // A step of nothing finds the extremes.
     }
 
-    /// Computes row k together with those of the worst violators that have none yet.
+    /// Computes row k together with those of some bad violators that have none yet.
     void fetch_with_likely(Index k) {
+        constexpr T barred = std::numeric_limits<T>::infinity();
         const int group = variables_.group_of(k);
-        const Extremes& ends = extremes_[group];
-        const Index extra = std::min(cache_.gram().traits().batch, rows_.greatest_fetch()) - 1;
-        const double middle = Variables::middle_of(ends);
-        Shortlist rising(extra / 2, -middle);
-        Shortlist falling(extra - extra / 2, middle);
-        for (Index j = variables_.begin(group); j < variables_.end(group); ++j) {
-            const double rise = -(errors_[j] + rise_mask_[j]);
-            const double fall = errors_[j] + fall_mask_[j];
-            if (!Variables::either(rise > rising.cutoff(), fall > falling.cutoff())) continue;
-            if (j == k || rows_.holds(j)) continue;
-            rising.offer(rise, j);
-            falling.offer(fall, j);
+        const auto middle = static_cast<T>(Variables::middle_of(extremes_[group]));
+        fetched_[k] = barred;
+        simd::Leaders<T> best = loops_.leaders(masked(), fetched_.data(), variables_.begin(group),
+                                               variables_.end(group));
+        const Index count = std::min(cache_.gram().traits().batch, rows_.greatest_fetch());
+        wanted_.assign(1, k);
+        for (Index turn = 1; turn < count; ++turn) {
+            const bool rises = turn % 2 == 0;
+            T* error =
+                rises ? std::ranges::min_element(best.low) : std::ranges::max_element(best.high);
+            if (rises ? *error >= middle : *error <= middle) continue;
+            const auto j = static_cast<Index>(rises ? best.low_at[error - best.low]
+                                                    : best.high_at[error - best.high]);
+            *error = rises ? barred : -barred;
+            fetched_[j] = barred;
+            wanted_.push_back(j);
         }
-        std::vector<Index> wanted = {k};
-        const auto want = [&](Index j) { wanted.push_back(j); };
-        rising.deliver(want);
-        falling.deliver(want);
-        rows_.fetch(wanted);
+        rows_.fetch(wanted_);
     }
 
     ErrorCache& cache_;
@@ -224,10 +231,13 @@ private:
     RowCache<T>& rows_;
     std::vector<char> used_;
     Index rows_used_ = 0;
+    Index free_count_ = std::ssize(variables_.free());
     Buffer<T> errors_;
     Buffer<T> rise_mask_;
     Buffer<T> fall_mask_;
     Buffer<T> diagonal_;
+    Buffer<T> fetched_;          // Infinite once a row has been computed, and until then 0.
+    std::vector<Index> wanted_;  // Scratch.
     T least_curvature_ = 0;
     PerGroup<double> shifts_ = {};
     PerGroup<Extremes> extremes_;

@@ -6,8 +6,8 @@
 // violate, and this solver. A cold start does it with a random quarter of the samples.
 //
 // Invariant: between moves, every error at the present level is that of its coefficients.
-// Cost: a small multiple of (variables x support vectors) kernel values, none of which is stored
-// beyond the working set's own rows.
+// Cost: a small multiple of (variables x support vectors) kernel values, of which this stores only
+// the working set's own rows.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 
 #include "smo/solver/inner_solver.hpp"
 #include "smo/solver/leap.hpp"
-#include "smo/solver/working_set.hpp"
+#include "smo/solver/set_planner.hpp"
 
 namespace smo {
 
@@ -31,6 +31,7 @@ public:
           memory_(memory),
           inner_(cache, effort, plan_bytes),
           plan_values_(std::max(least_plan, plan_bytes / Index{sizeof(T)})),
+          planner_(cache.gram(), plan_values_),
           shrinking_(shrinking) {}
 
     /// Brings the gap down to `target`, or as near as T resolves.
@@ -39,26 +40,20 @@ public:
         Variables& all = cache_.variables();
         effort_.check();
         if (effort_.is_spent()) return;
-        if (!focus.empty() && !(keeps_all_rows(all) && memory_.holds_rows_of<T>(all.size()))) {
-            descend_within(all, focus, target);
-        } else if (keeps_all_rows(all)) {
-            round(all, index_range(0, all.size()), gap_of(all.extremes()), target);
-        } else if (shrinking_ && cache_.is_cold()) {
-            seed(all, 1, std::max(target, rough_share * gap_of(all.extremes())));
+        // Both short cuts save on rows that would be computed again, which kept ones are not.
+        if (!cache_.gram().keeps_rows() && !planner_.takes_whole(all)) {
+            if (!focus.empty()) {
+                descend_within(all, focus, target);
+            } else if (shrinking_ && cache_.is_cold()) {
+                seed(all, 1, std::max(target, rough_share * gap_of(all.extremes())));
+            }
         }
         descend(all, target);
     }
 
 private:
-    /// New variables in a working set, beside the free ones. More make for fewer rounds and dearer
-    /// steps, so there are few while the steps take most of the time.
-    static constexpr Index fresh_variables = 1024;
-    static constexpr Index few_fresh_variables = 448;
-    /// Beyond this, a step's two rows no longer come from the processor's caches in time.
-    static constexpr Index greatest_working_set = 6144;
     /// A round ends at this share of the gap: by then variables outside it matter more.
-    static constexpr double round_share = 0.1;
-    static constexpr double jitter = 0.2;
+    static constexpr double round_share = 0.15;
     /// Steps may cost this many times a round's other work before the set is chosen anew.
     static constexpr double steps_per_overhead = 16;
     static constexpr Cost scan_cost = 800;  // For each variable of a level, each round.
@@ -67,12 +62,12 @@ private:
     static constexpr Index least_to_seed = 1500;
     static constexpr double seed_share = 0.25;
     static constexpr double rough_share = 0.05;  // Of the first gap: the accuracy of seeds.
-    /// More data narrows the margin, so bound variables grow a little slower than the samples.
-    static constexpr double leap_share = 0.85;
     /// However small the cache, a working set has room for a Newton step; rows then get evicted.
     static constexpr Index least_plan = Index{720} * 720;
 
     void descend(Variables& level, double target) {
+        const bool may_shrink =
+            shrinking_ && level.size() > least_to_shrink && !planner_.takes_whole(level);
         Stagnation stagnation;
         std::vector<Index> previous;
         while (true) {
@@ -82,14 +77,13 @@ private:
             stuck_ = stuck_ || stagnation.is_stuck(level, gap);
             if (gap <= goal(target, 1) || effort_.is_spent() || stuck_) return;
 
-            const bool may_shrink = shrinking_ && level.size() > least_to_shrink;
             const std::vector<Index> active =
                 may_shrink ? candidates(level, extremes) : std::vector<Index>{};
             if (may_shrink && 2 * std::ssize(active) < level.size()) {
                 descend_within(level, active, target);
                 previous.clear();
             } else {
-                previous = choose(level, extremes, previous);
+                previous = planner_.choose(level, extremes, previous);
                 round(level, previous, gap, target);
             }
         }
@@ -102,62 +96,33 @@ private:
     }
 
     /// Brings `level`, which holds `share` of the samples, near its solution by way of a
-    /// subsample's.
-    void seed(Variables& level, double share, double rough) {
-        if (level.size() <= least_to_seed) return;
+    /// subsample's. Returns how many variables of the subsample went to a bound.
+    Index seed(Variables& level, double share, double rough) {
+        if (level.size() <= least_to_seed) return 0;
         share *= seed_share;
         const std::vector<Index> members =
             level.where([&](Index k) { return uniform(level.sample[k]) < share; });
-        if (members.empty()) return;
+        if (members.empty()) return 0;
         Variables part = level.subset(members);
-        seed(part, share, rough);
+        const Index bound_before = seed(part, share, rough);
         descend(part, rough);
         const Index free = std::ssize(part.free());
         const Index bound = std::ssize(part.where([&](Index m) {
             return !part.is_free(m) && part.coefficient[m] != level.coefficient[members[m]];
         }));
         cache_.absorb(level, members, part);
-        if (3 * bound <= 2 * free || effort_.is_spent())
-            return;  // Too few end at a bound to guess.
+        if (3 * bound <= 2 * free || effort_.is_spent()) return bound;  // Too few to guess from.
 
-        const Leap leap(level, static_cast<Index>(leap_share * (1 / seed_share - 1) *
-                                                  static_cast<double>(bound)));
+        const Leap leap(level, Leap::foresee(bound_before, bound, 1 / seed_share));
         const std::vector<Index> band = leap.band();
         cache_.assign(level, leap.coefficients());
         descend_within(level, band, 2 * rough);
-    }
-
-    /// Whether to work on everything at once, so that each dear row is computed once and kept.
-    [[nodiscard]] bool keeps_all_rows(const Variables& level) const {
-        const Gram::Traits& traits = cache_.gram().traits();
-        return traits.has_dear_rows() && !rows_overflowed_ &&
-               level.size() * likely_rows < plan_values_;
-    }
-
-    std::vector<Index> choose(const Variables& level, const PerGroup<Extremes>& extremes,
-                              Indices previous) {
-        std::vector<Index> kept = level.free();
-        const Index fresh = steps_dominate_ ? few_fresh_variables : fresh_variables;
-        const auto side = static_cast<Index>(std::sqrt(static_cast<double>(plan_values_)));
-        const Index affordable = side - RowCache<T>::stride_for(1);
-        const Index size = std::min({std::ssize(kept) + fresh, greatest_working_set, affordable});
-        if (level.size() <= std::min(affordable, size + size / 3) || keeps_all_rows(level)) {
-            return index_range(0, level.size());
-        }
-        // If the free variables would crowd out the rest, half the set is from the last one's.
-        if (8 * std::ssize(kept) > 7 * size) {
-            kept.assign(previous.begin(), previous.end());
-            std::erase_if(kept, [&](Index k) { return !level.is_free(k); });
-            Random(rounds_).shuffle(kept);
-            kept.resize(std::min(std::ssize(kept), size / 2));
-        }
-        return working_set(level, extremes, kept, size - std::ssize(kept), jitter, ++rounds_);
+        return bound;
     }
 
     void round(Variables& level, Indices members, double gap, double target) {
-        constexpr Index usual_movers = 256;  // Beside the free variables.
-        constexpr double trusted_share =
-            1e-4;  // Of the gap, for errors that were rounded to T at it.
+        constexpr Index usual_movers = 256;     // Beside the free variables.
+        constexpr double trusted_share = 1e-4;  // Of the gap at which errors were rounded to T.
         Block<T> block(cache_, level, members, Watch::movable, memory_);
         const std::vector<Index> free = block.variables().free();
         const Index most_rows = plan_values_ / block.size();
@@ -171,13 +136,12 @@ private:
                                                std::ssize(free) + usual_movers, level.size());
         const Cost steps =
             inner_.run(block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
-                               .enough = keeps_all_rows(level) ? 0 : round_share * gap,
+                               .enough = planner_.takes_whole(level) ? 0 : round_share * gap,
                                .worthwhile = is_whole ? 2 * scans : scans / 4,
                                .is_whole = is_whole,
                                .allowance = steps_per_overhead * overhead,
                                .most_rows = most_rows});
-        steps_dominate_ = steps > 2 * overhead;
-        rows_overflowed_ = rows_overflowed_ || block.rows_used() > most_rows;
+        planner_.set_steps_dominate(steps > 2 * overhead);
 
         const Variables part = block.result();
         const std::vector<double> magnitudes = gather(cache_.gram().magnitudes(), part.sample);
@@ -198,12 +162,10 @@ private:
     CacheMemory& memory_;
     InnerSolver<T> inner_;
     Index plan_values_;
+    SetPlanner planner_;
     bool shrinking_;
     double magnitude_ = 0;  // The greatest among the last round's free variables.
-    Index rounds_ = 0;
-    bool steps_dominate_ = false;  // In the last round.
     bool stuck_ = false;
-    bool rows_overflowed_ = false;
 };
 
 }  // namespace smo

@@ -31,6 +31,10 @@ public:
         std::ranges::fill(all.coefficient, 0.0);
         all.error.resize(all.size());
         std::ranges::transform(problem_.target, all.error.begin(), std::negate{});
+        for (Index k = 0; k < all.size(); ++k) {
+            greatest_magnitude_ = std::max(greatest_magnitude_, magnitude(k));
+            greatest_target_ = std::max(greatest_target_, std::abs(problem_.target[k]));
+        }
     }
 
     [[nodiscard]] const Problem& problem() const { return problem_; }
@@ -67,6 +71,7 @@ public:
             drift_when_fresh_[k] *= coefficients;
         }
         drift_ *= coefficients;
+        oldest_drift_ *= coefficients;
         energy_ *= coefficients * coefficients;
     }
 
@@ -95,6 +100,13 @@ public:
             whole.error[k] = part.error[m];
         }
         if (change.samples.empty() || part.size() == whole.size()) return;
+        // Updating the members twice may cost less than picking out the others.
+        if (gram_->accumulate_cost(std::ssize(change.samples), part.size()) <
+            picking_cost * static_cast<double>(whole.size())) {
+            apply(change, whole.sample, whole.error, precision_);
+            for (Index m = 0; m < part.size(); ++m) whole.error[members[m]] = part.error[m];
+            return;
+        }
         std::vector<char> inside(whole.size());
         for (const Index k : members) inside[k] = 1;
         const std::vector<Index> others = whole.where([&](Index k) { return inside[k] == 0; });
@@ -121,6 +133,7 @@ public:
         problem_.variables.coefficient[k] = coefficient;
         problem_.variables.error[k] = output - problem_.target[k];
         drift_when_fresh_[k] = magnitude(k) > 0 ? drift_ - bound / magnitude(k) : drift_;
+        oldest_drift_ = std::min(oldest_drift_, drift_when_fresh_[k]);
         energy_ += (coefficient * magnitude(k)) * (coefficient * magnitude(k));
     }
 
@@ -142,9 +155,7 @@ public:
 
     /// Recomputes the errors that the objective depends on, if that costs at most `allowance`.
     void refresh_support(Cost allowance) {
-        const Variables& all = problem_.variables;
-        const std::vector<Index> support =
-            all.where([&](Index k) { return all.coefficient[k] != 0; });
+        const std::vector<Index> support = problem_.variables.support();
         const Index count = std::ssize(support);
         if (gram_->accumulate_cost(count, count) <= allowance) refresh(support, infinity);
     }
@@ -176,21 +187,20 @@ public:
         }
 
         energy_ = 0;
-        for (Index k = 0; k < all.size(); ++k) {
+        for (const Index k : all.support())
             energy_ += (all.coefficient[k] * magnitude(k)) * (all.coefficient[k] * magnitude(k));
-        }
         const double per_magnitude = resolution(3, Precision::float64);
+        const double per_target = 2 * unit_roundoff(Precision::float64);
+        const double greatest_doubt =
+            per_magnitude * greatest_magnitude_ + negligible + per_target * greatest_target_;
         PerGroup<Extremes> widened;
-        for (const int group : groups) {
-            Extremes ends;
-            for (Index k = all.begin(group); k < all.end(group); ++k) {
-                const double doubt =
-                    per_magnitude * magnitude(k) + std::min(share * bound(k), negligible) +
-                    2 * unit_roundoff(Precision::float64) * std::abs(problem_.target[k]);
-                ends.low = std::min(ends.low, all.rising_error(k) - doubt);
-                ends.high = std::max(ends.high, all.falling_error(k) + doubt);
-            }
-            widened[group] = ends;
+        for (const Index k : near(extremes, greatest_doubt)) {
+            const double doubt = per_magnitude * magnitude(k) +
+                                 std::min(share * bound(k), negligible) +
+                                 per_target * std::abs(problem_.target[k]);
+            Extremes& ends = widened[all.group_of(k)];
+            ends.low = std::min(ends.low, all.rising_error(k) - doubt);
+            ends.high = std::max(ends.high, all.falling_error(k) + doubt);
         }
         return {gap_of(extremes), gap_of(widened) - gap_of(extremes)};
     }
@@ -201,21 +211,30 @@ private:
     static constexpr double least_share = 1.0 / 64;
     static constexpr double safety = 16;
     static constexpr Index probes = 16;
+    static constexpr Cost picking_cost = 300;
 
     [[nodiscard]] double magnitude(Index k) const {
         return gram_->magnitudes()[problem_.variables.sample[k]];
+    }
+
+    /// The variables within `distance` of an extreme.
+    [[nodiscard]] std::vector<Index> near(PerGroup<Extremes> limits, double distance) const {
+        for (Extremes& ends : limits)
+            ends = {.low = ends.low + distance, .high = ends.high - distance};
+        return problem_.variables.beyond(limits);
     }
 
     /// With `probe`, a few others from all over join them, to show how large the errors really are.
     [[nodiscard]] std::vector<Index> find_suspects(const PerGroup<Extremes>& extremes, double share,
                                                    double negligible, bool probe) const {
         const Variables& all = problem_.variables;
-        std::vector<Index> suspects = all.where([&](Index k) {
+        std::vector<Index> suspects =
+            near(extremes, share * greatest_magnitude_ * (drift_ - oldest_drift_));
+        std::erase_if(suspects, [&](Index k) {
             const Extremes& ends = extremes[all.group_of(k)];
             const double noise = share * bound(k);
-            return Variables::both(noise > negligible,
-                                   Variables::either(all.rising_error(k) - ends.low <= noise,
-                                                     ends.high - all.falling_error(k) <= noise));
+            return noise <= negligible || (all.rising_error(k) - ends.low > noise &&
+                                           ends.high - all.falling_error(k) > noise);
         });
         for (Index p = 0; probe && p < probes; ++p) {
             const Index k = p * all.size() / probes;
@@ -289,9 +308,7 @@ private:
     double refresh(Indices positions, double negligible) {
         Variables& all = problem_.variables;
         Change from_zero;
-        for (Index k = 0; k < all.size(); ++k) {
-            if (all.coefficient[k] != 0) from_zero.add(all.sample[k], all.coefficient[k]);
-        }
+        for (const Index k : all.support()) from_zero.add(all.sample[k], all.coefficient[k]);
         std::vector<double> outputs(positions.size());
         apply(from_zero, gather(all.sample, positions), outputs, Precision::float64);
         double used = 0;
@@ -313,6 +330,9 @@ private:
     bool abandoned_ = false;
     double drift_ = 0;
     std::vector<double> drift_when_fresh_;
+    double oldest_drift_ = 0;  // No entry of drift_when_fresh_ is less.
+    double greatest_magnitude_ = 0;
+    double greatest_target_ = 0;
     double energy_ = 0;  // The sum of (coefficient * magnitude)^2.
 };
 

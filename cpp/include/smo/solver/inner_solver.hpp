@@ -76,18 +76,18 @@ private:
     }
 
     void consider_newton(Block<T>& block, Cost step_cost) {
-        std::vector<Index> free = block.variables().free();
-        const Index all = std::ssize(free);
+        const Index all = block.free_count();
         const Index count = std::min(all, most_in_newton_);
         if (2 * group_size_ > all) group_size_ = least_group;
         if (count >= 2 && schedule_.is_due(price(count, all, step_cost))) {
+            std::vector<Index> free = block.variables().free();
             Random(effort_.steps()).shuffle(free);
             free.resize(count);
             const Yield yield = newton(block, free, schedule_.pair_rate());
             schedule_.count_newton(yield);
         } else if (2 * group_size_ <= count &&
                    thinning_.is_overdue(price(group_size_, all, step_cost))) {
-            const Yield yield = thin_out(block, free);
+            const Yield yield = thin_out(block, block.variables().free());
             thinning_.count_newton(yield);
         }
     }

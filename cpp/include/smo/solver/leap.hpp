@@ -17,6 +17,19 @@ namespace smo {
 
 class Leap {
 public:
+    /// How many more variables will be at a bound with `growth` times the samples. The last such
+    /// growth took their number from `before` to `now`.
+    static Index foresee(Index before, Index now, double growth) {
+        constexpr Index least_for_trend = 300;
+        constexpr double trusted_share = 0.97;
+        // More data narrows the margin, so bound variables grow a little slower than the samples.
+        constexpr double usual_share = 0.85;
+        const auto count = static_cast<double>(now);
+        if (before < least_for_trend) return static_cast<Index>(usual_share * (growth - 1) * count);
+        const double trend = std::clamp(count / static_cast<double>(before), 1.0, growth);
+        return static_cast<Index>(trusted_share * (trend - 1) * count);
+    }
+
     /// Plans to move about `count` of the worst violators from one bound to the other.
     Leap(const Variables& variables, Index count)
         : variables_(variables), coefficients_(variables.coefficient), slacks_(variables.size()) {

@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "smo/base/index.hpp"
-#include "smo/simd/loops.hpp"
+#include "smo/simd/dispatch.hpp"
 
 namespace smo {
 
@@ -52,6 +52,13 @@ struct Variables {
     [[nodiscard]] bool can_fall(Index k) const { return coefficient[k] > lower[k]; }
     [[nodiscard]] bool is_free(Index k) const { return both(can_rise(k), can_fall(k)); }
 
+    /// The widths of a group's boxes, summed.
+    [[nodiscard]] double room(int group) const {
+        double total = 0;
+        for (Index k = begin(group); k < end(group); ++k) total += upper[k] - lower[k];
+        return total;
+    }
+
     /// The positions for which wanted(position) holds, rising.
     template <class Predicate>
     [[nodiscard]] std::vector<Index> where(const Predicate& wanted) const {
@@ -67,7 +74,25 @@ struct Variables {
     }
 
     [[nodiscard]] std::vector<Index> free() const {
-        return where([this](Index k) { return is_free(k); });
+        return sift(simd::sieves().both, 0, size(), infinity, -infinity);
+    }
+
+    [[nodiscard]] std::vector<Index> support() const {
+        return where([this](Index k) { return coefficient[k] != 0; });
+    }
+
+    /// Of [begin, end): those that can rise with an error of at most `low`, and those that can fall
+    /// with one of at least `high`.
+    [[nodiscard]] std::vector<Index> beyond(double low, double high, Index begin, Index end) const {
+        return sift(simd::sieves().either, begin, end, low, high);
+    }
+
+    /// The same for each group, by its own limits.
+    [[nodiscard]] std::vector<Index> beyond(const PerGroup<Extremes>& limits) const {
+        std::vector<Index> found = beyond(limits[0].low, limits[0].high, 0, split);
+        const std::vector<Index> more = beyond(limits[1].low, limits[1].high, split, size());
+        found.insert(found.end(), more.begin(), more.end());
+        return found;
     }
 
     /// A copy of the variables at `positions`, of which those in group 0 must come first.
@@ -88,17 +113,8 @@ struct Variables {
     }
 
     [[nodiscard]] PerGroup<Extremes> extremes() const {
-        PerGroup<Extremes> found;
-        for (const int group : groups) {
-            double low = infinity;
-            double high = -infinity;
-            for (Index k = begin(group); k < end(group); ++k) {
-                low = std::min(low, rising_error(k));
-                high = std::max(high, falling_error(k));
-            }
-            found[group] = {.low = low, .high = high};
-        }
-        return found;
+        return {simd::sieves().extremes(boxes(), 0, split),
+                simd::sieves().extremes(boxes(), split, size())};
     }
 
     /// The error that a group's free variables share at the optimum: minus the bias.
@@ -106,8 +122,8 @@ struct Variables {
         double sum = 0;
         double count = 0;
         const double middle = middle_of(extremes()[group]);
-        for (Index k = begin(group); k < end(group); ++k) {
-            if (!is_free(k)) continue;
+        for (const Index k : free()) {
+            if (group_of(k) != group) continue;
             sum += error[k] - middle;
             ++count;
         }
@@ -126,6 +142,23 @@ struct Variables {
 
 private:
     static constexpr std::array barrier = {infinity, 0.0};
+
+    [[nodiscard]] simd::Boxes boxes() const {
+        return {error.data(), coefficient.data(), lower.data(), upper.data()};
+    }
+
+    template <class Sieve>
+    std::vector<Index> sift(Sieve sieve, Index begin, Index end, double low, double high) const {
+        constexpr Index stretch = 1024;
+        std::vector<Index> positions;
+        std::array<Index, stretch + simd::padding> found;
+        for (Index first = begin; first < end; first += stretch) {
+            const Index count =
+                sieve(boxes(), first, std::min(end, first + stretch), low, high, found.data());
+            positions.insert(positions.end(), found.begin(), found.begin() + count);
+        }
+        return positions;
+    }
 };
 
 struct Problem {
@@ -167,16 +200,11 @@ struct Problem {
 
     /// Makes some variables stay at zero. Sums that are not zero shrink with the room that is left.
     void close_boxes(Indices closed) {
-        const auto room = [&](int group) {
-            double total = 0;
-            for (Index k = variables.begin(group); k < variables.end(group); ++k)
-                total += variables.upper[k] - variables.lower[k];
-            return total;
-        };
-        const double before = room(0) + room(1);
+        const double before = variables.room(0) + variables.room(1);
         for (const Index k : closed) variables.lower[k] = variables.upper[k] = 0;
-        double sum = std::min(sums[0] * (room(0) + room(1)) / before, room(0));
-        if (variables.group_count() == 2) sum = std::min(sum, room(1));
+        const PerGroup<double> room = {variables.room(0), variables.room(1)};
+        double sum = std::min(sums[0] * (room[0] + room[1]) / before, room[0]);
+        if (variables.group_count() == 2) sum = std::min(sum, room[1]);
         sums = {sum, variables.group_count() == 2 ? -sum : 0};
     }
 

@@ -25,10 +25,16 @@ public:
         if (std::ssize(entries_) == 2 * size_) prune();
     }
 
+    /// The lowest score on the list, or the cutoff while it has room.
+    double least() {
+        if (std::ssize(entries_) > size_) prune();
+        return cutoff_;
+    }
+
     /// Calls take(position) for the best, in no particular order.
     template <class Take>
     void deliver(const Take& take) {
-        if (std::ssize(entries_) > size_) prune();
+        least();
         for (const auto& entry : entries_) take(entry.second);
     }
 

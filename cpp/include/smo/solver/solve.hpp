@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "smo/solver/block_solver.hpp"
+#include "smo/solver/coordinate_descent.hpp"
 #include "smo/solver/effort.hpp"
 #include "smo/solver/platt.hpp"
 
@@ -50,9 +51,10 @@ inline Precision starting_precision(const Problem& problem, const Gram& gram, So
     double largest_target = 0;
     for (Index k = 0; k < all.size(); ++k) {
         const double magnitude = gram.magnitudes()[all.sample[k]];
-        reach += (all.upper[k] - all.lower[k]) * magnitude * magnitude / size;
+        reach += (all.upper[k] - all.lower[k]) * magnitude * magnitude;
         largest_target = std::max(largest_target, std::abs(problem.target[k]));
     }
+    reach /= size;
     const double unit = largest_target > 0 ? largest_target : reach;
     const bool fits = unit < float_range && problem.scale > 1 / float_range &&
                       reach * unit_roundoff(Precision::float32) < greatest_rounding * unit;
@@ -65,11 +67,12 @@ namespace detail {
 /// would otherwise pin the bias to one end of its interval, and which end would be chance.
 inline void settle_at_bounds(ErrorCache& cache) {
     Variables& all = cache.variables();
+    const std::vector<Index> support = all.support();
     double mass = 0;
-    for (const double coefficient : all.coefficient) mass += std::abs(coefficient);
+    for (const Index k : support) mass += std::abs(all.coefficient[k]);
     // An outlier's coefficient matters however small it is.
     double typical = 0;
-    for (Index k = 0; k < all.size(); ++k)
+    for (const Index k : support)
         typical += std::abs(all.coefficient[k]) / mass * cache.gram().magnitudes()[all.sample[k]];
     const std::vector<Index> free = all.free();
     const auto nearest = [&](Index k) {
@@ -140,6 +143,8 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
     Effort effort(options.max_steps, cache.pool().monitor());
     double target = safety * detail::Tolerances(options, problem.scale, by_margin).wished;
     double best_gap = infinity;
+    if (options.solver == Solver::block && CoordinateDescent::suits(cache))
+        CoordinateDescent(cache, effort).run(target);
     for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
         Report report = detail::run_once(cache, options, memory, effort, target);
         if (cache.is_abandoned()) {

@@ -14,12 +14,8 @@ namespace smo {
 /// The variables that are in some violating pair. The others can be shrunk away for a while.
 inline std::vector<Index> candidates(const Variables& variables,
                                      const PerGroup<Extremes>& extremes) {
-    return variables.where([&](Index k) {
-        const Extremes& ends = extremes[variables.group_of(k)];
-        // The differences are NaN, and compare as false, where a whole side of a group is missing.
-        return Variables::either(ends.high - variables.rising_error(k) >= 0,
-                                 variables.falling_error(k) - ends.low >= 0);
-    });
+    return variables.beyond({{{.low = extremes[0].high, .high = extremes[0].low},
+                              {.low = extremes[1].high, .high = extremes[1].low}}});
 }
 
 /// The variables in `kept`, and about `wanted` more from both ends of each group's errors.
@@ -40,21 +36,28 @@ inline std::vector<Index> working_set(const Variables& variables,
         const double low = extremes[group].low;
         const double high = extremes[group].high;
         if (!(high > low)) continue;
-        Shortlist rising(each_end, -infinity);
-        Shortlist falling(each_end, -infinity);
+        const auto offer = [&](Index k, Shortlist& rising, Shortlist& falling) {
+            if (chosen[k] != 0) return;
+            const double blur = jitter * gap * uniform(salt + k);
+            rising.offer(low - variables.rising_error(k) - blur, k);
+            falling.offer(variables.falling_error(k) - high - blur, k);
+        };
+        // A sample shows about how bad the worst are, so that a sieve can drop most of the rest.
+        const Index stride = std::max<Index>(1, each_end / 32) | 1;
+        Shortlist rough_rising(4 * each_end / (3 * stride) + 1, -infinity);
+        Shortlist rough_falling = rough_rising;
+        for (Index k = variables.begin(group); k < variables.end(group); k += stride)
+            offer(k, rough_rising, rough_falling);
+
+        Shortlist rising(each_end, rough_rising.least());
+        Shortlist falling(each_end, rough_falling.least());
         Index worst_rising = 0;
         Index worst_falling = 0;
-        for (Index k = variables.begin(group); k < variables.end(group); ++k) {
-            const double rise = low - variables.rising_error(k);
-            const double fall = variables.falling_error(k) - high;
-            const double blur = jitter * gap * uniform(salt + k);
-            worst_rising = rise == 0 ? k : worst_rising;
-            worst_falling = fall == 0 ? k : worst_falling;
-            if (!Variables::either(rise - blur > rising.cutoff(), fall - blur > falling.cutoff()))
-                continue;
-            if (chosen[k] != 0) continue;
-            rising.offer(rise - blur, k);
-            falling.offer(fall - blur, k);
+        for (const Index k : variables.beyond(low - rising.cutoff(), high + falling.cutoff(),
+                                              variables.begin(group), variables.end(group))) {
+            worst_rising = variables.rising_error(k) == low ? k : worst_rising;
+            worst_falling = variables.falling_error(k) == high ? k : worst_falling;
+            offer(k, rising, falling);
         }
         const auto choose = [&](Index k) { chosen[k] = 1; };
         choose(worst_rising);  // With the worst pair in, every round makes progress.

@@ -40,6 +40,17 @@ public:
     [[nodiscard]] Index classes() const { return std::ssize(members_); }
     /// The rows of a class that have a positive weight, rising.
     [[nodiscard]] const std::vector<Index>& members(Index c) const { return members_[c]; }
+    /// Those of both classes of a pair, or of the one "class".
+    [[nodiscard]] std::vector<Index> rows(ClassPair pair) const {
+        std::vector<Index> both = members(pair.first);
+        if (pair.second != pair.first)
+            both.insert(both.end(), members(pair.second).begin(), members(pair.second).end());
+        return both;
+    }
+    [[nodiscard]] Index count(ClassPair pair) const {
+        return std::ssize(members(pair.first)) +
+               (pair.second != pair.first ? std::ssize(members(pair.second)) : 0);
+    }
     [[nodiscard]] double total_weight(Index c) const { return totals_[c]; }
     /// The sample's weight times its class's.
     [[nodiscard]] double weight(Index row) const { return weights_[row]; }

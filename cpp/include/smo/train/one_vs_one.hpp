@@ -40,16 +40,17 @@ public:
         pool_.monitor().expect_problems(std::ssize(pairs_));
         std::vector<Index> order = index_range(0, std::ssize(pairs_));
         std::ranges::stable_sort(order, std::greater{},
-                                 [&](Index p) { return size_of(pairs_[p]); });
+                                 [&](Index p) { return examples_.count(pairs_[p]); });
         Cost total = 0;
-        for (const ClassPair pair : pairs_) total += 2e4 * static_cast<double>(size_of(pair));
+        for (const ClassPair pair : pairs_)
+            total += 2e4 * static_cast<double>(examples_.count(pair));
 
         // Each lane takes the largest pair left. Threads beyond the lanes, and those whose lane has
         // run dry, help with the kernel values of the pairs under way.
-        const Index lanes = count_lanes(size_of(pairs_[order.front()]));
+        const Index lanes = count_lanes(examples_.count(pairs_[order.front()]));
         std::atomic<Index> next = 0;
         pool_.run(lanes, total, [&](Index /*lane*/) {
-            CacheMemory memory(parameters_.cache_bytes() / lanes);
+            Workspace memory(parameters_.cache_bytes() / lanes);
             try {
                 for (Index k = next++; k < std::ssize(order); k = next++) {
                     solve_pair(pairs_[order[k]], memory, train, solutions_[order[k]]);
@@ -66,11 +67,6 @@ public:
     }
 
 private:
-    [[nodiscard]] Index size_of(ClassPair pair) const {
-        return std::ssize(examples_.members(pair.first)) +
-               std::ssize(examples_.members(pair.second));
-    }
-
     /// As many as there are threads, while each has room for the rows that a pair is likely to use.
     [[nodiscard]] Index count_lanes(Index largest_pair) const {
         if (!gram_.traits().concurrent) return 1;
@@ -99,7 +95,7 @@ private:
     }
 
     template <class Train>
-    void solve_pair(ClassPair pair, CacheMemory& memory, const Train& train,
+    void solve_pair(ClassPair pair, Workspace& memory, const Train& train,
                     std::span<Solution> solutions) const {
         const bool has_first = !examples_.members(pair.first).empty();
         const bool has_second = !examples_.members(pair.second).empty();

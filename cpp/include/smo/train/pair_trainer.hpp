@@ -3,9 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "smo/kernel/keeping_gram.hpp"
+#include "smo/solver/first_guess.hpp"
 #include "smo/train/formulations.hpp"
 
 namespace smo {
@@ -14,7 +17,7 @@ class PairTrainer {
 public:
     /// `memory` is this trainer's alone while it lives.
     PairTrainer(const Gram& gram, const Examples& examples, ClassPair pair,
-                const Parameters& parameters, CacheMemory& memory, ThreadPool& pool)
+                const Parameters& parameters, Workspace& memory, ThreadPool& pool)
         : gram_(gram),
           pair_(pair),
           formulated_(examples, pair, parameters, gram, pool),
@@ -25,18 +28,31 @@ public:
                    .shrinking = parameters.shrinking,
                    // As if two pairs shared the cache, however many really do.
                    .plan_bytes = parameters.cache_bytes() / (examples.classes() > 2 ? 2 : 1)},
-          memory_(memory),
+          memory_(&memory.blocks),
           pool_(pool) {
-        memory.clear();
+        const Index plan = Workspace::whole_share(options_.plan_bytes);
+        if (options_.solver == Solver::block &&
+            KeepingGram::suits(gram, examples.count(pair), plan)) {
+            keeping_.emplace(gram, examples.rows(pair), plan, memory.whole_rows);
+            memory_ = &memory.blocks_beside;
+        }
     }
 
-    [[nodiscard]] const Gram& gram() const { return gram_; }
+    PairTrainer(const PairTrainer&) = delete;
+    PairTrainer& operator=(const PairTrainer&) = delete;
+    ~PairTrainer() { memory_->clear(); }
+
     [[nodiscard]] ClassPair pair() const { return pair_; }
     [[nodiscard]] const Formulated& formulated() const { return formulated_; }
 
-    /// A cache at the feasible point nearest to the problem's coefficients.
+    /// A cache at the feasible point nearest to the problem's coefficients, if it has any.
     [[nodiscard]] ErrorCache start(Problem problem) const {
         std::vector<double> guess = problem.variables.coefficient;
+        const bool needs_guess =
+            problem.sums[0] != 0 && !problem.shares_samples && problem.variables.support().empty();
+        // Its steps would escape the limit, and Platt has no such thing.
+        if (needs_guess && options_.solver == Solver::block && options_.max_steps < 0)
+            guess = first_guess(problem, gram_, precision(problem), options_, *memory_, pool_);
         ErrorCache cache = at_zero(std::move(problem));
         restart(cache, std::move(guess));
         return cache;
@@ -44,7 +60,7 @@ public:
 
     /// A cache with all coefficients at zero, which need not be feasible.
     [[nodiscard]] ErrorCache at_zero(Problem problem) const {
-        return {std::move(problem), gram_, pool_};
+        return {std::move(problem), keeping_ ? *keeping_ : gram_, pool_};
     }
 
     /// Goes to the feasible point nearest to `guess`, in a box that may have changed.
@@ -69,7 +85,7 @@ public:
     Report solve(ErrorCache& cache, Indices focus = {}) const {
         SolverOptions options = options_;
         options.focus = focus;
-        return smo::solve(cache, options, memory_);
+        return smo::solve(cache, options, *memory_);
     }
 
     [[nodiscard]] Solution conclude(const ErrorCache& cache, const Report& report) const {
@@ -98,7 +114,8 @@ private:
     ClassPair pair_;
     Formulated formulated_;
     SolverOptions options_;
-    CacheMemory& memory_;
+    CacheMemory* memory_;
+    std::optional<KeepingGram> keeping_;
     ThreadPool& pool_;
 };
 

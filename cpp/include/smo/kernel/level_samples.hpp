@@ -1,0 +1,156 @@
+// Rows on a lattice as the tile needs them: each is a record of whole numbers, packed into words.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+#include <vector>
+
+#include "smo/kernel/tile_gram.hpp"
+
+namespace smo {
+
+class LevelSamples {
+public:
+    template <class T>
+    using Cell = simd::Word;
+    template <class T>
+    using Batch = Buffer<simd::Word>;
+    template <class T>
+    using Remainder = NoRemainder;
+
+    /// Some rows of `source`, renumbered from 0. One that is off the lattice has a length of NaN.
+    LevelSamples(const Matrix& source, Indices rows, const Recipe& recipe,
+                 const simd::Lattice& lattice, const simd::WordLoops& loops, ThreadPool& pool)
+        : recipe_(recipe),
+          lattice_(lattice),
+          loops_(&loops),
+          words_(ceil_div(source.columns(), loops.levels_a_word)),
+          records_(std::ssize(rows) * depth()),
+          lengths_(rows.size()) {
+        pool.run_ranges(
+            std::ssize(rows), 3000 + 40 * source.mean_stored(), [&](Index begin, Index end) {
+                Reader reader(*this);
+                for (Index r = begin; r < end; ++r) {
+                    simd::Word* record = &records_[r * depth()];
+                    const bool fits =
+                        source.visit([&](const auto& view) { return reader.read(view, rows[r]); });
+                    loops.encode(reader.levels.data(), words_, record);
+                    lengths_[r] = fits ? lattice.unit * lattice.unit * record[words_]
+                                       : std::numeric_limits<double>::quiet_NaN();
+                }
+            });
+    }
+
+    /// Rows of new data, prepared like `model`.
+    LevelSamples(const Matrix& source, Indices rows, const LevelSamples& model, ThreadPool& pool)
+        : LevelSamples(source, rows, model.recipe_, model.lattice_, *model.loops_, pool) {}
+
+    static Cost sum_cost(Index columns, const simd::WordLoops& loops) {
+        constexpr Cost finishing_cost = 2;
+        return loops.word_cost * static_cast<double>(ceil_div(columns, loops.levels_a_word)) +
+               finishing_cost;
+    }
+
+    [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+    [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
+    [[nodiscard]] Index depth() const { return words_ + simd::record_extras; }
+    [[nodiscard]] static bool has_remainder() { return false; }
+    [[nodiscard]] Cost sum_cost() const {
+        return sum_cost(words_ * loops_->levels_a_word, *loops_);
+    }
+    [[nodiscard]] Cost read_cost() const { return 400 + 15 * static_cast<double>(depth()); }
+    [[nodiscard]] Index batch() const { return depth() < 24 ? 1 : 6; }
+    static void arrange(std::vector<Index>& /*order*/, Indices /*samples*/) {}
+
+    template <class T>
+    void pack(Indices samples, simd::Word* panel) const {
+        std::array<const simd::Word*, row_stride(1)> starts;
+        std::ranges::transform(samples, starts.begin(),
+                               [&](Index i) { return &records_[i * depth()]; });
+        tile_loops<T>().pack(starts.data(), std::ssize(samples), depth(), panel);
+    }
+
+    template <class T>
+    [[nodiscard]] Batch<T> load(Indices samples) const {
+        Batch<T> batch(std::ssize(samples) * depth());
+        simd::Word* to = batch.data();
+        for (const Index i : samples) {
+            const simd::Word* record = &records_[i * depth()];
+            to = std::transform(record, record + words_, to,
+                                [flip = loops_->flip](simd::Word word) { return word ^ flip; });
+            to = std::copy_n(record + words_, simd::record_extras, to);
+        }
+        return batch;
+    }
+
+    template <class T>
+    void sums(const Batch<T>& batch, Index first, Index count,
+              const simd::Tile<T, simd::Word>& tile) const {
+        tile_loops<T>().sums(recipe_.formula().term, &batch[first * depth()], count, tile);
+    }
+
+private:
+    /// Turns one row after another into levels, and says whether it is on the lattice.
+    struct Reader {
+        const LevelSamples& samples;
+        std::vector<simd::Level> levels;
+        std::vector<simd::Level> entries;
+        std::vector<double> values;
+        simd::Level level_of_zero = 0;
+        bool has_zero;
+
+        explicit Reader(const LevelSamples& owner)
+            : samples(owner), levels(owner.words_ * owner.loops_->levels_a_word), entries(levels) {
+            const double zero = 0;
+            has_zero = convert(&zero, 1, &level_of_zero);
+        }
+
+        template <class Value>
+        bool convert(const Value* from, Index size, simd::Level* to) const {
+            if constexpr (std::is_same_v<Value, float>) {
+                return samples.loops_->levels_of_floats(samples.lattice_, from, size, to);
+            } else {
+                return samples.loops_->levels_of_doubles(samples.lattice_, from, size, to);
+            }
+        }
+
+        template <class Value>
+        bool read(const Dense<Value>& view, Index row) {
+            if (view.column_stride == 1)
+                return convert(view.values + row * view.row_stride, view.columns, levels.data());
+            values.resize(view.columns);
+            view.for_each_entry(row, [&](Index j, double value) { values[j] = value; });
+            return convert(values.data(), view.columns, levels.data());
+        }
+
+        template <class Value, class Integer>
+        bool read(const Csr<Value, Integer>& view, Index row) {
+            const Index first = view.starts[row];
+            const Index count = view.starts[row + 1] - first;
+            const bool fits = convert(view.values + first, count, entries.data());
+            simd::Level* to = levels.data();
+            const simd::Level* from = entries.data();
+            const Integer* columns = view.indices + first;
+            std::fill_n(to, view.columns, level_of_zero);
+            for (Index k = 0; k < count; ++k) to[columns[k]] = from[k];
+            return fits && (has_zero || count == view.columns);
+        }
+    };
+
+    template <class T>
+    [[nodiscard]] const simd::WordTile<T>& tile_loops() const {
+        return std::get<simd::WordTile<T>>(loops_->tiles);
+    }
+
+    Recipe recipe_;
+    simd::Lattice lattice_;
+    const simd::WordLoops* loops_;
+    Index words_;
+    Buffer<simd::Word> records_;
+    std::vector<double> lengths_;
+};
+
+}  // namespace smo

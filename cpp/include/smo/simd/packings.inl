@@ -1,0 +1,67 @@
+// The ways in which x86 processors multiply small whole numbers. With SMO_VNNI there are faster
+// ones.
+
+#ifndef SMO_VNNI
+
+/// Two levels of 16 bits.
+struct Halves {
+    static constexpr Index levels_a_word = 2;
+    static constexpr Index top = 255;
+    static constexpr double word_cost = 1.2;
+    static constexpr Word flip = 0;
+    static constexpr Index tile_rows = 4;  // The products need registers of their own.
+
+    static Word word_of(const Level* levels) { return levels[0] | Word{levels[1]} << 16U; }
+    static Words add_product(Words sum, Words column, Words row) {
+#if SMO_VECTOR_BYTES == 64
+        return sum + Words(_mm512_madd_epi16(__m512i(column), __m512i(row)));
+#else
+        return sum + Words(_mm256_madd_epi16(__m256i(column), __m256i(row)));
+#endif
+    }
+};
+
+inline constexpr std::array packings = {word_table<Halves>};
+
+#else
+
+/// Four levels of 8 bits. The instruction takes one side as signed, so that side loses 128.
+struct Bytes {
+    static constexpr Index levels_a_word = 4;
+    static constexpr Index top = 255;
+    static constexpr double word_cost = 1;
+    static constexpr Word flip = 0x80808080;
+    static constexpr Index tile_rows = 6;
+
+    static Word word_of(const Level* levels) {
+        Word word;
+        std::memcpy(&word, levels, sizeof word);
+        return word;
+    }
+    static Words add_product(Words sum, Words column, Words row) {
+        // GCC 12 copies the sum to another register and back around the intrinsic.
+        asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(column), "v"(row));  // NOLINT
+        return sum;
+    }
+};
+
+/// Thirty-two levels of 0 or 1.
+struct Bits {
+    static constexpr Index levels_a_word = 32;
+    static constexpr Index top = 1;
+    static constexpr double word_cost = 1.75;
+    static constexpr Word flip = 0;
+    static constexpr Index tile_rows = 4;
+
+    static Word word_of(const Level* levels) {
+        const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(levels));
+        return _mm256_test_epi8_mask(bytes, bytes);
+    }
+    static Words add_product(Words sum, Words column, Words row) {
+        return sum + Words(_mm512_popcnt_epi32(__m512i(column & row)));
+    }
+};
+
+inline constexpr std::array packings = {word_table<Bits>, word_table<Bytes>};
+
+#endif

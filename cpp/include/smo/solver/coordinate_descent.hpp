@@ -1,0 +1,163 @@
+// Dual coordinate descent, for kernels whose outputs come from a weight vector (Hsieh, Chang, Lin,
+// Keerthi and Sundararajan, 2008).
+//
+// With w = sum b x at hand, one variable's error and step each cost one sample, however many
+// variables are free. A lone step breaks its group's sum, so the method of multipliers restores it:
+// an excess s in the sum adds multiplier * s + stiffness * s^2 / 2 to the objective, and after each
+// pass the multiplier takes over the force, stiffness * s.
+//
+// This only finds a starting point. It stops at the target or when it crawls, and the block solver
+// goes on from there.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "smo/base/random.hpp"
+#include "smo/kernel/row_cache.hpp"
+#include "smo/solver/effort.hpp"
+#include "smo/solver/error_cache.hpp"
+
+namespace smo {
+
+class CoordinateDescent {
+public:
+    /// Whether more variables may be free than suit the block solver's working sets.
+    static bool suits(const ErrorCache& cache) {
+        const Variables& all = cache.problem().variables;
+        if (cache.gram().traits().rank < small_block) return false;
+        return (cache.is_cold() ? all.size() : std::ssize(all.free())) > 2 * small_block;
+    }
+
+    CoordinateDescent(ErrorCache& cache, Effort& effort)
+        : cache_(cache), effort_(effort), weights_(cache.gram().weights()) {
+        const Variables& all = cache.variables();
+        std::vector<double> diagonal = gather(cache.gram().diagonal(), all.sample);
+        coordinates_.reserve(all.size());
+        for (Index k = 0; k < all.size(); ++k) {
+            coordinates_.push_back({k, all.sample[k], all.coefficient[k], all.lower[k],
+                                    all.upper[k], cache.problem().target[k], diagonal[k]});
+            if (all.coefficient[k] != 0) weights_->add(all.sample[k], all.coefficient[k]);
+        }
+        const auto middle = diagonal.begin() + all.size() / 2;
+        std::ranges::nth_element(diagonal, middle);
+        stiffness_ = stiffness_share * (*middle > 0 ? *middle : std::ranges::max(diagonal));
+        for (const int group : groups) multipliers_[group] = -all.threshold(group);
+    }
+
+    void run(double target) {
+        if (!(stiffness_ > 0) || gap_of(cache_.variables().extremes()) <= target) return;
+        double goal = infinity;
+        while (!effort_.is_spent() && !crawls()) {
+            const bool is_whole = active_ == std::ssize(coordinates_);
+            const double gap = pass();
+            effort_.report(gap);
+            if (is_whole && gap <= target) break;
+            if (is_whole) goal = std::max(safety * target, shrunk_share * gap);
+            if (gap <= goal) wake_all();
+        }
+        std::vector<double> guess(coordinates_.size());
+        for (const Coordinate& coordinate : coordinates_)
+            guess[coordinate.position] = coordinate.value;
+        cache_.move_to(std::move(guess));
+    }
+
+private:
+    /// Of a typical sample's curvature. More would shorten every step, and less let the sums stray.
+    static constexpr double stiffness_share = 0.05;
+    /// Shrunken variables return when the gap has fallen to this share of what it was with them.
+    static constexpr double shrunk_share = 0.1;
+    static constexpr double safety = 0.8;  // Leaves room for what they bring back with them.
+    /// Samples are on their way from memory for this many steps.
+    static constexpr Index lookahead = 6;
+
+    struct Coordinate {
+        Index position;
+        Index sample;
+        double value;
+        double lower;
+        double upper;
+        double target;
+        double curvature;
+    };
+
+    /// Steps on each active variable in random order. Returns the gap that it met.
+    double pass() {
+        Coordinate* const order = coordinates_.data();
+        random_.shuffle(std::span(order, active_));
+        const Index split = cache_.variables().split;
+        Extremes met{.low = 0, .high = 0};
+        Index staying = 0;
+        free_ = 0;
+        for (Index n = 0; n < active_ && !effort_.is_spent(); ++n) {
+            Coordinate& own = order[n];
+            const int group = own.position < split ? 0 : 1;
+            weights_->expect(order[std::min(n + lookahead, active_ - 1)].sample,
+                             order[std::min(n + 2 * lookahead, active_ - 1)].sample);
+            const double slope = weights_->dot(own.sample) - own.target + multipliers_[group] +
+                                 stiffness_ * excess_[group];
+            const bool can_rise = own.value < own.upper;
+            const bool can_fall = own.value > own.lower;
+            if ((!can_fall && slope > limits_.high) || (!can_rise && slope < limits_.low)) continue;
+            if (can_rise) met.low = std::min(met.low, slope);
+            if (can_fall) met.high = std::max(met.high, slope);
+            const double value =
+                std::clamp(own.value - slope / (own.curvature + stiffness_), own.lower, own.upper);
+            if (value != own.value) {
+                weights_->add(own.sample, value - own.value);
+                excess_[group] += value - own.value;
+                own.value = value;
+                effort_.count_step();
+            }
+            free_ += value > own.lower && value < own.upper ? 1 : 0;
+            std::swap(own, order[staying++]);
+        }
+        active_ = staying;
+        limits_ = met;
+        // The force that the sums still exert belongs to the gap.
+        double gap = met.gap();
+        for (const int group : groups) {
+            multipliers_[group] += stiffness_ * excess_[group];
+            gap = std::max(gap, 2 * stiffness_ * std::abs(excess_[group]));
+        }
+        ++passes_without_halving_;
+        if (gap < marked_gap_ / 2) {
+            marked_gap_ = gap;
+            passes_without_halving_ = 0;
+        }
+        return gap;
+    }
+
+    void wake_all() {
+        active_ = std::ssize(coordinates_);
+        limits_ = {.low = -infinity, .high = infinity};
+        marked_gap_ = infinity;
+    }
+
+    /// The more variables are free, the less the block solver could do better.
+    [[nodiscard]] bool crawls() const {
+        constexpr Index least_patience = 8;
+        constexpr Index free_for_a_pass = 50;
+        const Index free = std::min(free_, cache_.gram().traits().rank);
+        return passes_without_halving_ > least_patience + free / free_for_a_pass;
+    }
+
+    ErrorCache& cache_;
+    Effort& effort_;
+    std::unique_ptr<Weights> weights_;
+    std::vector<Coordinate> coordinates_;  // The active ones first.
+    Index active_ = cache_.variables().size();
+    Index free_ = 0;  // After the last pass.
+    Random random_{0};
+    double stiffness_ = 0;
+    PerGroup<double> multipliers_ = {};
+    PerGroup<double> excess_ = {};
+    /// Variables that a slope beyond these holds at a bound are shrunk away.
+    Extremes limits_{.low = -infinity, .high = infinity};
+    double marked_gap_ = infinity;
+    Index passes_without_halving_ = 0;
+};
+
+}  // namespace smo
