@@ -1,6 +1,5 @@
 """Measurements beside the main table. Name the ones to run; the default is all."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -20,11 +19,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import minmax_scale
 
-import generated
 import smo
 import workloads
 from contenders import CONTENDERS
-from measure import best_time, in_own_process, machine, peak_growth, print_table
+from measure import best_time, in_own_process, peak_growth, print_table, run_chosen
+from workloads import named
 
 #: Problem, rows, parameters, and Platt's counts of non-bound and bound support vectors.
 PLATT = [
@@ -37,16 +36,12 @@ PLATT = [
 ]
 
 
-def named(folder: Path, name: str, **changes: Any) -> workloads.Workload:
-    return workloads.load({**workloads.specifications(folder)[name], **changes}, folder)
-
-
 def fit_time(model: Any, work: workloads.Workload, seconds: float = 1) -> float:
     return best_time(lambda: clone(model).fit(work.X, work.y), seconds)[0]
 
 
 def platt(folder: Path) -> None:
-    """Support-vector counts beside Platt's, and the time of his solver."""
+    """Support-vector counts beside Platt's."""
     rows = []
     for name, size, params, free, bound in PLATT:
         work = named(folder, name)
@@ -54,32 +49,18 @@ def platt(folder: Path) -> None:
         row = [name, params.get("kernel", "rbf"), len(y), f"{free:,} + {bound:,}"]
         for solver in ("platt", "auto"):
             model = smo.SVC(solver=solver, **params)
-            seconds, _ = best_time(lambda: model.fit(X, y), 0.3)  # noqa: B023
+            model.fit(X, y)
             shares = np.zeros(len(y))
             shares[model.support_] = abs(model.dual_coef_.data) / params["C"]
-            row += [_counts(shares), seconds]
+            row.append(_counts(shares))
         _, twins = np.unique(np.c_[X.toarray(), y].astype(np.int8), axis=0, return_inverse=True)
         rows.append([*row, _counts((np.bincount(twins, shares) / np.bincount(twins))[twins])])
-    solvers = ['"platt"', "s", '"auto"', "s", '"auto", duplicates sharing evenly']
+    solvers = ['"platt"', '"auto"', '"auto", duplicates sharing evenly']
     print_table(["Data", "Kernel", "Rows", "Platt's paper", *solvers], rows)
 
 
 def _counts(shares: Any) -> str:
     return f"{((shares > 0) & (shares < 1)).sum():,} + {(shares == 1).sum():,}"
-
-
-def _memory(rows: int, cache_size: int) -> list[Any]:
-    X, y = generated.clusters(rows)
-    model = smo.SVC(cache_size=cache_size)
-    growth, (seconds, _) = peak_growth(lambda: best_time(lambda: model.fit(X, y), 1e-9))
-    return [rows, X.nbytes / 2**20, cache_size, growth, len(model.support_), seconds]
-
-
-def memory(folder: Path) -> None:
-    """Peak memory beyond the input, on generated rows of 10 features."""
-    cases = [(50_000, 200), (50_000, 5), (500_000, 200), (500_000, 5), (1_000_000, 200)]
-    rows = [in_own_process(_memory, *case) for case in cases]
-    print_table(["Rows", "Input MB", "cache_size", "Peak MB", "Vectors", "Fit s"], rows)
 
 
 def _callable(folder: Path) -> list[Any]:
@@ -258,33 +239,7 @@ def one_call(folder: Path) -> None:
     print_table(["Data", "Seconds", "Kernel", "Accuracy", "Tuned, in the guide"], rows)
 
 
-MEASUREMENTS = [
-    platt,
-    memory,
-    callables,
-    probability,
-    kernels,
-    one_row,
-    updates,
-    grid,
-    one_call,
-    files,
-]
-
-
-def main() -> None:
-    by_name = {function.__name__: function for function in MEASUREMENTS}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=", ".join(by_name))
-    parser.add_argument("--data", type=Path, required=True, help="folder with workloads.toml")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(by_name):
-        parser.error(f"no measurement {', '.join(sorted(unknown))}")
-    print(f"{machine()}\n")
-    for name in options.names or by_name:
-        print(f"{name}: {by_name[name].__doc__}\n")
-        by_name[name](options.data.resolve())
-
-
 if __name__ == "__main__":
-    main()
+    run_chosen(
+        __doc__, [platt, callables, probability, kernels, one_row, updates, grid, one_call, files]
+    )

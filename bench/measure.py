@@ -1,5 +1,6 @@
 """Clocks, memory and separate processes."""
 
+import argparse
 import multiprocessing
 import os
 import platform
@@ -88,3 +89,18 @@ def print_table(header: list[str], rows: list[list[Any]]) -> None:
     for row in [header, ["---"] * len(header), *rows]:
         print("| " + " | ".join(map(text, row)) + " |")
     print(flush=True)
+
+
+def run_chosen(description: str | None, measurements: list[Callable[[Path], None]]) -> None:
+    """A command that runs the measurements that it is given by name, or all."""
+    by_name = {function.__name__: function for function in measurements}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("names", nargs="*", help=", ".join(by_name))
+    parser.add_argument("--data", type=Path, required=True, help="folder with workloads.toml")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(by_name):
+        parser.error(f"no measurement {', '.join(sorted(unknown))}")
+    print(f"{machine()}\n")
+    for name in options.names or by_name:
+        print(f"{name}: {by_name[name].__doc__}\n")
+        by_name[name](options.data.resolve())

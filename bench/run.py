@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 from tqdm import tqdm
 
+import chart
 import kkt
 import workloads
 from contenders import CONTENDERS
@@ -17,8 +18,14 @@ from measure import best_time, giving_up_after, in_own_process, machine, peak_gr
 
 Result = dict[str, Any]
 
+UNUSUAL_PATIENCE = 10
 
-def trial(spec: dict[str, Any], folder: Path | None, name: str, limit: float) -> Result | None:
+
+def trial(
+    spec: dict[str, Any], folder: Path | None, name: str, limit: float, brief: bool
+) -> Result | None:
+    """A brief trial repeats less, and does not check a peer's gap."""
+    repeat = 0.5 if brief else 2
     contender = CONTENDERS[name]
     work = workloads.load(spec, folder)
     make = contender.maker(work.estimator, work.params)
@@ -31,25 +38,28 @@ def trial(spec: dict[str, Any], folder: Path | None, name: str, limit: float) ->
 
     with giving_up_after(limit):
         memory, (seconds, model) = peak_growth(lambda: best_time(fit, seconds=1e-9))
-    if seconds < 2:
-        seconds = min(seconds, best_time(fit)[0])
-    predict_seconds, predicted = best_time(lambda: model.predict(X_test), seconds=1)
+    if seconds < repeat:
+        seconds = min(seconds, best_time(fit, repeat)[0])
+    predict_seconds, predicted = best_time(lambda: model.predict(X_test), repeat / 2)
     if work.estimator.endswith("SVR"):
         score = r2_score(work.y_test, predicted)
     else:
         score = np.mean(predicted == (1 if work.estimator == "OneClassSVM" else work.y_test))
     at_bound = 1e-5 if contender.dtype is np.float32 else kkt.AT_BOUND
+    gap = None
+    if contender.is_ours or not brief:
+        gap = kkt.gap(model, work.X, work.y, kind=work.estimator, at_bound=at_bound)
     return {
         "fit": seconds,
         "predict": predict_seconds,
         "memory": memory,
         "score": float(score),
         "vectors": len(model.support_),
-        "gap": kkt.gap(model, work.X, work.y, kind=work.estimator, at_bound=at_bound),
+        "gap": gap,
     }
 
 
-def report(results: dict[str, dict[str, Result]]) -> None:
+def report(results: dict[str, dict[str, Result]], picture: Path | None) -> None:
     print(f"{machine()}\n")
     print_table(
         ["Workload", "Library", "Fit s", "Predict s", "Peak MB", "Score", "Vectors", "KKT gap"],
@@ -68,16 +78,23 @@ def report(results: dict[str, dict[str, Result]]) -> None:
             for name, r in found.items()
         ],
     )
-    rows = []
+    rows, unmatched = [], []
     for workload, found in results.items():
         peers = {name: r for name, r in found.items() if not CONTENDERS[name].is_ours}
-        if not peers or "smo" not in found:
+        if "smo" not in found:
+            continue
+        if not peers:
+            unmatched.append(workload)
             continue
         row: list[Any] = [workload]
         for call in ("fit", "predict"):
             best, name = min((r[call], name) for name, r in peers.items())
             row += [found["smo"][call], best, name, best / found["smo"][call]]
         rows.append(row)
+    if unmatched:
+        print(f"No peer finished in time: {', '.join(unmatched)}\n")
+    if rows and picture:
+        chart.draw({row[0]: (row[4], row[8]) for row in rows}, machine(), picture)
     if rows:
         fit, predict = (geometric_mean(row[k] for row in rows) for k in (4, 8))
         rows.append(["geometric mean", "", "", "", fit, "", "", "", predict])
@@ -103,10 +120,16 @@ def main() -> None:
         default=2,
         help="give up a fit at this many times the fastest peer's so far",
     )
+    parser.add_argument(
+        "--unusual",
+        action="store_true",
+        help=f"run unusual.toml briefly, and give up a peer at {UNUSUAL_PATIENCE} times smo's time",
+    )
+    parser.add_argument("--chart", type=Path, help="also draw the ratios here")
     parser.add_argument("--json", type=Path, help="also write the results here")
     options = parser.parse_args()
 
-    specs = workloads.specifications(options.data)
+    specs = workloads.specifications(options.data, options.unusual)
     if unknown := set(options.workloads) - set(specs):
         parser.error(f"no workload {', '.join(sorted(unknown))}; there are {', '.join(specs)}")
     results: dict[str, dict[str, Result]] = {name: {} for name in options.workloads or specs}
@@ -114,16 +137,20 @@ def main() -> None:
     for workload, name in trials:
         trials.set_description(f"{workload}: {name}")
         peers = [r["fit"] for n, r in results[workload].items() if not CONTENDERS[n].is_ours]
-        limit = options.patience * min(peers, default=3600) + 0.5
-        if specs[workload]["data"] == "fashion" and not workloads.FASHION.exists():
+        limit = options.patience * min(peers, default=3600)
+        if options.unusual and "smo" in results[workload]:
+            limit = min([UNUSUAL_PATIENCE * results[workload]["smo"]["fit"], *peers])
+        if specs[workload].get("data") == "fashion" and not workloads.FASHION.exists():
             trials.write(f"{workload}: skipped, because {workloads.FASHION} is missing")
         elif not CONTENDERS[name].is_installed():
             trials.write(f"{name}: skipped, because it is not installed")
-        elif result := in_own_process(trial, specs[workload], options.data, name, limit):
+        elif result := in_own_process(
+            trial, specs[workload], options.data, name, limit + 0.3, options.unusual
+        ):
             results[workload][name] = result
         else:
             trials.write(f"{workload}: {name} does not offer it, or is too slow to matter")
-    report(results)
+    report(results, options.chart)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1), encoding="utf-8")
 

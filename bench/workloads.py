@@ -53,6 +53,10 @@ def load(spec: dict[str, Any], folder: Path | None) -> Workload:
     return Workload(estimator, spec["params"], *_reform(X, y, spec.get("form")), X_test, y_test)
 
 
+def named(folder: Path, name: str, **changes: Any) -> Workload:
+    return load({**specifications(folder)[name], **changes}, folder)
+
+
 def _generate(spec: dict[str, Any]) -> tuple[Any, Any, int]:
     rows = spec["shape"]["rows"]
     X, y = getattr(generated, spec["make"])(**{**spec["shape"], "rows": rows + rows // 4})

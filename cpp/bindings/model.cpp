@@ -3,7 +3,7 @@
 
 #include "glue.hpp"
 #include "smo/model/coupling.hpp"
-#include "smo/model/predictor.hpp"
+#include "smo/train/screening.hpp"
 
 namespace smo::python {
 namespace {
@@ -59,6 +59,14 @@ Array<double> couple(const Expansion& expansion, const Array<double>& decisions,
     });
 }
 
+Array<double> violations_of(const Predictor& predictor, const HeldMatrix& data,
+                            const Array<double>& targets, double epsilon, const Runner& run) {
+    const std::span<const double> values = span_of(targets);
+    return run.array<double>({data.view.rows()}, [&](double* out, ThreadPool& pool) {
+        find_violations(predictor, epsilon, data.view, values, out, pool);
+    });
+}
+
 /// As the values, indices and row starts of a CSR matrix.
 py::tuple weights_of(const Expansion& expansion, const HeldMatrix& support, const Runner& run) {
     const Table table =
@@ -102,6 +110,7 @@ void bind_model(py::module_& module) {
                      {data.view.rows(), self.expansion().functions()},
                      [&](double* out, ThreadPool& pool) { self.decide(data.view, out, pool); });
              })
+        .def("violations", violations_of)
         .def("classify", [](const Predictor& self, const HeldMatrix& data, const Runner& run) {
             return run.array<Index>({data.view.rows()}, [&](Index* out, ThreadPool& pool) {
                 self.classify(data.view, out, pool);

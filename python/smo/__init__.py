@@ -66,7 +66,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         globals()[name] = getattr(import_module(f"smo.{_HOMES[name]}"), name)
         return globals()[name]
-    if name in ("kernels", "plot"):
+    if name in ("dask", "kernels", "plot"):
         return import_module(f"smo.{name}")
     raise AttributeError(f"module 'smo' has no attribute {name!r}")
 

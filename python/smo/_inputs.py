@@ -12,11 +12,7 @@ from sklearn.utils.validation import validate_data
 from smo import _core
 from smo._types import Data, Floats, Integers, Labels, Rows
 
-_ACCEPTED: dict[str, Any] = {
-    "accept_sparse": "csr",
-    "dtype": [np.float64, np.float32],
-    "ensure_all_finite": False,
-}
+_ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 NO_WEIGHTS: Floats = np.empty(0)
 
@@ -29,21 +25,20 @@ def _is_ready(X: Data) -> bool:
 
 
 def rows_of(X: Data, *, finite: bool = False) -> Rows:
-    if finite:
-        return check_array(X, input_name="X", **{**_ACCEPTED, "ensure_all_finite": True})
-    return X if _is_ready(X) else check_array(X, input_name="X", **_ACCEPTED)
+    if _is_ready(X) and not finite:
+        return X
+    return check_array(X, input_name="X", ensure_all_finite=finite, **_ACCEPTED)
 
 
 def checked_rows(estimator: Any, X: Data, *, reset: bool, precomputed: bool = False) -> Rows:
     """Check X, and set or compare the estimator's number and names of features."""
-    if precomputed:  # The engine would find NaN only among the kernel values that it needs.
-        return validate_data(estimator, X, reset=reset, **{**_ACCEPTED, "ensure_all_finite": True})
-    if _is_ready(X) and "feature_names_in_" not in vars(estimator):
+    if _is_ready(X) and not precomputed and "feature_names_in_" not in vars(estimator):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return X
-    return validate_data(estimator, X, reset=reset, **_ACCEPTED)
+    # In a precomputed matrix the engine would find NaN only among the values that it needs.
+    return validate_data(estimator, X, reset=reset, ensure_all_finite=precomputed, **_ACCEPTED)
 
 
 def view_of(rows: Rows) -> _core.Matrix:

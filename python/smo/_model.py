@@ -50,6 +50,10 @@ class Model(ABC):
     def classify(self, X: Data, run: _core.Runner) -> Integers:
         return self.expansion.vote(self.decide(X, run))
 
+    def violations(self, X: Data, targets: Floats, epsilon: float, run: _core.Runner) -> Floats:
+        """How far each sample, if it is no support vector, is from its KKT conditions."""
+        return _core.screen(self.expansion, epsilon, targets, self.decide(X, run))[1]
+
     def stretched(self, X: Rows) -> tuple["Model", Rows]:
         """This model and X at one width, for a model that takes any."""
         return self, X
@@ -76,6 +80,9 @@ class FeatureModel(Model):
 
     def classify(self, X: Rows, run: _core.Runner) -> Integers:
         return self._predictor.classify(view_of(X), run)
+
+    def violations(self, X: Rows, targets: Floats, epsilon: float, run: _core.Runner) -> Floats:
+        return self._predictor.violations(view_of(X), targets, epsilon, run)
 
     def stretched(self, X: Rows) -> tuple[Model, Rows]:
         """An absent feature is zero, and an extra one counts in the distance."""

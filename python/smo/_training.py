@@ -147,7 +147,7 @@ def _vectors(rows: Rows, support: Any) -> Rows:
     return vectors
 
 
-def warn_if_stopped(status: _core.Status, gap: float, estimator: Any) -> None:
+def warn_if_stopped(status: _core.Status, gap: float, estimator: Any, resumes: bool = True) -> None:
     scale = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
     left = f"The KKT gap is {gap:.3g}, for tol={estimator.tol:g}"
     if status == _core.Status.precision_limit:
@@ -159,10 +159,9 @@ def warn_if_stopped(status: _core.Status, gap: float, estimator: Any) -> None:
     elif status != _core.Status.converged:
         limit = "max_iter" if status == _core.Status.step_limit else "max_time"
         # The first two sentences are scikit-learn's, which programs filter on.
-        message = (
-            f"Solver terminated early ({limit}={getattr(estimator, limit)}).  {scale} {left}; "
-            f"with warm_start=True the next fit goes on from here."
-        )
+        stop = f"Solver terminated early ({limit}={getattr(estimator, limit)}).  {scale}"
+        advice = "; with warm_start=True the next fit goes on from here" if resumes else ""
+        message = f"{stop} {left}{advice}."
     else:
         return
     warnings.warn(message, ConvergenceWarning, stacklevel=3)

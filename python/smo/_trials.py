@@ -79,6 +79,10 @@ class _Fold:
     def weights_of(self, rows: Integers) -> Floats:
         return self.weights[rows] if len(self.weights) else self.weights
 
+    def __sizeof__(self) -> int:
+        """At least this. A cluster gets a large argument once, and not with every task."""
+        return int(self.y.nbytes + self.train.nbytes + self.test.nbytes)
+
     @cached_property
     def X_train(self) -> Data:
         return take_samples(self.X, self.train)
@@ -98,15 +102,13 @@ class _Climb:
 
     estimator: BatchMachine
     fold: _Fold
+    table: Floats | None  #: Kernel values between all the rows.
     costs: list[float]
     start: Model | None
-    table: Floats | None  #: Kernel values between all the rows.
     scorer: Callable[..., float] | None
     deadline: float
 
-    def run(
-        self, threads: int, cancelled: Callable[[], bool]
-    ) -> tuple[list[_Outcome], Model | None]:
+    def run(self, cancelled: Callable[[], bool]) -> tuple[list[_Outcome], Model | None]:
         def observe(solved: int, problems: int, gap: float) -> None:
             if cancelled():
                 raise _Cancelled
@@ -115,7 +117,7 @@ class _Climb:
         outcomes: list[_Outcome] = []
         if cancelled() or time.time() >= self.deadline:
             return outcomes, model
-        run = _core.Runner(threads, observe)
+        run = _core.Runner(thread_count(estimator.n_jobs), observe)
         weights = fold.weights_of(fold.train)
         y = fold.y[fold.train]
         if is_classifier(estimator):
@@ -173,14 +175,18 @@ class _Climb:
         return float(np.average(right, weights=weighted.get("sample_weight")))
 
 
-class _Flag:
-    """Tells the tasks on this machine to stop. In another process it is never set."""
+class _Crew:
+    """The threads of one task, and the signal for all to stop.
 
-    def __init__(self) -> None:
-        self.event = threading.Event()
+    Another process gets one thread, since its owner runs a task on each core, and no signal.
+    """
+
+    def __init__(self, threads: int = 1) -> None:
+        self.threads = threads
+        self.stop = threading.Event()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Flag, ()
+        return _Crew, ()
 
 
 class Trials:
@@ -265,23 +271,17 @@ class Trials:
             costs = [trial.params.get("C", vars(estimator)["C"]) for trial in trials]
             for number, fold in enumerate(self._folds):
                 start = self._last.get((key, number))
-                climb = _Climb(
-                    estimator._twin(), fold, costs, start, table, self._scorer, self._deadline
-                )
+                climb = (estimator, fold, table, costs, start, self._scorer, self._deadline)
                 tasks.append((key, number, trials, climb))
         if not tasks:
             return
 
         threads = thread_count(self._base.n_jobs)
         workers = min(threads, len(tasks))
-        for *_, climb in tasks:
-            climb.estimator.__dict__.update(
-                n_jobs=threads // workers, cache_size=vars(climb.estimator)["cache_size"] / 2
-            )
-        stop = _Flag()
+        crew = _Crew(threads // workers)
         try:
             results = Parallel(workers, prefer="threads", return_as="generator", batch_size=1)(
-                delayed(_run)(climb, threads // workers, stop) for *_, climb in tasks
+                delayed(_run)(crew, *climb) for *_, climb in tasks
             )
             for (key, number, trials, _), (outcomes, model) in zip(tasks, results, strict=True):
                 self._last[key, number] = model
@@ -291,8 +291,11 @@ class Trials:
                     trial.converged &= outcome.converged
                 self._bar.update(len(trials))
         finally:
-            stop.event.set()
+            crew.stop.set()
 
 
-def _run(climb: _Climb, threads: int, stop: _Flag) -> tuple[list[_Outcome], Model | None]:
-    return climb.run(threads, stop.event.is_set)
+def _run(crew: _Crew, estimator: BatchMachine, *rest: Any) -> tuple[list[_Outcome], Model | None]:
+    """Takes the fields of a climb one by one, so that joblib sees the large ones."""
+    own = estimator._twin()
+    own.__dict__.update(n_jobs=crew.threads, cache_size=vars(own)["cache_size"] / 2)
+    return _Climb(own, *rest).run(crew.stop.is_set)

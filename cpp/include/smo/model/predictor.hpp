@@ -78,8 +78,7 @@ public:
         }
         gram_ = weights_ ? make_gram_of_weights(weights_->view(), support, pool)
                          : make_gram(support, kernel, Origin::fixed, pool);
-        if (is_classifier(expansion_.formulation) && !weights_ && gram_->traits().has_float)
-            bound_rounding();
+        if (!weights_ && gram_->traits().has_float) bound_rounding();
     }
 
     Predictor(const Predictor&) = delete;
@@ -100,12 +99,41 @@ public:
 
     /// out[r] = the number of the class that wins the vote on row r.
     void classify(const Matrix& data, Index* out, ThreadPool& pool) const {
+        settle(data, pool, [&] {
+            return [&, ballot = Ballot(expansion_.classes())](Index row,
+                                                              const Decisions& found) mutable {
+                out[row] = ballot.winner(found.values, found.bounds, found.scale);
+                return out[row] != Ballot::undecided;
+            };
+        });
+    }
+
+    /// The decision values of one row. Value f is within scale * bounds[f] of the float64 one, and
+    /// is that one if there are no bounds.
+    struct Decisions {
+        const double* values;
+        std::span<const double> bounds;
+        double scale;
+    };
+
+    /// Calls judge(row, its Decisions) for each row, and again in float64 if that returns false.
+    /// Each batch of rows gets a judge of its own from new_judge().
+    template <class NewJudge>
+    void settle(const Matrix& data, ThreadPool& pool, const NewJudge& new_judge) const {
         std::vector<Index> open = index_range(0, data.rows());
-        if (!bounds_.empty()) {
-            vote<float>(data, open, bounds_, out, pool);
-            std::erase_if(open, [&](Index r) { return out[r] != Ballot::undecided; });
-        }
-        vote<double>(data, open, {}, out, pool);
+        std::vector<char> settled(data.rows());
+        const auto judge_with = [&](std::span<const double> bounds) {
+            return [&, bounds](Indices rows, const double* decisions, const double* magnitudes) {
+                auto judge = new_judge();
+                for (const Index row : rows) {
+                    settled[row] = judge(row, Decisions{decisions, bounds, *magnitudes++}) ? 1 : 0;
+                    decisions += expansion_.functions();
+                }
+            };
+        };
+        if (!bounds_.empty()) evaluate<float>(data, open, pool, judge_with(bounds_));
+        std::erase_if(open, [&](Index row) { return settled[row] != 0; });
+        evaluate<double>(data, open, pool, judge_with({}));
     }
 
 private:
@@ -141,19 +169,6 @@ private:
                                      Combiner<T>(expansion_)});
         }
         return *kept;
-    }
-
-    template <class T>
-    void vote(const Matrix& data, Indices rows, std::span<const double> bounds, Index* out,
-              ThreadPool& pool) const {
-        evaluate<T>(data, rows, pool,
-                    [&](Indices some, const double* decisions, const double* magnitudes) {
-                        Ballot ballot(expansion_.classes());
-                        for (Index r = 0; r < std::ssize(some); ++r) {
-                            out[some[r]] = ballot.winner(decisions + r * expansion_.functions(),
-                                                         bounds, magnitudes[r]);
-                        }
-                    });
     }
 
     /// Calls deliver(some of the rows, their decisions, their magnitudes) until all are done.

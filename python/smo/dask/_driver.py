@@ -1,0 +1,220 @@
+"""The driver: an incremental estimator, fed with what the workers catch until they catch nothing.
+
+Early rounds look at a growing random share of the rows, and bring back rows near the margin with
+the violators. So the model is nearly final when it first meets all the rows, which few rounds do.
+"""
+
+import math
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.utils import format_bytes
+from sklearn.exceptions import ConvergenceWarning
+
+from smo import _core
+from smo._classifiers import SVC
+from smo._incremental import IncrementalSVC, IncrementalSVR
+from smo._inputs import NO_WEIGHTS, class_weights_of, take_samples
+from smo._model import CallableModel, FeatureModel, Model
+from smo._running import runner
+from smo._training import builtin_kernel
+from smo._types import Floats, Integers
+from smo.dask._partitions import Partitions
+from smo.dask._screening import Catch, Order, Place, merge, screen
+from smo.dask._survey import Questions, WholeTraining, survey
+
+#: The first model comes from about this many rows, with this many of each class if it has them.
+_FIRST_ROWS = 20_000
+_FIRST_OF_A_CLASS = 100
+#: A round costs a read of the data, and a model from too few rows brings back the wrong ones.
+_GROWTH = 8
+_LEAST_QUOTA = 20_000
+#: The driver holds a candidate about this many times over, and this much more for the solver.
+_COPIES = 4
+_SOLVER_BYTES = 500
+_BYTES_FOR_EACH_CLASS = 64
+
+
+class Round(NamedTuple):
+    """What one round did."""
+
+    number: int  #: From 1.
+    share: float  #: Of the rows, how many it screened.
+    violators: int  #: Among those. In the first round there is no model, and all count.
+    candidates: int  #: Rows that the driver holds after it,
+    support: int  #: and the support vectors among them.
+    screening_seconds: float
+    solving_seconds: float
+
+
+class Driver:
+    def __init__(
+        self, model: Any, partitions: Partitions, names: Sequence[Any], limit: int
+    ) -> None:
+        self._deadline = time.monotonic() + (model.max_time or math.inf)
+        self._model, self._partitions, self._limit = model, partitions, limit
+        self._classifies = isinstance(model, SVC)
+        self._survey = survey(partitions, Questions(self._classifies))
+        self._starts = np.cumsum([0, *self._survey.sizes])
+        self._size = int(self._starts[-1])
+        self._describe_data(names)
+        self._learner = self._new_learner()
+
+        self._numbers: Integers = np.empty(0, np.int64)  # Of the candidates, by the learner's ids.
+        self._rounds = 0
+        self._steps: Any = 0
+        self._worst = 0.0  # Violation among the rows that the driver does not have.
+        stages = math.ceil(math.log(max(1, self._size / _FIRST_ROWS), _GROWTH) - 1e-9)
+        self._share = float(_GROWTH) ** -stages
+        self.status = _core.Status.converged
+        self.is_done = False
+
+    def round(self) -> Round:
+        began, share = time.monotonic(), self._share
+        catch: Catch = self._partitions.gather(screen, merge, self._order(), self._places())
+        screened = time.monotonic()
+        self._rounds += 1
+        if self._rounds > 1 and share == 1 and (catch.violators == 0 or self._is_stopped):
+            self._worst, self.is_done = catch.violations.max(initial=0), True
+        else:
+            self._learn(catch)
+            # With violators left behind, more rows would only bring more of the same.
+            if self._is_stopped or catch.violators <= len(catch.numbers):
+                self._share = 1 if self._is_stopped else min(1, _GROWTH * share)
+            self.is_done = len(self._numbers) == self._size
+        counts = (catch.violators, len(self._numbers), len(self._learner._model.support))
+        return Round(self._rounds, share, *counts, screened - began, time.monotonic() - screened)
+
+    def conclude(self) -> None:
+        """Give the estimator the learner's model, with the rows' numbers in the whole data."""
+        model, learner = self._model, self._learner
+        model._model_ = _renumbered(learner._model, self._numbers)
+        model.fit_status_ = int(self.status != _core.Status.converged)
+        model.kkt_gap_ = learner.kkt_gap_ + 2 * float(self._worst)
+        model.objective_, model.n_iter_ = learner.objective_, self._steps
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self.status in (_core.Status.step_limit, _core.Status.time_limit)
+
+    def _describe_data(self, names: Sequence[Any]) -> None:
+        """Set the fitted attributes that do not depend on the solution."""
+        model, classes = self._model, self._survey.classes
+        model.shape_fit_ = (self._size, self._survey.example.shape[1])
+        model.n_features_in_ = model.shape_fit_[1]
+        if len(names) and all(isinstance(name, str) for name in names):
+            model.feature_names_in_ = np.asarray(names, object)
+        weights = self._survey.totals[:, 2]
+        self._class_weights: Floats = np.sign(weights)
+        if self._classifies:
+            model.classes_ = classes
+            model.class_weight_ = class_weights_of(
+                model.class_weight, classes, np.arange(len(classes)), weights
+            )
+            self._class_weights *= model.class_weight_
+            if len(classes) == 1:
+                raise ValueError("The number of classes has to be greater than one; got 1 class")
+        if np.count_nonzero(self._class_weights > 0) < 1 + self._classifies:
+            raise ValueError(
+                "Invalid input - all samples have zero or negative weights, or all others belong "
+                "to the same class."
+            )
+
+    def _new_learner(self) -> Any:
+        """It knows classes by number, and gets whatever depends on the whole data ready-made."""
+        model = self._model
+        learner = IncrementalSVC() if self._classifies else IncrementalSVR()
+        # The solver's options are not among its parameters, but reach the engine all the same.
+        names = [*vars(learner).keys() & vars(model).keys(), "solver", "shrinking", "max_iter"]
+        learner.__dict__.update({name: vars(model)[name] for name in names}, verbose=False)
+        if self._classifies:
+            learner.class_weight = dict(enumerate(model.class_weight_.tolist()))
+        if (kernel := builtin_kernel(model)) is not None:
+            training = WholeTraining(
+                self._survey.example,
+                NO_WEIGHTS,
+                vars(model).get("feature_names_in_"),
+                runner(1),
+                variance_of=self._variance,
+            )
+            learner.kernel = kernel._settled(training)
+        return learner
+
+    def _variance(self, columns: Sequence[int]) -> float:
+        questions = Questions(self._classifies, columns)
+        return (survey(self._partitions, questions) if columns else self._survey).moments.variance
+
+    @property
+    def _room(self) -> int:
+        """How many more candidates fit."""
+        each = _COPIES * self._survey.row_bytes / self._size + _SOLVER_BYTES
+        each += _BYTES_FOR_EACH_CLASS * len(self._survey.classes)
+        return int(self._limit / each) - len(self._numbers)
+
+    def _order(self) -> Order:
+        rows, weighted = self._survey.totals[:, 0], self._survey.totals[:, 1]
+        counted = np.where(self._class_weights > 0, weighted, rows)
+        shares = np.maximum(self._share, _FIRST_OF_A_CLASS / counted)
+        model, quota, spare = None, self._room + 1, 0.0
+        if self._rounds > 0:
+            model = self._learner._model
+            support = len(model.support)
+            quota = min(quota, _LEAST_QUOTA + 2 * _GROWTH * support)
+            spare = (_LEAST_QUOTA / 4 + 2 * support) / (self._share * weighted.sum())
+        classes = self._survey.classes if self._classifies else None
+        epsilon = float(vars(self._model).get("epsilon", 0))
+        return Order(model, epsilon, classes, self._class_weights, shares, spare, quota)
+
+    def _places(self) -> list[Place]:
+        numbers = np.sort(self._numbers)
+        taken = np.split(numbers, np.searchsorted(numbers, self._starts[1:-1]))
+        parts = zip(self._starts.tolist(), self._survey.fingerprints, taken, strict=False)
+        return [Place(start, mark, rows - start) for start, mark, rows in parts]
+
+    def _learn(self, catch: Catch) -> None:
+        if len(catch.numbers) > self._room:
+            self._require_room(catch.violators)
+            catch = catch.worst(catch.violators)
+        if len(catch.numbers) == 0:
+            return
+        learner, model = self._learner, self._model
+        learner.max_time = model.max_time and max(1e-9, self._deadline - time.monotonic())
+        if model.max_iter >= 0:
+            learner.max_iter = max(0, model.max_iter - int(np.max(self._steps)))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            learner.partial_fit(catch.X, catch.targets, catch.weights)
+        self._numbers = np.concatenate([self._numbers, catch.numbers])
+        self._steps = self._steps + learner.n_iter_
+        if time.monotonic() >= self._deadline:
+            self.status = _core.Status.time_limit
+        elif learner.fit_status_ == 0:
+            self.status = _core.Status.converged
+        else:
+            is_spent = 0 <= model.max_iter <= np.max(self._steps)
+            self.status = _core.Status.step_limit if is_spent else _core.Status.precision_limit
+
+    def _require_room(self, violators: int) -> None:
+        if violators <= self._room:
+            return
+        raise MemoryError(
+            f"The candidate rows will not fit in max_memory={format_bytes(self._limit)}: it has "
+            f"room for {self._room + len(self._numbers):,}, the driver holds {len(self._numbers):,}"
+            f", and {violators:,} more are needed after screening {self._share:.1%} of the rows. "
+            "Raise max_memory, train on fewer rows, or choose parameters that leave fewer "
+            "support vectors."
+        )
+
+
+def _renumbered(model: Model, numbers: Integers) -> Model:
+    """Within each class, support vectors are in the order of the data."""
+    support = numbers[model.support]
+    order = np.lexsort((support, np.repeat(np.arange(len(model.class_sizes)), model.class_sizes)))
+    model = replace(model, support=support[order], coefficients=model.coefficients[:, order])
+    if isinstance(model, CallableModel):
+        return replace(model, samples=take_samples(model.samples, order))
+    assert isinstance(model, FeatureModel)
+    return replace(model, vectors=model.vectors[order])

@@ -1,0 +1,87 @@
+"""The call that trains: its checks, its progress line and its warnings."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from dask.utils import parse_bytes
+from distributed.system import MEMORY_LIMIT
+from tqdm.auto import tqdm
+
+from smo._classifiers import SVC
+from smo._regressors import SVR
+from smo._rules import check_parameters
+from smo._training import warn_if_stopped
+from smo.dask._driver import Driver, Round
+from smo.dask._partitions import Partitions
+
+_Estimator = TypeVar("_Estimator", SVC, SVR)
+
+
+def fit(
+    estimator: _Estimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    max_memory: int | str | None = None,
+    callback: Callable[[Round], object] | None = None,
+) -> _Estimator:
+    """Fit an ``SVC`` or ``SVR`` to the optimum on all the rows, which stay where Dask has them.
+
+    If this raises, the estimator stays as it was. With ``verbose=True`` on the estimator, a
+    progress line shows the round and the violators left.
+
+    Parameters
+    ----------
+    estimator : smo.SVC or smo.SVR
+    X : Dask array or data frame of shape (n_samples, n_features)
+        Blocks may be sparse. Every round computes them again, unless they are persisted.
+    y, sample_weight : Dask arrays or series, or arrays in memory, of shape (n_samples,)
+    max_memory : bytes, or text such as "4 GB", optional
+        What the candidate rows may take in this process; by default half of the machine's memory.
+    callback : callable, optional
+        Gets a ``Round`` after each.
+
+    Returns
+    -------
+    estimator
+    """
+    _check(estimator)
+    limit = MEMORY_LIMIT // 2 if max_memory is None else parse_bytes(max_memory)
+    with (
+        estimator._refitting() as twin,
+        tqdm(
+            desc=type(twin).__name__,
+            bar_format="{desc} [{elapsed}{postfix}]",
+            disable=not twin.verbose,
+        ) as bar,
+    ):
+        driver = Driver(twin, Partitions(X, y, sample_weight), getattr(X, "columns", ()), limit)
+        while not driver.is_done:
+            done = driver.round()
+            bar.set_postfix_str(
+                f"round {done.number}: {done.violators:,} violators in {done.share:.1%} of the "
+                f"rows, {done.support:,} support vectors"
+            )
+            if callback is not None:
+                callback(done)
+        driver.conclude()
+    warn_if_stopped(driver.status, estimator.kkt_gap_, estimator, resumes=False)
+    estimator._review()
+    return estimator
+
+
+def _check(estimator: Any) -> None:
+    if not isinstance(estimator, SVC | SVR):
+        kind = type(estimator)
+        raise TypeError(
+            f"smo.dask.fit takes smo.SVC or smo.SVR; got {kind.__module__}.{kind.__name__}."
+        )
+    check_parameters(estimator)
+    if estimator.kernel == "precomputed":
+        raise ValueError("smo.dask.fit cannot use a precomputed kernel; pass it as a function.")
+    if getattr(estimator, "probability", False):
+        raise ValueError(
+            "smo.dask.fit cannot do probability=True, whose folds need every row. Calibrate the "
+            "fitted model on held-out rows, with CalibratedClassifierCV(FrozenEstimator(model))."
+        )

@@ -1,0 +1,160 @@
+"""X, y and weights, cut at the same rows into partitions that tasks can read."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import scipy.sparse as sp
+from dask import delayed
+
+from smo._inputs import checked_weights, count_samples, rows_of
+from smo._types import Floats, Integers, Rows
+
+_FAN_IN = 8
+_ROWS_IN_A_FINGERPRINT = 32
+
+
+class Partition(NamedTuple):
+    """As Dask computes it."""
+
+    number: int
+    X: Any
+    y: Any
+    weights: Any
+
+    @property
+    def size(self) -> int:
+        return count_samples(self.X)
+
+    def rows(self) -> Rows:
+        return rows_of(as_scipy(self.X))
+
+    def checked_weights(self) -> Floats:
+        weights = checked_weights(self.weights, self.size)
+        return weights if len(weights) else np.ones(self.size)
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(f"In partition {self.number}: {error}") from error
+
+
+def as_scipy(block: Any) -> Any:
+    """The blocks of the ``sparse`` package, like SciPy's own, become CSR."""
+    return block.tocsr() if hasattr(type(block), "tocsr") else block
+
+
+def fingerprint(rows: Rows, weights: Floats) -> int:
+    """Of some rows, to notice a partition that does not come out the same each time."""
+    some: Integers = np.linspace(0, len(weights) - 1, _ROWS_IN_A_FINGERPRINT).astype(np.int64)
+    values = rows[some].data if sp.issparse(rows) else rows[some]
+    return zlib.crc32(values.tobytes() + weights[some].tobytes(), len(weights) % 2**32)
+
+
+class Partitions:
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        X = by_rows(X)
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        blocks = _blocks(X)
+        sizes = _sizes(X, blocks)
+        columns = (blocks, _aligned(y, "y", sizes), _aligned(sample_weight, "sample_weight", sizes))
+        self._parts = [
+            delayed(Partition)(number, *three)
+            for number, three in enumerate(zip(*columns, strict=True))
+        ]
+
+    def gather(
+        self,
+        task: Callable[..., Any],
+        merge: Callable[..., Any],
+        common: Any,
+        own: list[Any] | None = None,
+    ) -> Any:
+        """Merge task(partition, common, own[its number]) over the partitions, on the workers.
+
+        Everything travels in the graph, so Dask can repeat whatever a lost worker held.
+        """
+        shared = delayed(common, traverse=False)
+        level = [
+            delayed(task)(part, shared, None if own is None else own[number])
+            for number, part in enumerate(self._parts)
+        ]
+        while len(level) > 1:
+            groups = (level[k : k + _FAN_IN] for k in range(0, len(level), _FAN_IN))
+            level = [delayed(merge)(shared, *group) for group in groups]
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+            return level[0].compute()
+
+
+def by_rows(X: Any) -> Any:
+    """A Dask frame, or an array whose blocks hold whole rows."""
+    if isinstance(X, dd.DataFrame):
+        return X
+    if not isinstance(X, da.Array):
+        raise TypeError(
+            f"X must be a Dask array or data frame; got {type(X).__name__}. "
+            "For data in memory, call the estimator itself."
+        )
+    if X.ndim != 2:
+        raise ValueError(f"X must have 2 dimensions; got {X.ndim}.")
+    return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
+
+
+def _blocks(collection: Any) -> list[Any]:
+    blocks = collection.to_delayed()
+    return list(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
+
+
+def _sizes(collection: Any, blocks: list[Any]) -> tuple[int, ...]:
+    """Frames are counted even if they come from one source: Dask may cut each differently."""
+    if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
+        return tuple(collection.chunks[0])
+    return tuple(delayed(list)(list(map(delayed(count_samples), blocks))).compute())
+
+
+def _aligned(column: Any, name: str, wanted: tuple[int, ...]) -> list[Any]:
+    if column is None or np.isscalar(column):
+        return [column] * len(wanted)
+    if isinstance(column, dd.DataFrame) and len(column.columns) == 1:
+        column = column[column.columns[0]]
+    if not isinstance(column, da.Array | dd.Series | dd.DataFrame):
+        column = da.from_array(np.asarray(column), -1, name=False)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise ValueError(f"{name} must be one column.")
+    blocks = _blocks(column)
+    sizes = _sizes(column, blocks)
+    if sum(sizes) != sum(wanted):
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {sum(wanted)} and {sum(sizes)}."
+        )
+    return _recut(blocks, sizes, wanted)
+
+
+def _recut(blocks: list[Any], sizes: tuple[int, ...], wanted: tuple[int, ...]) -> list[Any]:
+    """The blocks of a column, in other sizes. Unlike rechunk this keeps the empty ones."""
+    if sizes == wanted:
+        return blocks
+    starts, cuts = np.cumsum([0, *sizes]), np.cumsum([0, *wanted])
+    pieces = []
+    for begin, end in pairwise(cuts):
+        first = min(np.searchsorted(starts, begin, "right") - 1, len(blocks) - 1)
+        last = max(np.searchsorted(starts, end), first + 1)
+        span = slice(begin - starts[first], end - starts[first])
+        pieces.append(delayed(_joined)(span, *blocks[first:last]))
+    return pieces
+
+
+def _joined(span: slice, *blocks: Any) -> Any:
+    filled = [np.asarray(block) for block in blocks if len(block)] or [np.empty(0)]
+    return (np.concatenate(filled) if len(filled) > 1 else filled[0])[span].copy()

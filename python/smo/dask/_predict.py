@@ -1,0 +1,56 @@
+"""Prediction, partition by partition."""
+
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from sklearn.base import is_outlier_detector
+from sklearn.utils.validation import check_is_fitted
+
+from smo._base import KernelMachine
+from smo._inputs import count_samples
+from smo._types import Labels
+from smo.dask._partitions import as_scipy, by_rows
+
+
+def predict(model: Any, X: Any) -> Any:
+    """Return ``model.predict(X)`` lazily: a Dask array for an array, and a series for a frame.
+
+    The model is any fitted estimator of smo's, as it is at this call.
+    """
+    check_is_fitted(model)
+    X = by_rows(X)
+    width = getattr(model, "n_features_in_", None)
+    if isinstance(model, KernelMachine):
+        if (
+            X.shape[1] != width
+            and np.isfinite(X.shape[1])
+            and width
+            and not hasattr(model, "index_base_")
+        ):
+            raise ValueError(f"X has {X.shape[1]} features, but the model is expecting {width}.")
+        # Dask runs a task on each core, and workers have no use for kept training rows.
+        model = model._twin(afresh=False)
+        model.n_jobs = 1
+        vars(model).pop("_learning_", None)
+    elif hasattr(model, "_twin"):
+        model = model._twin(afresh=False)
+    dtype = model.classes_.dtype if hasattr(model, "classes_") else np.dtype(float)
+    dtype = np.dtype(int) if is_outlier_detector(model) else dtype
+    shared = dask.delayed(model, traverse=False)
+    if isinstance(X, dd.DataFrame):
+        meta = pd.Series(np.empty(0, dtype), name="prediction")
+        return X.map_partitions(_series, shared, dtype, meta=meta)
+    return X.map_blocks(_labels, shared, dtype, drop_axis=1, meta=np.empty(0, dtype))
+
+
+def _labels(block: Any, model: Any, dtype: np.dtype[Any]) -> Labels:
+    if count_samples(block) == 0:
+        return np.empty(0, dtype)
+    return np.asarray(model.predict(as_scipy(block)), dtype)
+
+
+def _series(frame: Any, model: Any, dtype: np.dtype[Any]) -> Any:
+    return pd.Series(_labels(frame, model, dtype), frame.index, name="prediction")

@@ -1,0 +1,116 @@
+"""What the workers do in a round: find the rows that the driver should have."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from smo._inputs import checked_labels, checked_values
+from smo._model import Model
+from smo._running import runner
+from smo._types import Floats, Integers, Labels, Rows
+from smo.dask._partitions import Partition, fingerprint
+
+
+@dataclass(frozen=True)
+class Order:
+    """The same for every partition."""
+
+    model: Model | None  #: Without one, every row that is looked at is wanted.
+    epsilon: float
+    classes: Labels | None
+    class_weights: Floats
+    shares: Floats  #: Of each class's rows, how many to look at. A greater share holds a lesser.
+    spare: float  #: Rows near the margin that are wanted for each one looked at.
+    quota: int  #: The most rows to return.
+
+
+class Place(NamedTuple):
+    """What the driver knows of one partition."""
+
+    start: int
+    fingerprint: int
+    taken: Integers  #: Its rows that the driver has already.
+
+
+@dataclass(frozen=True)
+class Catch:
+    violators: int  #: All that were found, returned or not.
+    numbers: Integers  #: In the whole data, rising.
+    X: Rows
+    targets: Floats  #: Class numbers or values.
+    weights: Floats
+    violations: Floats
+
+    def worst(self, count: int) -> "Catch":
+        kept = _worst(self.violations, count)
+        columns: tuple[Any, ...] = (
+            self.numbers,
+            self.X,
+            self.targets,
+            self.weights,
+            self.violations,
+        )
+        return Catch(self.violators, *(column[kept] for column in columns))
+
+
+def screen(partition: Partition, order: Order, place: Place) -> Catch | None:
+    with partition.named_in_errors():
+        size = partition.size
+        rows, weights = (partition.rows(), partition.checked_weights()) if size else (None, None)
+        if (0 if weights is None else fingerprint(rows, weights)) != place.fingerprint:
+            raise ValueError(
+                "its rows have changed since they were first read. Each round computes them "
+                "again, so they must come out the same: persist them, or write them to files."
+            )
+        if rows is None or weights is None:
+            return None
+        if order.classes is None:
+            targets, kinds = checked_values(partition.y, size), np.zeros(size, np.int64)
+        else:
+            labels, numbers = checked_labels(partition.y, size)
+            kinds = np.searchsorted(order.classes, labels)[numbers]
+            targets = kinds.astype(np.float64)
+
+        counts = order.class_weights[kinds] > 0
+        # The first catch shows every class, also one that has no weight.
+        looked_at = (weights > 0) & counts if order.model else (weights > 0) | ~counts
+        if order.shares.min() < 1:
+            looked_at &= np.random.default_rng(partition.number).random(size) < order.shares[kinds]
+        looked_at[place.taken] = False
+        chosen = np.flatnonzero(looked_at)
+        violations = np.full(len(chosen), np.inf)
+        if order.model is not None and len(chosen):
+            # Leaving out a few rows would cost a copy of all the others.
+            some = chosen if 8 * len(chosen) < 7 * size else slice(None)
+            violations = order.model.violations(rows[some], targets[some], order.epsilon, runner(1))
+            violations = violations if some is chosen else violations[chosen]
+
+    violators = int(np.count_nonzero(violations > 0))
+    kept = _worst(violations, min(order.quota, violators + int(order.spare * len(chosen)) + 1))
+    chosen = chosen[kept]
+    columns = (rows[chosen], targets[chosen], weights[chosen], violations[kept])
+    return Catch(violators, place.start + chosen, *columns)
+
+
+def merge(order: Order, *found: Catch | None) -> Catch | None:
+    catches = [catch for catch in found if catch is not None]
+    if not catches:
+        return None
+    blocks = [catch.X for catch in catches]
+    is_sparse = any(map(sp.issparse, blocks))
+    return Catch(
+        sum(catch.violators for catch in catches),
+        np.concatenate([catch.numbers for catch in catches]),
+        sp.vstack(list(map(sp.csr_array, blocks)), "csr") if is_sparse else np.vstack(blocks),
+        np.concatenate([catch.targets for catch in catches]),
+        np.concatenate([catch.weights for catch in catches]),
+        np.concatenate([catch.violations for catch in catches]),
+    ).worst(order.quota)
+
+
+def _worst(violations: Floats, count: int) -> Integers:
+    if count >= len(violations):
+        return np.arange(len(violations))
+    return np.sort(np.argpartition(-violations, count)[:count])

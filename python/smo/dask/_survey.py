@@ -1,0 +1,125 @@
+"""One pass for what must come from the whole data: its size, its classes and its variance."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from smo import _core
+from smo._inputs import checked_labels, checked_values, view_of
+from smo._running import runner
+from smo._types import Floats, Labels, Rows
+from smo.dask._partitions import Partition, Partitions, fingerprint
+from smo.kernels import _Training
+
+
+class Questions(NamedTuple):
+    classes: bool
+    columns: Sequence[int] = ()  #: Those whose entries' variance is wanted; all, if empty.
+
+
+class Moments(NamedTuple):
+    weight: float = 0.0
+    mean: float = 0.0
+    variance: float = 0.0
+
+    def joined(self, other: "Moments") -> "Moments":
+        if other.weight == 0:
+            return self
+        share, step = other.weight / (self.weight + other.weight), other.mean - self.mean
+        variance = (1 - share) * (self.variance + share * step**2) + share * other.variance
+        return Moments(self.weight + other.weight, self.mean + share * step, variance)
+
+
+@dataclass(frozen=True)
+class Survey:
+    sizes: list[int]  #: Of each partition,
+    fingerprints: list[int]  #: and what it looked like.
+    example: Rows = None  #: One row, if there is any.
+    row_bytes: float = 0.0  #: Of all the rows, in float64.
+    moments: Moments = field(default_factory=Moments)
+    #: Regression has the one class 0.
+    classes: Labels = field(default_factory=lambda: np.empty(0))
+    #: For each class: its rows, those of them with weight, and their weight.
+    totals: Floats = field(default_factory=lambda: np.empty((0, 3)))
+
+
+def survey(partitions: Partitions, questions: Questions) -> Survey:
+    found: Survey = partitions.gather(_survey_one, _merge, questions)
+    if found.example is None:
+        raise ValueError("X has no samples.")
+    return found
+
+
+def _survey_one(partition: Partition, questions: Questions, _: None) -> Survey:
+    with partition.named_in_errors():
+        if (size := partition.size) == 0:
+            return Survey([0], [0])
+        rows, weights = partition.rows(), partition.checked_weights()
+        if questions.classes:
+            classes, numbers = checked_labels(partition.y, size)
+        else:
+            if not np.isfinite(checked_values(partition.y, size)).all():
+                raise ValueError("y contains NaN or infinity.")
+            classes, numbers = np.zeros(1), np.zeros(size, np.int64)
+        # Besides, this names any NaN by its row in the partition.
+        moments = _moments(rows, weights, questions.columns)
+    _limit(classes)
+    totals = [np.bincount(numbers, counts) for counts in (None, weights > 0, weights)]
+    row_bytes = 8 * rows.size if isinstance(rows, np.ndarray) else 16 * rows.nnz
+    return Survey(
+        [size],
+        [fingerprint(rows, weights)],
+        rows[:1].copy(),
+        row_bytes,
+        moments,
+        classes,
+        np.column_stack(totals),
+    )
+
+
+def _moments(rows: Rows, weights: Floats, columns: Sequence[int]) -> Moments:
+    variance = _core.entry_variance(view_of(rows), columns, weights, runner(1))
+    if (weight := weights.sum()) == 0:
+        return Moments()
+    sums = weights @ (rows[:, columns] if columns else rows)
+    return Moments(weight, sums.mean() / weight, variance)
+
+
+def _merge(_: Questions, *surveys: Survey) -> Survey:
+    sizes = [size for found in surveys for size in found.sizes]
+    fingerprints = [mark for found in surveys for mark in found.fingerprints]
+    filled = [found for found in surveys if found.example is not None]
+    if not filled:
+        return Survey(sizes, fingerprints)
+    if len(widths := {found.example.shape[1] for found in filled}) > 1:
+        raise ValueError(f"The partitions of X differ in their numbers of features: {widths}.")
+    if len({isinstance(found.classes[0], str) for found in filled}) > 1:
+        raise ValueError("y mixes text with numbers.")
+    classes, numbers = np.unique(np.concatenate([s.classes for s in filled]), return_inverse=True)
+    _limit(classes)
+    totals, moments = np.zeros((len(classes), 3)), Moments()
+    np.add.at(totals, numbers, np.vstack([found.totals for found in filled]))
+    for found in filled:
+        moments = moments.joined(found.moments)
+    row_bytes = sum(found.row_bytes for found in filled)
+    return Survey(sizes, fingerprints, filled[0].example, row_bytes, moments, classes, totals)
+
+
+def _limit(classes: Labels) -> None:
+    if len(classes) > _core.MOST_CLASSES:
+        raise ValueError(
+            f"y has more than {_core.MOST_CLASSES} classes, which is the limit; "
+            "if it holds quantities, use regression (SVR)"
+        )
+
+
+@dataclass(frozen=True)
+class WholeTraining(_Training):
+    """Settles a kernel by all the partitions. Its rows are only an example."""
+
+    variance_of: Callable[[Sequence[int]], float] = field(kw_only=True)
+
+    def variance(self) -> float:
+        return self.variance_of(self.columns)
