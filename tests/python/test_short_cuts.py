@@ -76,6 +76,14 @@ def test_kept_rows_of_several_pairs_folds_and_precisions():
     assert_allclose(model.predict_proba(X), unkept.predict_proba(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_threads_do_not_sway_when_kept_rows_overflow(seed):
+    rng = np.random.default_rng(seed)
+    y = np.arange(3000) % 3
+    X = rng.standard_normal((3000, 200)) + 0.15 * rng.standard_normal((3, 200))[y]
+    fit_on_any_threads("SVC", X, y, C=10, cache_size=27)
+
+
 def test_forgetting_support_vectors_whose_rows_would_be_kept():
     X, y = generated.blobs(2000, 140, 2)
     model = smo.IncrementalSVC(gamma=0.005, tol=1e-5).fit(X, y)

@@ -64,7 +64,8 @@ void prefetch(const T* start, Index count) {
     constexpr Index most_lines = 12;
     for (Index k = 0; k < std::min(count, most_lines * line); k += line) {
         __builtin_prefetch(start + k);
-        asm volatile("");  // Or GCC finds that the loop has no effect, and drops it.
+        // Without this GCC finds that the loop has no effect, and drops it.
+        asm volatile("");  // NOLINT(portability-no-assembler)
     }
 }
 

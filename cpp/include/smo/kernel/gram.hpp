@@ -82,9 +82,11 @@ public:
         bool has_float = false;  ///< Whether float32 values exist and mean something.
         bool concurrent = true;  ///< Whether several solvers gain from calling at once.
 
+        [[nodiscard]] bool has_weights() const { return sample_cost > 0; }
+
         /// Whether a row costs more than the steps that it will serve, so that all are worth
         /// keeping.
-        [[nodiscard]] bool has_dear_rows() const { return value_cost > 130 && sample_cost == 0; }
+        [[nodiscard]] bool has_dear_rows() const { return value_cost > 130 && !has_weights(); }
     };
 
     virtual ~Gram() = default;
@@ -120,8 +122,7 @@ public:
     }
 
     [[nodiscard]] Cost accumulate_cost(Index moved, Index subset) const {
-        if (traits_.sample_cost > 0)
-            return traits_.sample_cost * static_cast<double>(moved + subset);
+        if (traits_.has_weights()) return traits_.sample_cost * static_cast<double>(moved + subset);
         return traits_.value_cost * static_cast<double>(moved) * static_cast<double>(subset);
     }
 
@@ -134,7 +135,7 @@ public:
     /// Whether rows that have been asked for once cost little from then on.
     [[nodiscard]] virtual bool keeps_rows() const { return false; }
 
-    /// Only if traits().rank is not 0.
+    /// Only if traits().has_weights().
     [[nodiscard]] virtual std::unique_ptr<Weights> weights() const {
         throw std::logic_error("this kernel has no weight vector");
     }

@@ -25,7 +25,8 @@ public:
                planned_rows(samples, plan_bytes, best_precision(plain)) >= likely_rows;
     }
 
-    /// What is computed depends on `plan_bytes`, and only how often on the memory's own budget.
+    /// Subsets must lie within `samples`. Results depend on `plan_bytes`, and only the time on the
+    /// memory's own budget.
     KeepingGram(const Gram& plain, std::vector<Index> samples, Index plan_bytes,
                 CacheMemory& memory)
         : plain_(plain),
@@ -99,7 +100,7 @@ private:
                     }
                 });
             };
-            gram_.cache<T>(pool).for_each_batch(gram_.use(samples), copy);
+            gram_.cache<T>(pool).for_each_batch(gather(gram_.position_, samples), copy);
         }
 
     private:
@@ -134,7 +135,8 @@ private:
         return memory_.rows_of<T>(plain_, samples_, pool);
     }
 
-    /// The positions of some samples, whose rows now count against the plan.
+    /// The positions of samples that have moved. Only their rows count against the plan: which
+    /// others a working set asks for depends on what its own cache holds, and so on the threads.
     std::vector<Index> use(Indices samples) const {
         std::vector<Index> positions = gather(position_, samples);
         for (const Index k : positions) kept_.rows_left -= 1 - std::exchange(kept_.used[k], 1);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "smo/kernel/tile_gram.hpp"
@@ -22,9 +23,9 @@ public:
     using Remainder = NoRemainder;
 
     /// Some rows of `source`, renumbered from 0. One that is off the lattice has a length of NaN.
-    LevelSamples(const Matrix& source, Indices rows, const Recipe& recipe,
-                 const simd::Lattice& lattice, const simd::WordLoops& loops, ThreadPool& pool)
-        : recipe_(recipe),
+    LevelSamples(const Matrix& source, Indices rows, Recipe recipe, const simd::Lattice& lattice,
+                 const simd::WordLoops& loops, ThreadPool& pool)
+        : recipe_(std::move(recipe)),
           lattice_(lattice),
           loops_(&loops),
           words_(ceil_div(source.columns(), loops.levels_a_word)),

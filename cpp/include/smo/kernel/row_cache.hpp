@@ -130,7 +130,7 @@ private:
     std::vector<T*> targets_;
 };
 
-/// The memory of one row cache at a time, for one Gram. It outlives them because fresh pages are
+/// The memory of one row cache at a time. It outlives them because fresh pages are
 /// slow, and keeps the last so that the next round or fold on the same subset finds its rows.
 class CacheMemory {
 public:
@@ -140,7 +140,8 @@ public:
     template <class T>
     RowCache<T>& rows_of(const Gram& gram, const std::vector<Index>& subset, ThreadPool& pool) {
         auto* kept = std::get_if<RowCache<T>>(&cache_);
-        if (kept != nullptr && kept->subset() == subset) return *kept;
+        if (kept != nullptr && gram_ == &gram && kept->subset() == subset) return *kept;
+        gram_ = &gram;
         cache_.emplace<std::monostate>();
         const Index size = std::ssize(subset);
         const Index row_bytes = RowCache<T>::stride_for(size) * Index{sizeof(T)};
@@ -153,6 +154,15 @@ public:
                                            capacity, pool);
     }
 
+    /// Drops the rows, and the memory too if it is over the new budget.
+    void set_budget(Index bytes) {
+        clear();
+        budget_ = bytes;
+        if (size_ <= bytes) return;
+        bytes_ = {};
+        size_ = 0;
+    }
+
     /// Drops the rows and keeps the memory.
     void clear() { cache_.emplace<std::monostate>(); }
 
@@ -160,24 +170,30 @@ private:
     static constexpr Index least_rows = 4;
 
     Index budget_;
+    const Gram* gram_ = nullptr;
     Index size_ = 0;
     Buffer<std::byte> bytes_;
     std::variant<std::monostate, RowCache<float>, RowCache<double>> cache_;
 };
 
-/// All that one thread's problems use, one after another.
-struct Workspace {
-    /// A quarter is for working sets if whole rows are kept too.
+/// One budget for the caches of one problem after another: of working sets, and of whole rows.
+class Workspace {
+public:
     static constexpr Index whole_share(Index bytes) { return bytes / 4 * 3; }
 
-    explicit Workspace(Index budget_bytes)
-        : blocks(budget_bytes),
-          whole_rows(whole_share(budget_bytes)),
-          blocks_beside(budget_bytes / 4) {}
+    explicit Workspace(Index budget_bytes) : budget_(budget_bytes) {}
 
-    CacheMemory blocks;
-    CacheMemory whole_rows;
-    CacheMemory blocks_beside;
+    void divide(bool keeps_whole_rows) {
+        const Index whole = keeps_whole_rows ? whole_share(budget_) : 0;
+        whole_rows.set_budget(whole);
+        blocks.set_budget(budget_ - whole);
+    }
+
+    CacheMemory blocks{0};
+    CacheMemory whole_rows{0};
+
+private:
+    Index budget_;
 };
 
 }  // namespace smo

@@ -236,7 +236,7 @@ private:
 
     /// The slow way, for distances that expansion would cancel away.
     template <simd::Term term>
-    double merged_sum(const Entries& x, const Entries& y) const {
+    [[nodiscard]] double merged_sum(const Entries& x, const Entries& y) const {
         const Index unknown = samples_.features();
         double sum = 0;
         for (Index a = 0, b = 0; a < x.size || b < y.size;) {

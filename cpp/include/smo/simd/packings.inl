@@ -40,7 +40,9 @@ struct Bytes {
     }
     static Words add_product(Words sum, Words column, Words row) {
         // GCC 12 copies the sum to another register and back around the intrinsic.
-        asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(column), "v"(row));  // NOLINT
+        asm("vpdpbusd %2, %1, %0"
+            : "+v"(sum)
+            : "v"(column), "v"(row));  // NOLINT(portability-no-assembler)
         return sum;
     }
 };

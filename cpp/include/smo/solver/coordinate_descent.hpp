@@ -19,6 +19,7 @@
 #include "smo/kernel/row_cache.hpp"
 #include "smo/solver/effort.hpp"
 #include "smo/solver/error_cache.hpp"
+#include "smo/solver/halving.hpp"
 
 namespace smo {
 
@@ -26,9 +27,12 @@ class CoordinateDescent {
 public:
     /// Whether more variables may be free than suit the block solver's working sets.
     static bool suits(const ErrorCache& cache) {
+        constexpr Index few_free = 2 * small_block;
         const Variables& all = cache.problem().variables;
-        if (cache.gram().traits().rank < small_block) return false;
-        return (cache.is_cold() ? all.size() : std::ssize(all.free())) > 2 * small_block;
+        const Gram::Traits& traits = cache.gram().traits();
+        // Few more than the rank stay free, though many more pass through.
+        if (!traits.has_weights() || 2 * traits.rank < few_free) return false;
+        return (cache.is_cold() ? all.size() : std::ssize(all.free())) > few_free;
     }
 
     CoordinateDescent(ErrorCache& cache, Effort& effort)
@@ -122,26 +126,22 @@ private:
             multipliers_[group] += stiffness_ * excess_[group];
             gap = std::max(gap, 2 * stiffness_ * std::abs(excess_[group]));
         }
-        ++passes_without_halving_;
-        if (gap < marked_gap_ / 2) {
-            marked_gap_ = gap;
-            passes_without_halving_ = 0;
-        }
+        passes_.count(gap, 1);
         return gap;
     }
 
     void wake_all() {
         active_ = std::ssize(coordinates_);
         limits_ = {.low = -infinity, .high = infinity};
-        marked_gap_ = infinity;
+        passes_.restart();
     }
 
     /// The more variables are free, the less the block solver could do better.
     [[nodiscard]] bool crawls() const {
-        constexpr Index least_patience = 8;
-        constexpr Index free_for_a_pass = 50;
-        const Index free = std::min(free_, cache_.gram().traits().rank);
-        return passes_without_halving_ > least_patience + free / free_for_a_pass;
+        constexpr double least_patience = 9;
+        constexpr double passes_for_each_free = 0.02;
+        const auto free = static_cast<double>(std::min(free_, cache_.gram().traits().rank));
+        return passes_.work() > least_patience + passes_for_each_free * free;
     }
 
     ErrorCache& cache_;
@@ -156,8 +156,7 @@ private:
     PerGroup<double> excess_ = {};
     /// Variables that a slope beyond these holds at a bound are shrunk away.
     Extremes limits_{.low = -infinity, .high = infinity};
-    double marked_gap_ = infinity;
-    Index passes_without_halving_ = 0;
+    Halving passes_;
 };
 
 }  // namespace smo

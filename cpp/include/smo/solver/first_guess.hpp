@@ -45,15 +45,13 @@ inline std::vector<double> first_guess(const Problem& problem, const Gram& gram,
     gram.accumulate(solved.sample, solved.coefficient, all.sample, errors, precision, pool);
     for (const int group : groups) {
         std::vector<Index> order = index_range(all.begin(group), all.end(group));
-        if (order.empty()) continue;
         const double sign = problem.sums[group] > 0 ? 1 : -1;
-        const auto filled =
-            order.begin() +
-            static_cast<Index>(std::min(1.0, std::abs(problem.sums[group]) / all.room(group)) *
-                               static_cast<double>(order.size()));
-        std::ranges::nth_element(order, filled, {}, [&](Index k) { return sign * errors[k]; });
-        std::for_each(order.begin(), filled,
-                      [&](Index k) { guess[k] = all.lower[k] + all.upper[k]; });
+        std::ranges::sort(order, {}, [&](Index k) { return sign * errors[k]; });
+        double left = std::abs(problem.sums[group]);
+        for (auto k = order.begin(); k != order.end() && left > 0; ++k) {
+            guess[*k] = sign * std::min(left, all.upper[*k] - all.lower[*k]);
+            left -= std::abs(guess[*k]);
+        }
     }
     return guess;
 }

@@ -48,7 +48,8 @@ public:
             if (gap <= aim.enough && (aim.is_whole ? net : spent) > aim.worthwhile) break;
             if (net > aim.allowance || (block.rows_used() > aim.most_rows && spent > 0)) break;
 
-            const bool crawling = schedule_.steps_without_halving() * crawl_share > block.size();
+            const bool crawling =
+                schedule_.steps_without_halving() * crawl_share > static_cast<double>(block.size());
             const double gain = block.step(ends[group].low_at, block.best_partner(group),
                                            crawling ? over_relaxation : 1);
             if (gain == 0) break;
@@ -65,7 +66,7 @@ private:
     /// Overshooting each pair's optimum by less than twice still descends, and in a narrow valley
     /// it gets along faster. It starts when halving the gap takes steps for a fifth of the block.
     static constexpr double over_relaxation = 1.6;
-    static constexpr Index crawl_share = 5;
+    static constexpr double crawl_share = 5;
 
     static constexpr Index least_group = 128;
 

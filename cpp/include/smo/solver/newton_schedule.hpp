@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "smo/base/thread_pool.hpp"
+#include "smo/solver/halving.hpp"
 
 namespace smo {
 
@@ -22,18 +23,17 @@ struct Yield {
 class NewtonSchedule {
 public:
     void start_round(double gap) {
-        if (gap > 2 * marked_gap_) mark(gap);
+        if (gap > 2 * halving_.marked_gap()) halving_.restart(gap);
     }
 
     void count_step(double gap, Yield step) {
-        if (gap < marked_gap_ / 2) mark(gap);
-        ++steps_since_mark_;
+        halving_.count(gap, 1);
         ++steps_since_newton_;
         pairs_.gain += step.gain;
         pairs_.cost += step.cost;
     }
 
-    [[nodiscard]] Index steps_without_halving() const { return steps_since_mark_; }
+    [[nodiscard]] double steps_without_halving() const { return halving_.work(); }
     [[nodiscard]] double pair_rate() const { return pairs_.rate(); }
 
     /// Whether to ask is_due. That is too dear for every step.
@@ -45,8 +45,7 @@ public:
 
     /// `price` is that of a Newton step, in pair steps.
     [[nodiscard]] bool is_due(double price) const {
-        return static_cast<double>(steps_since_mark_) >= crawl_patience_ * price ||
-               is_overdue(price);
+        return halving_.work() >= crawl_patience_ * price || is_overdue(price);
     }
     [[nodiscard]] bool is_overdue(double price) const {
         return static_cast<double>(steps_since_newton_) >= patience_ * price;
@@ -61,20 +60,15 @@ public:
         crawl_patience_ =
             newton.gain > 0 ? after_gain : std::min(most_patience, 2 * crawl_patience_);
         pairs_ = {};
-        steps_since_mark_ = steps_since_newton_ = 0;
+        halving_.restart(halving_.marked_gap());
+        steps_since_newton_ = 0;
         next_review_ = first_review;
     }
 
 private:
     static constexpr Index first_review = 16;
 
-    void mark(double gap) {
-        marked_gap_ = gap;
-        steps_since_mark_ = 0;
-    }
-
-    double marked_gap_ = 0;
-    Index steps_since_mark_ = 0;
+    Halving halving_;
     Index steps_since_newton_ = 0;
     Index next_review_ = first_review;
     Yield pairs_;  // Since the last Newton step.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "smo/kernel/row_cache.hpp"
+#include "smo/solver/halving.hpp"
 #include "smo/solver/working_set.hpp"
 
 namespace smo {
@@ -35,31 +36,35 @@ public:
                               Indices previous) {
         std::vector<Index> kept = level.free();
         const Index free = std::ssize(kept);
-        // With rows at hand, gathering one large block beats gathering many small ones.
-        const bool at_hand = gram_.keeps_rows();
-        const Index fresh = at_hand || steps_dominate_ ? few_fresh : many_fresh;
-        const Index size = std::min({free + fresh, at_hand ? greatest_size : limit_, affordable_});
-        const Index near_enough = at_hand ? 4 * size : size + size / 3;
-        if (level.size() <= std::min(affordable_, near_enough) || takes_whole(level))
+        const Sizing sizing = present_sizing();
+        const Index size = std::min({free + sizing.fresh, sizing.limit, affordable_});
+        const auto stretched = static_cast<Index>(sizing.stretch * static_cast<double>(size));
+        if (level.size() <= std::min(affordable_, stretched) || takes_whole(level))
             return index_range(0, level.size());
 
-        if (8 * free > 7 * size) {
-            count_visit(gap_of(extremes), static_cast<double>(size) / static_cast<double>(free),
-                        previous.empty());
-            kept.assign(previous.begin(), previous.end());
-            std::erase_if(kept, [&](Index k) { return !level.is_free(k); });
-            Random(rounds_).shuffle(kept);
-            kept.resize(std::min(std::ssize(kept), size / 4));
+        const double visit = static_cast<double>(size) / static_cast<double>(free);
+        if (visit < least_room) {
+            count_visit(gap_of(extremes), visit, previous.empty());
+            kept = carried_over(level, previous, size / carried_part);
         }
-        const double jitter = gram_.traits().rank > 0 ? linear_jitter : usual_jitter;
+        const double jitter = gram_.traits().has_weights() ? linear_jitter : usual_jitter;
         return working_set(level, extremes, kept, size - std::ssize(kept), jitter, ++rounds_);
     }
 
 private:
-    /// More fresh variables make for fewer rounds and dearer steps. They are few while the steps
-    /// take most of the time, or rounds cost little.
+    struct Sizing {
+        Index fresh;  ///< Beside the free variables. More make for fewer rounds and dearer steps.
+        Index limit;  ///< On the size.
+        double
+            stretch;  ///< A set takes the whole level if that is within this many times its size.
+    };
+
     static constexpr Index many_fresh = 1024;
     static constexpr Index few_fresh = 224;
+    /// A set of less than this many times the free variables has no room for fresh ones. It then
+    /// carries over only a part of itself.
+    static constexpr double least_room = 8.0 / 7;
+    static constexpr Index carried_part = 4;
     /// Beyond this, a step's two rows no longer come from the processor's caches in time.
     static constexpr Index greatest_size = 6144;
     static constexpr double usual_jitter = 0.2;
@@ -68,15 +73,28 @@ private:
     /// Visits to all the free variables, without halving the gap, after which sets double.
     static constexpr double most_visits = 12;
 
+    [[nodiscard]] Sizing present_sizing() const {
+        // With rows at hand rounds cost little, but for gathering their blocks.
+        if (gram_.keeps_rows()) return {few_fresh, greatest_size, 4};
+        return {steps_dominate_ ? few_fresh : many_fresh, limit_, 4.0 / 3};
+    }
+
     void count_visit(double gap, double share, bool is_first) {
-        if (is_first || gap < marked_gap_ / 2) {
-            marked_gap_ = gap;
-            visits_ = 0;
-        }
-        visits_ += share;
-        if (visits_ <= most_visits) return;
+        if (is_first) visits_.restart();
+        visits_.count(gap, share);
+        if (visits_.work() <= most_visits) return;
         limit_ = std::min(2 * limit_, greatest_size);
-        visits_ = 0;
+        visits_.restart(gap);
+    }
+
+    /// At most `count` of the last set's free variables, at random.
+    [[nodiscard]] std::vector<Index> carried_over(const Variables& level, Indices previous,
+                                                  Index count) const {
+        std::vector<Index> kept(previous.begin(), previous.end());
+        std::erase_if(kept, [&](Index k) { return !level.is_free(k); });
+        Random(rounds_).shuffle(kept);
+        kept.resize(std::min(std::ssize(kept), count));
+        return kept;
     }
 
     const Gram& gram_;
@@ -84,8 +102,7 @@ private:
     Index limit_ = small_block;
     Index rounds_ = 0;
     bool steps_dominate_ = false;
-    double marked_gap_ = infinity;
-    double visits_ = 0;
+    Halving visits_;
 };
 
 }  // namespace smo

@@ -30,6 +30,11 @@ inline std::vector<Index> working_set(const Variables& variables,
     for (const Index k : kept) chosen[k] = 1;
     const double gap = gap_of(extremes);
     const Index each_end = ceil_div(wanted, 2 * variables.group_count());
+    // So many of the wanted fall in the sample, which with this margin seldom promises too much.
+    constexpr Index in_sample = 32;
+    constexpr double margin = 4.0 / 3;
+    const Index stride = each_end / in_sample | 1;  // Odd, for classes that alternate.
+    const Index expected = each_end / stride + 1;
     const std::uint64_t salt = scramble(seed);
     for (const int group : groups) {
         // Scores are measured from the extremes, where the blur is not rounded away.
@@ -43,16 +48,17 @@ inline std::vector<Index> working_set(const Variables& variables,
             falling.offer(variables.falling_error(k) - high - blur, k);
         };
         // A sample shows about how bad the worst are, so that a sieve can drop most of the rest.
-        const Index stride = std::max<Index>(1, each_end / 32) | 1;
-        Shortlist rough_rising(4 * each_end / (3 * stride) + 1, -infinity);
+        Shortlist rough_rising(static_cast<Index>(margin * static_cast<double>(expected)),
+                               -infinity);
         Shortlist rough_falling = rough_rising;
         for (Index k = variables.begin(group); k < variables.end(group); k += stride)
             offer(k, rough_rising, rough_falling);
 
         Shortlist rising(each_end, rough_rising.least());
         Shortlist falling(each_end, rough_falling.least());
-        Index worst_rising = 0;
-        Index worst_falling = 0;
+        Index worst_rising =
+            variables.begin(group);  // No cutoff is above 0, so both extremes pass.
+        Index worst_falling = worst_rising;
         for (const Index k : variables.beyond(low - rising.cutoff(), high + falling.cutoff(),
                                               variables.begin(group), variables.end(group))) {
             worst_rising = variables.rising_error(k) == low ? k : worst_rising;

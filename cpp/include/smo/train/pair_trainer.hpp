@@ -28,19 +28,20 @@ public:
                    .shrinking = parameters.shrinking,
                    // As if two pairs shared the cache, however many really do.
                    .plan_bytes = parameters.cache_bytes() / (examples.classes() > 2 ? 2 : 1)},
-          memory_(&memory.blocks),
+          memory_(memory.blocks),
           pool_(pool) {
         const Index plan = Workspace::whole_share(options_.plan_bytes);
         if (options_.solver == Solver::block &&
             KeepingGram::suits(gram, examples.count(pair), plan)) {
             keeping_.emplace(gram, examples.rows(pair), plan, memory.whole_rows);
-            memory_ = &memory.blocks_beside;
+            options_.plan_bytes -= plan;
         }
+        memory.divide(keeping_.has_value());
     }
 
     PairTrainer(const PairTrainer&) = delete;
     PairTrainer& operator=(const PairTrainer&) = delete;
-    ~PairTrainer() { memory_->clear(); }
+    ~PairTrainer() { memory_.clear(); }  // Its last block may point into keeping_.
 
     [[nodiscard]] ClassPair pair() const { return pair_; }
     [[nodiscard]] const Formulated& formulated() const { return formulated_; }
@@ -52,7 +53,7 @@ public:
             problem.sums[0] != 0 && !problem.shares_samples && problem.variables.support().empty();
         // Its steps would escape the limit, and Platt has no such thing.
         if (needs_guess && options_.solver == Solver::block && options_.max_steps < 0)
-            guess = first_guess(problem, gram_, precision(problem), options_, *memory_, pool_);
+            guess = first_guess(problem, gram_, precision(problem), options_, memory_, pool_);
         ErrorCache cache = at_zero(std::move(problem));
         restart(cache, std::move(guess));
         return cache;
@@ -85,7 +86,7 @@ public:
     Report solve(ErrorCache& cache, Indices focus = {}) const {
         SolverOptions options = options_;
         options.focus = focus;
-        return smo::solve(cache, options, *memory_);
+        return smo::solve(cache, options, memory_);
     }
 
     [[nodiscard]] Solution conclude(const ErrorCache& cache, const Report& report) const {
@@ -114,7 +115,7 @@ private:
     ClassPair pair_;
     Formulated formulated_;
     SolverOptions options_;
-    CacheMemory* memory_;
+    CacheMemory& memory_;
     std::optional<KeepingGram> keeping_;
     ThreadPool& pool_;
 };

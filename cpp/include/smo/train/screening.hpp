@@ -31,7 +31,8 @@ bool for_each_function(const Expansion& expansion, double target, const Visit& v
         return true;
     }
     const Index classes = expansion.classes();
-    if (!(target >= 0 && target < static_cast<double>(classes))) return false;
+    const bool is_known = target >= 0 && target < static_cast<double>(classes);
+    if (!is_known) return false;
     const auto own = static_cast<Index>(target);
     for (Index other = 0; other < classes; ++other) {
         if (other == own) continue;
