@@ -52,6 +52,14 @@ class Atomic(BaseEstimator):
         twin.__dict__.update({k: v for k, v in vars(self).items() if not (afresh and k in _FITTED)})
         return twin
 
+    def _for_workers(self) -> Self:
+        """A twin that only predicts, on one thread: it has no kept training rows."""
+        twin = self._twin(afresh=False)
+        parts = {k: v._for_workers() for k, v in vars(twin).items() if isinstance(v, Atomic)}
+        twin.__dict__.update(parts, n_jobs=1)
+        twin.__dict__.pop("_learning_", None)
+        return twin
+
     @contextmanager
     def _refitting(self, *, afresh: bool = True) -> Iterator[Self]:
         """A twin, whose state becomes this estimator's only if nothing is raised."""

@@ -24,6 +24,7 @@ import generated
 import smo
 import smo.dask
 from problems import assert_optimal, blobs, scores
+from smo.dask._partitions import Partitions
 from smo.kernels import RBF, Laplacian
 
 TOL = 1e-5
@@ -182,7 +183,9 @@ def test_frames_from_parquet_without_a_cluster(tmp_path, capsys):
     model = smo.load(tmp_path / "model")
     assert_array_equal(model.feature_names_in_, features)
     assert_allclose(*(m.decision_function(whole[features]) for m in (model, expected)), atol=1e-3)
-    predicted = smo.dask.predict(model, frame[features]).compute()
+    lazy = smo.dask.predict(model, frame[features])
+    predicted = lazy.compute()
+    assert predicted.dtype == lazy.dtype
     assert_array_equal(predicted.index, whole.index)
     assert_array_equal(predicted, model.predict(whole[features]))
 
@@ -210,16 +213,46 @@ def test_a_limit_stops_with_a_model_and_a_warning(limit):
 def test_candidates_that_do_not_fit_are_refused_and_the_estimator_stays():
     X, y = blobs(5000, 3, distance=0.1)
     model = smo.SVC().fit(X[:50], y[:50])
-    with pytest.raises(MemoryError, match=r"will not fit in max_memory=0.95 MiB.*support vectors"):
+    with pytest.raises(MemoryError, match=r"will not fit in max_memory=0.95 MiB.*more are needed"):
         smo.dask.fit(model, uneven(X), y, max_memory="1 MB")
     assert model.shape_fit_ == (50, 3)
 
 
-def test_rows_that_change_between_rounds_are_refused():
-    X, y = blobs(3000)
+def test_a_small_max_memory_is_enough_for_few_support_vectors(monkeypatch):
+    monkeypatch.undo()
+    X, y = blobs(45_000, distance=12)
+    assert_matches(smo.dask.fit(smo.SVC(tol=TOL), uneven(X), y, max_memory=np.int64(10**6)), X, y)
+
+
+@pytest.mark.parametrize("size", [0, np.nan, "", "much", True])
+def test_a_bad_max_memory_is_named(size):
+    with pytest.raises(ValueError, match="max_memory must be"):
+        smo.dask.fit(smo.SVC(), uneven(X0), Y0, max_memory=size)
+
+
+@pytest.mark.parametrize("changing", [0, 1])
+def test_rows_or_targets_that_change_between_rounds_are_refused(changing):
+    data = [uneven(X0), uneven(Y0)]
     rng = np.random.default_rng(0)
+    data[changing] = data[changing].map_blocks(rng.permutation, meta=(X0, Y0)[changing][:0])
     with pytest.raises(ValueError, match="changed since they were first read"):
-        smo.dask.fit(smo.SVC(), uneven(X).map_blocks(lambda b: b + rng.random(), meta=X[:0]), y)
+        smo.dask.fit(smo.SVC(), *data)
+
+
+def test_columns_of_one_frame_come_from_one_computation(tmp_path):
+    """Two shuffles, one for X and one for y, would put tied rows in different orders."""
+    X, y = blobs(3000, distance=12)
+    table = pd.DataFrame(X, columns=["u", "v"]).assign(kind=y, key=np.arange(3000) // 2 % 10)
+    dd.from_pandas(table, 6).to_parquet(tmp_path / "rows")
+    frame = dd.read_parquet(tmp_path / "rows").set_index("key")
+
+    def agreeing(partition, *_):
+        whole = partition.X.assign(kind=partition.y.to_numpy())
+        return len(whole.merge(table, on=["u", "v", "kind"]))
+
+    for _ in range(4):
+        partitions = Partitions(frame[["u", "v"]], frame.kind, None)
+        assert partitions.gather(agreeing, lambda _, *counts: sum(counts), None) == 3000
 
 
 def spoiled(values, value):
@@ -238,6 +271,7 @@ X0, Y0 = blobs(3000)
         (smo.SVC(probability=True), (uneven(X0), Y0), "CalibratedClassifierCV"),
         (smo.SVC(kernel="precomputed"), (uneven(X0), Y0), "precomputed"),
         (smo.SVC(), (X0, Y0), "must be a Dask array"),
+        (smo.SVC(), (uneven(X0), "label"), "not its name"),
         (smo.SVC(), (uneven(X0), Y0[1:]), "3000 and 2999"),
         (smo.SVC(), (uneven(X0), 0 * Y0), "greater than one"),
         (smo.SVC(), (uneven(X0), Y0, Y0), "same class"),

@@ -32,7 +32,13 @@ _FIRST_ROWS = 20_000
 _FIRST_OF_A_CLASS = 100
 #: A round costs a read of the data, and a model from too few rows brings back the wrong ones.
 _GROWTH = 8
+#: A round may bring this many rows, which the solver takes in a moment, and this many more for each
+#: support vector: twice what growth alone would add.
 _LEAST_QUOTA = 20_000
+_QUOTA_FOR_EACH_VECTOR = 2 * _GROWTH
+#: With the violators come rows near the margin, any of which would otherwise cost another round.
+_SPARE_OF_LEAST_QUOTA = 0.25
+_SPARE_FOR_EACH_VECTOR = 2
 #: The driver holds a candidate about this many times over, and this much more for the solver.
 _COPIES = 4
 _SOLVER_BYTES = 500
@@ -68,7 +74,8 @@ class Driver:
         self._rounds = 0
         self._steps: Any = 0
         self._worst = 0.0  # Violation among the rows that the driver does not have.
-        stages = math.ceil(math.log(max(1, self._size / _FIRST_ROWS), _GROWTH) - 1e-9)
+        first_rows = max(1, min(_FIRST_ROWS, self._room / _GROWTH))
+        stages = math.ceil(math.log(max(1, self._size / first_rows), _GROWTH) - 1e-9)
         self._share = float(_GROWTH) ** -stages
         self.status = _core.Status.converged
         self.is_done = False
@@ -78,13 +85,11 @@ class Driver:
         catch: Catch = self._partitions.gather(screen, merge, self._order(), self._places())
         screened = time.monotonic()
         self._rounds += 1
-        if self._rounds > 1 and share == 1 and (catch.violators == 0 or self._is_stopped):
+        if self._confirms(catch):
             self._worst, self.is_done = catch.violations.max(initial=0), True
         else:
             self._learn(catch)
-            # With violators left behind, more rows would only bring more of the same.
-            if self._is_stopped or catch.violators <= len(catch.numbers):
-                self._share = 1 if self._is_stopped else min(1, _GROWTH * share)
+            self._share = self._next_share(catch)
             self.is_done = len(self._numbers) == self._size
         counts = (catch.violators, len(self._numbers), len(self._learner._model.support))
         return Round(self._rounds, share, *counts, screened - began, time.monotonic() - screened)
@@ -94,12 +99,24 @@ class Driver:
         model, learner = self._model, self._learner
         model._model_ = _renumbered(learner._model, self._numbers)
         model.fit_status_ = int(self.status != _core.Status.converged)
+        # A violation on each side of the margin widens the gap at both ends.
         model.kkt_gap_ = learner.kkt_gap_ + 2 * float(self._worst)
         model.objective_, model.n_iter_ = learner.objective_, self._steps
 
     @property
     def _is_stopped(self) -> bool:
         return self.status in (_core.Status.step_limit, _core.Status.time_limit)
+
+    def _confirms(self, catch: Catch) -> bool:
+        """Whether a model has met all the rows, and nothing more need or may be done."""
+        return self._rounds > 1 and self._share == 1 and (catch.violators == 0 or self._is_stopped)
+
+    def _next_share(self, catch: Catch) -> float:
+        if self._is_stopped:
+            return 1
+        # With violators left behind, more rows would only bring more of the same.
+        growth = _GROWTH if catch.violators <= len(catch.numbers) else 1
+        return min(1, growth * self._share)
 
     def _describe_data(self, names: Sequence[Any]) -> None:
         """Set the fitted attributes that do not depend on the solution."""
@@ -108,7 +125,7 @@ class Driver:
         model.n_features_in_ = model.shape_fit_[1]
         if len(names) and all(isinstance(name, str) for name in names):
             model.feature_names_in_ = np.asarray(names, object)
-        weights = self._survey.totals[:, 2]
+        *_, weights = self._survey.totals
         self._class_weights: Floats = np.sign(weights)
         if self._classifies:
             model.classes_ = classes
@@ -128,9 +145,9 @@ class Driver:
         """It knows classes by number, and gets whatever depends on the whole data ready-made."""
         model = self._model
         learner = IncrementalSVC() if self._classifies else IncrementalSVR()
-        # The solver's options are not among its parameters, but reach the engine all the same.
-        names = [*vars(learner).keys() & vars(model).keys(), "solver", "shrinking", "max_iter"]
-        learner.__dict__.update({name: vars(model)[name] for name in names}, verbose=False)
+        # All of them: options that an incremental estimator lacks reach the engine all the same.
+        learner.__dict__.update({name: vars(model)[name] for name in model._get_param_names()})
+        learner.verbose = False
         if self._classifies:
             learner.class_weight = dict(enumerate(model.class_weight_.tolist()))
         if (kernel := builtin_kernel(model)) is not None:
@@ -156,15 +173,16 @@ class Driver:
         return int(self._limit / each) - len(self._numbers)
 
     def _order(self) -> Order:
-        rows, weighted = self._survey.totals[:, 0], self._survey.totals[:, 1]
+        rows, weighted, _ = self._survey.totals
         counted = np.where(self._class_weights > 0, weighted, rows)
         shares = np.maximum(self._share, _FIRST_OF_A_CLASS / counted)
         model, quota, spare = None, self._room + 1, 0.0
         if self._rounds > 0:
             model = self._learner._model
             support = len(model.support)
-            quota = min(quota, _LEAST_QUOTA + 2 * _GROWTH * support)
-            spare = (_LEAST_QUOTA / 4 + 2 * support) / (self._share * weighted.sum())
+            quota = min(quota, _LEAST_QUOTA + _QUOTA_FOR_EACH_VECTOR * support)
+            spare = _SPARE_OF_LEAST_QUOTA * _LEAST_QUOTA + _SPARE_FOR_EACH_VECTOR * support
+            spare = min(spare, self._room / _GROWTH) / (self._share * weighted.sum())
         classes = self._survey.classes if self._classifies else None
         epsilon = float(vars(self._model).get("epsilon", 0))
         return Order(model, epsilon, classes, self._class_weights, shares, spare, quota)
@@ -204,8 +222,8 @@ class Driver:
             f"The candidate rows will not fit in max_memory={format_bytes(self._limit)}: it has "
             f"room for {self._room + len(self._numbers):,}, the driver holds {len(self._numbers):,}"
             f", and {violators:,} more are needed after screening {self._share:.1%} of the rows. "
-            "Raise max_memory, train on fewer rows, or choose parameters that leave fewer "
-            "support vectors."
+            "Raise max_memory, or, if support vectors are many, train on fewer rows or choose "
+            "parameters that leave fewer."
         )
 
 

@@ -1,6 +1,8 @@
 """The call that trains: its checks, its progress line and its warnings."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from numbers import Real
 from typing import Any, TypeVar
 
 from dask.utils import parse_bytes
@@ -47,7 +49,7 @@ def fit(
     estimator
     """
     _check(estimator)
-    limit = MEMORY_LIMIT // 2 if max_memory is None else parse_bytes(max_memory)
+    limit = _bytes(max_memory)
     with (
         estimator._refitting() as twin,
         tqdm(
@@ -69,6 +71,17 @@ def fit(
     warn_if_stopped(driver.status, estimator.kkt_gap_, estimator, resumes=False)
     estimator._review()
     return estimator
+
+
+def _bytes(max_memory: Any) -> int:
+    size = MEMORY_LIMIT // 2 if max_memory is None else max_memory
+    with suppress(ValueError):
+        size = parse_bytes(size) if isinstance(size, str) else size
+    if not (isinstance(size, Real) and float(size) > 1):
+        raise ValueError(
+            f"max_memory must be a number of bytes or text such as '4 GB'; got {max_memory!r}."
+        )
+    return int(min(float(size), 2.0**62))
 
 
 def _check(estimator: Any) -> None:

@@ -13,11 +13,30 @@ import numpy as np
 import scipy.sparse as sp
 from dask import delayed
 
-from smo._inputs import checked_weights, count_samples, rows_of
-from smo._types import Floats, Integers, Rows
+from smo._inputs import checked_labels, checked_values, checked_weights, count_samples, rows_of
+from smo._types import Floats, Integers, Labels, Rows
 
+#: Results that one task merges: few enough to hold at once, and enough for a shallow tree.
 _FAN_IN = 8
 _ROWS_IN_A_FINGERPRINT = 32
+
+
+class Contents(NamedTuple):
+    """A partition that is not empty, checked."""
+
+    rows: Rows
+    weights: Floats
+    labels: Labels  #: Those that occur in it; for regression, the one label 0.
+    kinds: Integers  #: The number of each row's label.
+    values: Floats  #: The regression targets, or else the kinds.
+
+    def fingerprint(self) -> int:
+        """Of y, the weights and some rows, to notice a partition that comes out differently."""
+        some = self.rows[np.linspace(0, len(self.kinds) - 1, _ROWS_IN_A_FINGERPRINT).astype(int)]
+        mark = zlib.crc32(repr(self.labels.tolist()).encode())
+        for part in (some.data if sp.issparse(some) else some, self.weights, self.values):
+            mark = zlib.crc32(np.ascontiguousarray(part).data, mark)
+        return mark
 
 
 class Partition(NamedTuple):
@@ -28,16 +47,17 @@ class Partition(NamedTuple):
     y: Any
     weights: Any
 
-    @property
-    def size(self) -> int:
-        return count_samples(self.X)
-
-    def rows(self) -> Rows:
-        return rows_of(as_scipy(self.X))
-
-    def checked_weights(self) -> Floats:
-        weights = checked_weights(self.weights, self.size)
-        return weights if len(weights) else np.ones(self.size)
+    def read(self, classifies: bool) -> Contents | None:
+        if (size := count_samples(self.X)) == 0:
+            return None
+        rows, weights = rows_of(as_scipy(self.X)), checked_weights(self.weights, size)
+        weights = weights if len(weights) else np.ones(size)
+        if classifies:
+            labels, kinds = checked_labels(self.y, size)
+            return Contents(rows, weights, labels, kinds, kinds.astype(np.float64))
+        if not np.isfinite(values := checked_values(self.y, size)).all():
+            raise ValueError("y contains NaN or infinity.")
+        return Contents(rows, weights, np.zeros(1), np.zeros(size, np.int64), values)
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
@@ -50,13 +70,6 @@ class Partition(NamedTuple):
 def as_scipy(block: Any) -> Any:
     """The blocks of the ``sparse`` package, like SciPy's own, become CSR."""
     return block.tocsr() if hasattr(type(block), "tocsr") else block
-
-
-def fingerprint(rows: Rows, weights: Floats) -> int:
-    """Of some rows, to notice a partition that does not come out the same each time."""
-    some: Integers = np.linspace(0, len(weights) - 1, _ROWS_IN_A_FINGERPRINT).astype(np.int64)
-    values = rows[some].data if sp.issparse(rows) else rows[some]
-    return zlib.crc32(values.tobytes() + weights[some].tobytes(), len(weights) % 2**32)
 
 
 class Partitions:
@@ -110,18 +123,20 @@ def by_rows(X: Any) -> Any:
 
 
 def _blocks(collection: Any) -> list[Any]:
-    blocks = collection.to_delayed()
+    # Optimised apart, X and y would each get a shuffle of their own, with tied rows in any order.
+    blocks = collection.to_delayed(optimize_graph=False)
     return list(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
 
 
 def _sizes(collection: Any, blocks: list[Any]) -> tuple[int, ...]:
-    """Frames are counted even if they come from one source: Dask may cut each differently."""
     if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
         return tuple(collection.chunks[0])
     return tuple(delayed(list)(list(map(delayed(count_samples), blocks))).compute())
 
 
 def _aligned(column: Any, name: str, wanted: tuple[int, ...]) -> list[Any]:
+    if isinstance(column, str):
+        raise TypeError(f"{name} must be a column, such as frame[{column!r}], and not its name.")
     if column is None or np.isscalar(column):
         return [column] * len(wanted)
     if isinstance(column, dd.DataFrame) and len(column.columns) == 1:

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
-from smo._base import KernelMachine
+from smo._base import Atomic
 from smo._inputs import count_samples
 from smo._types import Labels
 from smo.dask._partitions import as_scipy, by_rows
@@ -22,26 +22,15 @@ def predict(model: Any, X: Any) -> Any:
     """
     check_is_fitted(model)
     X = by_rows(X)
-    width = getattr(model, "n_features_in_", None)
-    if isinstance(model, KernelMachine):
-        if (
-            X.shape[1] != width
-            and np.isfinite(X.shape[1])
-            and width
-            and not hasattr(model, "index_base_")
-        ):
-            raise ValueError(f"X has {X.shape[1]} features, but the model is expecting {width}.")
-        # Dask runs a task on each core, and workers have no use for kept training rows.
-        model = model._twin(afresh=False)
-        model.n_jobs = 1
-        vars(model).pop("_learning_", None)
-    elif hasattr(model, "_twin"):
-        model = model._twin(afresh=False)
+    if isinstance(model, Atomic):
+        model = model._for_workers()
     dtype = model.classes_.dtype if hasattr(model, "classes_") else np.dtype(float)
     dtype = np.dtype(int) if is_outlier_detector(model) else dtype
     shared = dask.delayed(model, traverse=False)
     if isinstance(X, dd.DataFrame):
         meta = pd.Series(np.empty(0, dtype), name="prediction")
+        if dtype.kind in "OU":  # As pandas will hold text, which an empty series does not show.
+            meta = pd.Series(model.classes_, name="prediction").iloc[:0]
         return X.map_partitions(_series, shared, dtype, meta=meta)
     return X.map_blocks(_labels, shared, dtype, drop_axis=1, meta=np.empty(0, dtype))
 

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from smo._inputs import checked_labels, checked_values
 from smo._model import Model
 from smo._running import runner
 from smo._types import Floats, Integers, Labels, Rows
-from smo.dask._partitions import Partition, fingerprint
+from smo.dask._partitions import Partition
+
+#: Up to this share of a partition, the rows to screen are copied out; beyond it all are screened.
+_WORTH_A_COPY = 0.9
 
 
 @dataclass(frozen=True)
@@ -57,41 +59,43 @@ class Catch:
 
 def screen(partition: Partition, order: Order, place: Place) -> Catch | None:
     with partition.named_in_errors():
-        size = partition.size
-        rows, weights = (partition.rows(), partition.checked_weights()) if size else (None, None)
-        if (0 if weights is None else fingerprint(rows, weights)) != place.fingerprint:
+        found = partition.read(order.classes is not None)
+        if (found.fingerprint() if found else 0) != place.fingerprint:
             raise ValueError(
                 "its rows have changed since they were first read. Each round computes them "
-                "again, so they must come out the same: persist them, or write them to files."
+                "again, so they must come out the same: write them to files, or persist the "
+                "whole frame and then take X and y from it."
             )
-        if rows is None or weights is None:
+        if found is None:
             return None
-        if order.classes is None:
-            targets, kinds = checked_values(partition.y, size), np.zeros(size, np.int64)
-        else:
-            labels, numbers = checked_labels(partition.y, size)
-            kinds = np.searchsorted(order.classes, labels)[numbers]
+        rows, weights, kinds, targets = found.rows, found.weights, found.kinds, found.values
+        if order.classes is not None:
+            kinds = np.searchsorted(order.classes, found.labels)[kinds]
             targets = kinds.astype(np.float64)
 
-        counts = order.class_weights[kinds] > 0
+        has_weight = order.class_weights[kinds] > 0
         # The first catch shows every class, also one that has no weight.
-        looked_at = (weights > 0) & counts if order.model else (weights > 0) | ~counts
+        looked_at = (weights > 0) & has_weight if order.model else (weights > 0) | ~has_weight
         if order.shares.min() < 1:
-            looked_at &= np.random.default_rng(partition.number).random(size) < order.shares[kinds]
+            draws = np.random.default_rng(partition.number).random(len(kinds))
+            looked_at &= draws < order.shares[kinds]
         looked_at[place.taken] = False
         chosen = np.flatnonzero(looked_at)
-        violations = np.full(len(chosen), np.inf)
-        if order.model is not None and len(chosen):
-            # Leaving out a few rows would cost a copy of all the others.
-            some = chosen if 8 * len(chosen) < 7 * size else slice(None)
-            violations = order.model.violations(rows[some], targets[some], order.epsilon, runner(1))
-            violations = violations if some is chosen else violations[chosen]
+        violations = _violations(order, rows, targets, chosen)
 
     violators = int(np.count_nonzero(violations > 0))
     kept = _worst(violations, min(order.quota, violators + int(order.spare * len(chosen)) + 1))
     chosen = chosen[kept]
     columns = (rows[chosen], targets[chosen], weights[chosen], violations[kept])
     return Catch(violators, place.start + chosen, *columns)
+
+
+def _violations(order: Order, rows: Rows, targets: Floats, chosen: Integers) -> Floats:
+    if order.model is None or len(chosen) == 0:
+        return np.full(len(chosen), np.inf)
+    if len(chosen) > _WORTH_A_COPY * len(targets):
+        return order.model.violations(rows, targets, order.epsilon, runner(1))[chosen]
+    return order.model.violations(rows[chosen], targets[chosen], order.epsilon, runner(1))
 
 
 def merge(order: Order, *found: Catch | None) -> Catch | None:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from smo import _core
-from smo._inputs import checked_labels, checked_values, view_of
+from smo._inputs import view_of
 from smo._running import runner
 from smo._types import Floats, Labels, Rows
-from smo.dask._partitions import Partition, Partitions, fingerprint
+from smo.dask._partitions import Partition, Partitions
 from smo.kernels import _Training
 
 
@@ -41,8 +41,8 @@ class Survey:
     moments: Moments = field(default_factory=Moments)
     #: Regression has the one class 0.
     classes: Labels = field(default_factory=lambda: np.empty(0))
-    #: For each class: its rows, those of them with weight, and their weight.
-    totals: Floats = field(default_factory=lambda: np.empty((0, 3)))
+    #: A column for each class: its rows, those of them with weight, and their weight.
+    totals: Floats = field(default_factory=lambda: np.empty((3, 0)))
 
 
 def survey(partitions: Partitions, questions: Questions) -> Survey:
@@ -54,29 +54,17 @@ def survey(partitions: Partitions, questions: Questions) -> Survey:
 
 def _survey_one(partition: Partition, questions: Questions, _: None) -> Survey:
     with partition.named_in_errors():
-        if (size := partition.size) == 0:
+        if (found := partition.read(questions.classes)) is None:
             return Survey([0], [0])
-        rows, weights = partition.rows(), partition.checked_weights()
-        if questions.classes:
-            classes, numbers = checked_labels(partition.y, size)
-        else:
-            if not np.isfinite(checked_values(partition.y, size)).all():
-                raise ValueError("y contains NaN or infinity.")
-            classes, numbers = np.zeros(1), np.zeros(size, np.int64)
-        # Besides, this names any NaN by its row in the partition.
-        moments = _moments(rows, weights, questions.columns)
-    _limit(classes)
-    totals = [np.bincount(numbers, counts) for counts in (None, weights > 0, weights)]
-    row_bytes = 8 * rows.size if isinstance(rows, np.ndarray) else 16 * rows.nnz
-    return Survey(
-        [size],
-        [fingerprint(rows, weights)],
-        rows[:1].copy(),
-        row_bytes,
-        moments,
-        classes,
-        np.column_stack(totals),
+        rows, weights = found.rows, found.weights
+        moments = _moments(rows, weights, questions.columns)  # Besides, this finds any NaN.
+    _limit(found.labels)
+    totals = np.array(
+        [np.bincount(found.kinds, each) for each in (None, weights > 0, weights)], float
     )
+    row_bytes = 8 * rows.size if isinstance(rows, np.ndarray) else 16 * rows.nnz
+    own = ([len(weights)], [found.fingerprint()])
+    return Survey(*own, rows[:1].copy(), row_bytes, moments, found.labels, totals)
 
 
 def _moments(rows: Rows, weights: Floats, columns: Sequence[int]) -> Moments:
@@ -99,8 +87,8 @@ def _merge(_: Questions, *surveys: Survey) -> Survey:
         raise ValueError("y mixes text with numbers.")
     classes, numbers = np.unique(np.concatenate([s.classes for s in filled]), return_inverse=True)
     _limit(classes)
-    totals, moments = np.zeros((len(classes), 3)), Moments()
-    np.add.at(totals, numbers, np.vstack([found.totals for found in filled]))
+    parts = np.hstack([found.totals for found in filled])
+    totals, moments = np.array([np.bincount(numbers, part) for part in parts], float), Moments()
     for found in filled:
         moments = moments.joined(found.moments)
     row_bytes = sum(found.row_bytes for found in filled)
