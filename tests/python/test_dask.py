@@ -240,19 +240,21 @@ def test_rows_or_targets_that_change_between_rounds_are_refused(changing):
 
 
 def test_columns_of_one_frame_come_from_one_computation(tmp_path):
-    """Two shuffles, one for X and one for y, would put tied rows in different orders."""
-    X, y = blobs(3000, distance=12)
-    table = pd.DataFrame(X, columns=["u", "v"]).assign(kind=y, key=np.arange(3000) // 2 % 10)
+    """Shuffled once for X and once for y, the rows would meet the wrong labels."""
+    X, y = blobs(3000)
+    table = pd.DataFrame(X, columns=["u", "v"]).assign(kind=y)
     dd.from_pandas(table, 6).to_parquet(tmp_path / "rows")
-    frame = dd.read_parquet(tmp_path / "rows").set_index("key")
+    rng = np.random.default_rng(0)
+    frame = dd.read_parquet(tmp_path / "rows").map_partitions(
+        lambda part: part.iloc[rng.permutation(len(part))], meta=table
+    )
 
     def agreeing(partition, *_):
         whole = partition.X.assign(kind=partition.y.to_numpy())
         return len(whole.merge(table, on=["u", "v", "kind"]))
 
-    for _ in range(4):
-        partitions = Partitions(frame[["u", "v"]], frame.kind, None)
-        assert partitions.gather(agreeing, lambda _, *counts: sum(counts), None) == 3000
+    partitions = Partitions(frame[["u", "v"]], frame.kind, None)
+    assert partitions.gather(agreeing, lambda _, *counts: sum(counts), None) == 3000
 
 
 def spoiled(values, value):

@@ -21,8 +21,11 @@ public:
     /// Whether so many samples are too many for one block, and the rows that they are likely to
     /// use still fit.
     static bool suits(const Gram& plain, Index samples, Index plan_bytes) {
+        // Rows that share no loads are sparse and wide. Those are nearly orthogonal, and most of
+        // them become support vectors.
+        const Index likely = std::max(likely_rows, samples / (plain.traits().batch > 1 ? 8 : 2));
         return plain.traits().has_dear_rows() && samples > small_block &&
-               planned_rows(samples, plan_bytes, best_precision(plain)) >= likely_rows;
+               planned_rows(samples, plan_bytes, best_precision(plain)) >= likely;
     }
 
     /// Subsets must lie within `samples`. Results depend on `plan_bytes`, and only the time on the
