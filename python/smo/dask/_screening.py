@@ -24,7 +24,7 @@ class Order:
     classes: Labels | None
     class_weights: Floats
     shares: Floats  #: Of each class's rows, how many to look at. A greater share holds a lesser.
-    spare: float  #: Rows near the margin that are wanted for each one looked at.
+    spare: float  #: Rows near the margin that are wanted, at least, for each one looked at.
     quota: int  #: The most rows to return.
 
 
@@ -84,7 +84,9 @@ def screen(partition: Partition, order: Order, place: Place) -> Catch | None:
         violations = _violations(order, rows, targets, chosen)
 
     violators = int(np.count_nonzero(violations > 0))
-    kept = _worst(violations, min(order.quota, violators + int(order.spare * len(chosen)) + 1))
+    # The more violators there are, the further the margin will move to meet them.
+    near_margin = violators + int(order.spare * len(chosen)) + 1
+    kept = _worst(violations, min(order.quota, violators + near_margin))
     chosen = chosen[kept]
     columns = (rows[chosen], targets[chosen], weights[chosen], violations[kept])
     return Catch(violators, place.start + chosen, *columns)

@@ -30,7 +30,7 @@ inline std::vector<Index> working_set(const Variables& variables,
     for (const Index k : kept) chosen[k] = 1;
     const double gap = gap_of(extremes);
     const Index each_end = ceil_div(wanted, 2 * variables.group_count());
-    // So many of the wanted fall in the sample, which with this margin seldom promises too much.
+    // About this many of the wanted fall in a sample. The margin covers its luck.
     constexpr Index in_sample = 32;
     constexpr double margin = 4.0 / 3;
     const Index stride = each_end / in_sample | 1;  // Odd, for classes that alternate.
@@ -56,8 +56,8 @@ inline std::vector<Index> working_set(const Variables& variables,
 
         Shortlist rising(each_end, rough_rising.least());
         Shortlist falling(each_end, rough_falling.least());
-        Index worst_rising =
-            variables.begin(group);  // No cutoff is above 0, so both extremes pass.
+        // No cutoff is above 0, so both extremes pass the sieve.
+        Index worst_rising = variables.begin(group);
         Index worst_falling = worst_rising;
         for (const Index k : variables.beyond(low - rising.cutoff(), high + falling.cutoff(),
                                               variables.begin(group), variables.end(group))) {
