@@ -40,9 +40,8 @@ struct Bytes {
     }
     static Words add_product(Words sum, Words column, Words row) {
         // GCC 12 copies the sum to another register and back around the intrinsic.
-        asm("vpdpbusd %2, %1, %0"
-            : "+v"(sum)
-            : "v"(column), "v"(row));  // NOLINT(portability-no-assembler)
+        // NOLINTNEXTLINE(portability-no-assembler)
+        asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(column), "v"(row));
         return sum;
     }
 };
