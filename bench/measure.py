@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import smo
-from smo._running import thread_count
+from smo._threads import thread_count
 
 REPEAT_SECONDS = 2.0
 MOST_REPEATS = 200

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from smo import kernels
-    from smo._automatic import AutoClassifier, AutoRegressor
-    from smo._classifiers import SVC, NuSVC
+    from smo._auto.estimators import AutoClassifier, AutoRegressor
+    from smo._auto.train import train
+    from smo._estimators.classifiers import SVC, NuSVC
+    from smo._estimators.one_class import OneClassSVM
+    from smo._estimators.regressors import SVR, NuSVR
     from smo._files.models import load
-    from smo._incremental import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
+    from smo._incremental.estimators import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
     from smo._installation import get_cmake_dir, get_include, instruction_set
-    from smo._one_class import OneClassSVM
-    from smo._regressors import SVR, NuSVR
-    from smo._search import SVCCV, SVRCV
-    from smo._train import train
+    from smo._search.estimators import SVCCV, SVRCV
 
 __all__ = [
     "SVC",
@@ -41,19 +41,19 @@ __all__ = [
 
 # Names load on first use: importing scikit-learn takes a second, which build scripts need not pay.
 _HOMES = {
-    "SVC": "_classifiers",
-    "NuSVC": "_classifiers",
-    "SVR": "_regressors",
-    "NuSVR": "_regressors",
-    "OneClassSVM": "_one_class",
-    "IncrementalSVC": "_incremental",
-    "IncrementalSVR": "_incremental",
-    "IncrementalOneClassSVM": "_incremental",
-    "SVCCV": "_search",
-    "SVRCV": "_search",
-    "AutoClassifier": "_automatic",
-    "AutoRegressor": "_automatic",
-    "train": "_train",
+    "SVC": "_estimators.classifiers",
+    "NuSVC": "_estimators.classifiers",
+    "SVR": "_estimators.regressors",
+    "NuSVR": "_estimators.regressors",
+    "OneClassSVM": "_estimators.one_class",
+    "IncrementalSVC": "_incremental.estimators",
+    "IncrementalSVR": "_incremental.estimators",
+    "IncrementalOneClassSVM": "_incremental.estimators",
+    "SVCCV": "_search.estimators",
+    "SVRCV": "_search.estimators",
+    "AutoClassifier": "_auto.estimators",
+    "AutoRegressor": "_auto.estimators",
+    "train": "_auto.train",
     "load": "_files.models",
     "get_cmake_dir": "_installation",
     "get_include": "_installation",

@@ -16,10 +16,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from smo import _core
-from smo._inputs import NO_WEIGHTS, rows_of, view_of
-from smo._rules import check_parameters
-from smo._running import runner
+from smo._threads import runner
 from smo._types import Data, Floats, Labels, Rows
+from smo._validation.inputs import NO_WEIGHTS, rows_of, view_of
+from smo._validation.parameters import check_parameters
 
 __all__ = [
     "RBF",

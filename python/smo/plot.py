@@ -12,8 +12,8 @@ from sklearn.base import clone, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from smo._inputs import rows_of
 from smo._types import Data
+from smo._validation.inputs import rows_of
 
 try:
     import matplotlib.pyplot as plt

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 import smo
 from measure import peak_growth
 from problems import ESTIMATORS, blobs, scores, task
-from smo._running import thread_count
+from smo._threads import thread_count
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")
 

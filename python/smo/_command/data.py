@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from smo._base import KernelMachine
-from smo._columns import as_numbers, as_text
+from smo._auto.columns import as_numbers, as_text
+from smo._auto.targets import plain_numbers
+from smo._estimators.base import KernelMachine
 from smo._files import libsvm_data, tables
 from smo._files.libsvm_data import Indexed
 from smo._files.tables import Frame
-from smo._inputs import with_width
-from smo._targets import plain_numbers
 from smo._types import Data, Labels
+from smo._validation.inputs import with_width
 
 
 @contextmanager

@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.base import is_regressor
 
 import smo
+from smo._auto.targets import has_target
 from smo._command.data import about, for_model, read
 from smo._files.atomic import replacing
 from smo._files.tables import Frame
-from smo._targets import has_target
 from smo._types import Floats, Labels
 
 

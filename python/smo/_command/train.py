@@ -11,7 +11,9 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 import smo
-from smo._automatic import MODEL_PARAMETERS
+from smo._auto.estimators import MODEL_PARAMETERS
+from smo._auto.targets import has_target
+from smo._auto.train import estimator_for
 from smo._command import TYPES
 from smo._command.data import (
     about,
@@ -24,10 +26,8 @@ from smo._command.data import (
 from smo._command.info import describe
 from smo._files.libsvm_data import Indexed
 from smo._files.tables import Frame
-from smo._inputs import take_samples
-from smo._targets import has_target
-from smo._train import estimator_for
 from smo._types import Data, Labels
+from smo._validation.inputs import take_samples
 
 _ESTIMATORS = dict(zip(TYPES, ["SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR"], strict=True))
 _TASKS = {None: None, "c-svc": "classification", "epsilon-svr": "regression"}

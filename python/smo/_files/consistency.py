@@ -7,12 +7,12 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 
 from smo import kernels
-from smo._adaptive import AdaptiveMachine, Learning
-from smo._base import KernelMachine
-from smo._inputs import count_samples
-from smo._model import CallableModel, FeatureModel, Model
-from smo._preparation import SparsePreparation, TablePreparation
-from smo._rules import check_parameters
+from smo._auto.preparation import SparsePreparation, TablePreparation
+from smo._engine.model import CallableModel, FeatureModel, Model
+from smo._estimators.base import KernelMachine
+from smo._incremental.update import AdaptiveMachine, Learning
+from smo._validation.inputs import count_samples
+from smo._validation.parameters import check_parameters
 
 
 def _require(condition: Any, what: str) -> None:

@@ -10,9 +10,9 @@ from sklearn.base import is_classifier
 
 import smo
 from smo import kernels
-from smo._base import KernelMachine
+from smo._engine.model import FeatureModel, Model, PrecomputedModel
+from smo._estimators.base import KernelMachine
 from smo._files import libsvm_data
-from smo._model import FeatureModel, Model, PrecomputedModel
 from smo._types import Floats
 
 _ESTIMATORS = {

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from smo._files import consistency, libsvm_model, native
 from smo._files.atomic import PathLike, replacing
-from smo._rules import check_parameters
+from smo._validation.parameters import check_parameters
 
 #: What a file of the wrong shape can provoke in the libraries that take it apart.
 _DAMAGE = (

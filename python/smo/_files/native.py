@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 import numpy as np
 import scipy.sparse as sp
 
+from smo._engine.model import CallableModel
 from smo._files.records import CLASSES, ESTIMATORS, FITTED, field_names
-from smo._kept import Kept
-from smo._model import CallableModel
+from smo._incremental.store import Kept
 
 VERSION = 1
 MAGIC = b"PK\x03\x04"

@@ -11,9 +11,9 @@ from sklearn import model_selection
 
 import smo
 from smo import kernels
-from smo._adaptive import Learning, Update
-from smo._model import CallableModel, FeatureModel, PrecomputedModel
-from smo._preparation import SparsePreparation, TablePreparation
+from smo._auto.preparation import SparsePreparation, TablePreparation
+from smo._engine.model import CallableModel, FeatureModel, PrecomputedModel
+from smo._incremental.update import Learning, Update
 
 _PLAIN = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 _INCREMENTAL = ["IncrementalSVC", "IncrementalSVR", "IncrementalOneClassSVM"]

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from smo._columns import as_text
+from smo._auto.columns import as_text
 from smo._types import Labels
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,?\d+([eE][-+]?\d+)?")

@@ -16,13 +16,13 @@ from dask.utils import format_bytes
 from sklearn.exceptions import ConvergenceWarning
 
 from smo import _core
-from smo._classifiers import SVC
-from smo._incremental import IncrementalSVC, IncrementalSVR
-from smo._inputs import NO_WEIGHTS, class_weights_of, take_samples
-from smo._model import CallableModel, FeatureModel, Model
-from smo._running import runner
-from smo._training import builtin_kernel
+from smo._engine.model import CallableModel, FeatureModel, Model
+from smo._engine.training import builtin_kernel
+from smo._estimators.classifiers import SVC
+from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
+from smo._threads import runner
 from smo._types import Floats, Integers
+from smo._validation.inputs import NO_WEIGHTS, class_weights_of, take_samples
 from smo.dask._partitions import Partitions
 from smo.dask._screening import Catch, Order, Place, merge, screen
 from smo.dask._survey import Questions, WholeTraining, survey

@@ -9,10 +9,10 @@ from dask.utils import parse_bytes
 from distributed.system import MEMORY_LIMIT
 from tqdm.auto import tqdm
 
-from smo._classifiers import SVC
-from smo._regressors import SVR
-from smo._rules import check_parameters
-from smo._training import warn_if_stopped
+from smo._engine.training import warn_if_stopped
+from smo._estimators.classifiers import SVC
+from smo._estimators.regressors import SVR
+from smo._validation.parameters import check_parameters
 from smo.dask._driver import Driver, Round
 from smo.dask._partitions import Partitions
 

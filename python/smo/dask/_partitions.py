@@ -13,8 +13,14 @@ import numpy as np
 import scipy.sparse as sp
 from dask import delayed
 
-from smo._inputs import checked_labels, checked_values, checked_weights, count_samples, rows_of
 from smo._types import Floats, Integers, Labels, Rows
+from smo._validation.inputs import (
+    checked_labels,
+    checked_values,
+    checked_weights,
+    count_samples,
+    rows_of,
+)
 
 #: Results that one task merges: few enough to hold at once, and enough for a shallow tree.
 _FAN_IN = 8

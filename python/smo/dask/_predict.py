@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.base import is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
-from smo._base import Atomic
-from smo._inputs import count_samples
+from smo._estimators.base import Atomic
 from smo._types import Labels
+from smo._validation.inputs import count_samples
 from smo.dask._partitions import as_scipy, by_rows
 
 

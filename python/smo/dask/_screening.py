@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from smo._model import Model
-from smo._running import runner
+from smo._engine.model import Model
+from smo._threads import runner
 from smo._types import Floats, Integers, Labels, Rows
 from smo.dask._partitions import Partition
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smo import _core
-from smo._inputs import view_of
-from smo._running import runner
+from smo._threads import runner
 from smo._types import Floats, Labels, Rows
+from smo._validation.inputs import view_of
 from smo.dask._partitions import Partition, Partitions
 from smo.kernels import _Training
 

@@ -21,12 +21,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import validate_data
 
 from smo import _core
-from smo._fitting import BatchMachine
-from smo._inputs import count_samples, only_for, take_samples
-from smo._model import Model
-from smo._rules import check_parameter, check_parameters
-from smo._running import thread_count
-from smo._training import (
+from smo._engine.model import Model
+from smo._engine.training import (
     Bound,
     Targets,
     bind,
@@ -36,7 +32,11 @@ from smo._training import (
     settled_kernel,
     waits_for_data,
 )
+from smo._estimators.fit import BatchMachine
+from smo._threads import thread_count
 from smo._types import Data, Floats, Integers, Labels
+from smo._validation.inputs import count_samples, only_for, take_samples
+from smo._validation.parameters import check_parameter, check_parameters
 
 #: With this many values in a row, looking a kernel value up is cheaper than computing it again.
 _DEAR_ROW = 100

@@ -13,9 +13,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from smo._inputs import occupied_columns
-from smo._trials import Trial, Trials
+from smo._search.trials import Trial, Trials
 from smo._types import Rows
+from smo._validation.inputs import occupied_columns
 
 #: Simplest first.
 _FAMILIES: list[dict[str, Any]] = [

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from smo._columns import as_numbers, as_text, refuse_stray_words
+from smo._auto.columns import as_numbers, as_text, refuse_stray_words
 from smo._types import Floats, Labels
 
 

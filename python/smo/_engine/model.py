@@ -13,9 +13,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from smo import _core
-from smo._inputs import count_samples, take_samples, view_of, with_width
-from smo._running import runner
+from smo._threads import runner
 from smo._types import Data, Floats, Integers, KernelCallable, Rows
+from smo._validation.inputs import count_samples, take_samples, view_of, with_width
 from smo.kernels import Kernel
 
 

@@ -10,10 +10,10 @@ import scipy.sparse as sp
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from smo._columns import Kind, as_categories, as_numbers, columns_of, kinds_of
-from smo._inputs import occupied_columns
-from smo._kept import positions_in
+from smo._auto.columns import Kind, as_categories, as_numbers, columns_of, kinds_of
+from smo._incremental.store import positions_in
 from smo._types import Data, Floats, Integers, Labels, Rows
+from smo._validation.inputs import occupied_columns
 
 _MOST_CATEGORIES = 200  # In one column. Rarer values count as never seen.
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from smo import _core
-from smo._rules import check_parameter
+from smo._validation.parameters import check_parameter
 
 _MOST_THREADS = 1024
 

@@ -4,9 +4,9 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from smo import _core
-from smo._base import KernelMachine
-from smo._fitting import BatchMachine
-from smo._manual import documented
+from smo._estimators.base import KernelMachine
+from smo._estimators.docstrings import documented
+from smo._estimators.fit import BatchMachine
 from smo._types import Data, Floats, Integers, KernelCallable
 from smo.kernels import Gamma
 

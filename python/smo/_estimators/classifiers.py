@@ -9,13 +9,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from smo import _core
-from smo._base import KernelMachine
-from smo._fitting import BatchMachine
-from smo._inputs import checked_labels, class_weights_of
-from smo._manual import documented
-from smo._running import runner
-from smo._training import Targets
+from smo._engine.training import Targets
+from smo._estimators.base import KernelMachine
+from smo._estimators.docstrings import documented
+from smo._estimators.fit import BatchMachine
+from smo._threads import runner
 from smo._types import Data, Floats, KernelCallable, Labels
+from smo._validation.inputs import checked_labels, class_weights_of
 from smo.kernels import Gamma
 
 

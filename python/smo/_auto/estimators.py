@@ -13,16 +13,16 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from smo._base import Atomic
-from smo._columns import as_numbers
-from smo._incremental import IncrementalSVC, IncrementalSVR
-from smo._inputs import checked_labels, checked_weights, count_samples, take_samples
-from smo._model import indexable
-from smo._preparation import SparsePreparation, TablePreparation
-from smo._rules import check_parameters
-from smo._search import SVCCV, SVRCV
-from smo._targets import as_array, has_target
+from smo._auto.columns import as_numbers
+from smo._auto.preparation import SparsePreparation, TablePreparation
+from smo._auto.targets import as_array, has_target
+from smo._engine.model import indexable
+from smo._estimators.base import Atomic
+from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
+from smo._search.estimators import SVCCV, SVRCV
 from smo._types import Data, Floats, Integers, Labels
+from smo._validation.inputs import checked_labels, checked_weights, count_samples, take_samples
+from smo._validation.parameters import check_parameters
 
 #: Giving any of these settles the model, so there is no search.
 MODEL_PARAMETERS = {"kernel", "C", "gamma", "degree", "coef0", "epsilon"}

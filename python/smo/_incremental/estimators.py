@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from smo import _core
-from smo._adaptive import AdaptiveMachine
-from smo._classifiers import Voting
-from smo._inputs import checked_labels, checked_values, class_weights_of, only_for
-from smo._kept import Kept, positions_in
-from smo._manual import documented
-from smo._one_class import Enclosing
-from smo._regressors import Regressing
-from smo._training import Targets
+from smo._engine.training import Targets
+from smo._estimators.classifiers import Voting
+from smo._estimators.docstrings import documented
+from smo._estimators.one_class import Enclosing
+from smo._estimators.regressors import Regressing
+from smo._incremental.store import Kept, positions_in
+from smo._incremental.update import AdaptiveMachine
 from smo._types import Floats, Integers, KernelCallable, Labels
+from smo._validation.inputs import checked_labels, checked_values, class_weights_of, only_for
 from smo.kernels import Gamma
 
 

@@ -9,20 +9,8 @@ import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
 from smo import _core, kernels
-from smo._base import KernelMachine
-from smo._inputs import (
-    checked_rows,
-    checked_weights,
-    count_samples,
-    rows_of,
-    take_samples,
-    with_width,
-)
-from smo._kept import Growing, Kept, SparseStore, positions_in
-from smo._model import indexable
-from smo._rules import check_parameters
-from smo._running import fit_runner, runner
-from smo._training import (
+from smo._engine.model import indexable
+from smo._engine.training import (
     Settled,
     Targets,
     bind,
@@ -33,7 +21,19 @@ from smo._training import (
     waits_for_data,
     warn_if_stopped,
 )
+from smo._estimators.base import KernelMachine
+from smo._incremental.store import Growing, Kept, SparseStore, positions_in
+from smo._threads import fit_runner, runner
 from smo._types import Data, Floats, Integers
+from smo._validation.inputs import (
+    checked_rows,
+    checked_weights,
+    count_samples,
+    rows_of,
+    take_samples,
+    with_width,
+)
+from smo._validation.parameters import check_parameters
 
 _FEW = 8
 _NO_SLOTS: Integers = np.empty(0, np.int64)

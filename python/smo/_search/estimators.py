@@ -15,11 +15,17 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from smo._base import Atomic
-from smo._classifiers import SVC
-from smo._explore import Explorer, Scales
-from smo._fitting import BatchMachine
-from smo._inputs import (
+from smo._engine.model import indexable
+from smo._engine.training import takes_objects
+from smo._estimators.base import Atomic
+from smo._estimators.classifiers import SVC
+from smo._estimators.docstrings import documented
+from smo._estimators.fit import BatchMachine
+from smo._estimators.regressors import SVR
+from smo._search.explore import Explorer, Scales
+from smo._search.trials import Trial, Trials
+from smo._types import Data, Floats, Labels
+from smo._validation.inputs import (
     checked_labels,
     checked_values,
     checked_weights,
@@ -27,13 +33,7 @@ from smo._inputs import (
     count_samples,
     rows_of,
 )
-from smo._manual import documented
-from smo._model import indexable
-from smo._regressors import SVR
-from smo._rules import check_parameters
-from smo._training import takes_objects
-from smo._trials import Trial, Trials
-from smo._types import Data, Floats, Labels
+from smo._validation.parameters import check_parameters
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 

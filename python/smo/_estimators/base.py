@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from smo import _core, kernels
-from smo._inputs import checked_rows, rows_of
-from smo._model import CallableModel, FeatureModel, Model, PrecomputedModel
-from smo._running import runner
+from smo._engine.model import CallableModel, FeatureModel, Model, PrecomputedModel
+from smo._threads import runner
 from smo._types import Data, Floats, Rows
+from smo._validation.inputs import checked_rows, rows_of
 
 #: What a fit reads or may not overwrite. Other attributes may be a subclass's own, and stay.
 _FITTED = {

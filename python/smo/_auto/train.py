@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any, Literal
 
-from smo._automatic import AutoClassifier, AutoRegressor
-from smo._targets import holds_quantities
+from smo._auto.estimators import AutoClassifier, AutoRegressor
+from smo._auto.targets import holds_quantities
 from smo._types import Data
 
 

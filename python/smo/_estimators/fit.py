@@ -5,13 +5,20 @@ from typing import Any, Self
 import numpy as np
 
 from smo import _core
-from smo._base import KernelMachine
-from smo._inputs import NO_WEIGHTS, checked_rows, checked_weights, count_samples
-from smo._model import indexable
-from smo._rules import check_parameters
-from smo._running import fit_runner
-from smo._training import Targets, bind, record, settled_kernel, takes_objects, warn_if_stopped
+from smo._engine.model import indexable
+from smo._engine.training import (
+    Targets,
+    bind,
+    record,
+    settled_kernel,
+    takes_objects,
+    warn_if_stopped,
+)
+from smo._estimators.base import KernelMachine
+from smo._threads import fit_runner
 from smo._types import Data, Floats
+from smo._validation.inputs import NO_WEIGHTS, checked_rows, checked_weights, count_samples
+from smo._validation.parameters import check_parameters
 
 
 class BatchMachine(KernelMachine):

@@ -11,9 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from smo import _core, kernels
-from smo._base import KernelMachine
-from smo._inputs import NO_WEIGHTS, count_samples, take_samples, view_of
-from smo._model import (
+from smo._engine.model import (
     CallableModel,
     FeatureModel,
     Model,
@@ -22,7 +20,9 @@ from smo._model import (
     fields_of,
     precomputed_function,
 )
+from smo._estimators.base import KernelMachine
 from smo._types import Data, Floats, KernelCallable, Labels, Rows
+from smo._validation.inputs import NO_WEIGHTS, count_samples, take_samples, view_of
 
 #: A kernel with nothing left open, and detached from the estimator's parameters.
 Settled: TypeAlias = kernels.Kernel | KernelCallable | Literal["precomputed"]

@@ -6,12 +6,12 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from smo import _core
-from smo._base import KernelMachine
-from smo._fitting import BatchMachine
-from smo._inputs import checked_values
-from smo._manual import documented
-from smo._training import Targets
+from smo._engine.training import Targets
+from smo._estimators.base import KernelMachine
+from smo._estimators.docstrings import documented
+from smo._estimators.fit import BatchMachine
 from smo._types import Data, Floats, KernelCallable
+from smo._validation.inputs import checked_values
 from smo.kernels import Gamma
 
 

@@ -1,0 +1,1 @@
+"""``smo.train``: from a raw table to a tuned model."""

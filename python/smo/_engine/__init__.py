@@ -1,0 +1,1 @@
+"""The bridge to the C++ engine, and the fitted model that comes back from it."""

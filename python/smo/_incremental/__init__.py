@@ -1,0 +1,1 @@
+"""Estimators that add and forget samples. An update happens in ``update.py``."""

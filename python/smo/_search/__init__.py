@@ -1,0 +1,1 @@
+"""``SVCCV`` and ``SVRCV``: the search for a kernel and its parameters."""
