@@ -98,7 +98,7 @@ def settled_kernel(estimator: Any, X: Data, weights: Floats, run: _core.Runner) 
     return clone(kernel) if hasattr(kernel, "get_params") else kernel
 
 
-class Bound(NamedTuple):
+class TrainingKernel(NamedTuple):
     """A kernel on training samples: the engine's two arguments, and the way back to a model."""
 
     samples: _core.Matrix | int
@@ -111,7 +111,7 @@ def check_square(table: Data) -> None:
         raise ValueError(f"Precomputed matrix must be a square matrix; got shape {table.shape}.")
 
 
-def bind(kernel: Settled, X: Data) -> Bound:
+def training_kernel(kernel: Settled, X: Data) -> TrainingKernel:
     def model_of(expansion: _core.Expansion) -> Model:
         parts = fields_of(expansion)
         if kernels._is_builtin(kernel):
@@ -123,12 +123,12 @@ def bind(kernel: Settled, X: Data) -> Bound:
         return PrecomputedModel(**parts, training_size=len(X))
 
     if kernels._is_builtin(kernel):
-        return Bound(view_of(X), kernel._to_core(), model_of)
+        return TrainingKernel(view_of(X), kernel._to_core(), model_of)
     if callable(kernel):
-        return Bound(count_samples(X), callable_function(kernel, X), model_of)
+        return TrainingKernel(count_samples(X), callable_function(kernel, X), model_of)
     values = precomputed_function(X)
     check_square(X)
-    return Bound(len(X), values, model_of)
+    return TrainingKernel(len(X), values, model_of)
 
 
 def record(estimator: Any, fit: _core.Fit) -> None:

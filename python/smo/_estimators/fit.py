@@ -8,10 +8,10 @@ from smo import _core
 from smo._engine.model import indexable
 from smo._engine.training import (
     Targets,
-    bind,
     record,
     settled_kernel,
     takes_objects,
+    training_kernel,
     warn_if_stopped,
 )
 from smo._estimators.base import KernelMachine
@@ -71,11 +71,11 @@ class BatchMachine(KernelMachine):
         start = earlier._model.expansion if self._can_resume(earlier) else None
 
         with fit_runner(self.n_jobs, self.verbose, type(self).__name__, self.tol) as run:
-            bound = bind(settled_kernel(self, X, weights, run), X)
+            training = training_kernel(settled_kernel(self, X, weights, run), X)
             task = targets.task(self, weights, run)
-            (result,) = _core.fit_path(bound.samples, bound.kernel, task, start, [1])
+            (result,) = _core.fit_path(training.samples, training.kernel, task, start, [1])
 
-        self._model_ = bound.model_of(result.expansion)
+        self._model_ = training.model_of(result.expansion)
         record(self, result)
         return result.status
 

@@ -13,11 +13,11 @@ from smo._engine.model import indexable
 from smo._engine.training import (
     Settled,
     Targets,
-    bind,
     builtin_kernel,
     record,
     settled_kernel,
     takes_objects,
+    training_kernel,
     waits_for_data,
     warn_if_stopped,
 )
@@ -301,7 +301,7 @@ class AdaptiveMachine(KernelMachine):
                 learning, kernel=kernel, kernel_is_final=final, kernel_asked=_description(self)
             )
 
-        bound = bind(learning.kernel, X)
+        training = training_kernel(learning.kernel, X)
         status, standings = _core.Status.converged, np.empty((0, 3))
         expansion = self._trivial(targets, weights)
         width = max(1, len(targets.class_weights) - 1) if weights.any() else 1
@@ -312,7 +312,7 @@ class AdaptiveMachine(KernelMachine):
                 task = targets.task(self, weights, run)
                 strategy = _core.Strategy.__members__[self.strategy]
                 fit, margins, noise, standings = _core.adapt(
-                    bound.samples, bound.kernel, task, earlier, strategy
+                    training.samples, training.kernel, task, earlier, strategy
                 )
             record(self, fit)
             status, expansion = fit.status, fit.expansion
@@ -320,7 +320,7 @@ class AdaptiveMachine(KernelMachine):
         support = _NO_SLOTS
         self.__dict__.pop("_model_", None)
         if expansion is not None and weights.any():
-            model = bound.model_of(expansion)
+            model = training.model_of(expansion)
             self._model_ = replace(model, support=kept.ids.values[model.support])
             support = np.sort(self._model_.support)
         kept = replace(

@@ -23,13 +23,13 @@ from sklearn.utils.validation import validate_data
 from smo import _core
 from smo._engine.model import Model
 from smo._engine.training import (
-    Bound,
     Targets,
-    bind,
+    TrainingKernel,
     builtin_kernel,
     check_square,
     record,
     settled_kernel,
+    training_kernel,
     waits_for_data,
 )
 from smo._estimators.fit import BatchMachine
@@ -127,31 +127,33 @@ class _Climb:
                 )
             estimator.set_params(class_weight=only_for(classes, vars(estimator)["class_weight"]))
         targets = estimator._read_targets(y, len(y), weights)
-        bound, queries = self._bind(weights, run)
+        training, queries = self._kernel_and_queries(weights, run)
         began = time.time()
         estimator.__dict__.update(C=self.costs[0], max_time=max(1e-9, self.deadline - began))
         factors = [1, *(cost / self.costs[0] for cost in self.costs[1:])]
         task, start = targets.task(estimator, weights, run), model.expansion if model else None
-        fits = _core.fit_path(bound.samples, bound.kernel, task, start, factors)
+        fits = _core.fit_path(training.samples, training.kernel, task, start, factors)
         seconds = (time.time() - began) / len(fits)
         for cost, fit in zip(self.costs, fits, strict=True):
             if fit.status == _core.Status.time_limit:
                 break
             estimator.__dict__.update(C=cost)
-            model = bound.model_of(fit.expansion)
+            model = training.model_of(fit.expansion)
             score = self._score(model, fit, queries, targets, run)
             outcomes.append(_Outcome(score, seconds, fit.status == _core.Status.converged))
         return outcomes, model
 
-    def _bind(self, weights: Floats, run: _core.Runner) -> tuple[Bound, Data]:
+    def _kernel_and_queries(
+        self, weights: Floats, run: _core.Runner
+    ) -> tuple[TrainingKernel, Data]:
         fold = self.fold
         table = fold.X if self.estimator.kernel == "precomputed" else self.table
         if table is None:
             kernel = settled_kernel(self.estimator, fold.X_train, weights, run)
-            return bind(kernel, fold.X_train), fold.X_test
+            return training_kernel(kernel, fold.X_train), fold.X_test
         check_square(table)
         columns = table.take(fold.train, axis=1)
-        return bind("precomputed", columns[fold.train]), columns[fold.test]
+        return training_kernel("precomputed", columns[fold.train]), columns[fold.test]
 
     def _score(
         self, model: Model, fit: _core.Fit, X: Data, targets: Targets, run: _core.Runner
@@ -255,12 +257,12 @@ class Trials:
 
     def _table(self, estimator: Any) -> Floats:
         run = _core.Runner(thread_count(estimator.n_jobs), lambda *_: None)
-        bound = bind(settled_kernel(estimator, self._X, np.empty(0), run), self._X)
-        if isinstance(bound.samples, int):
-            assert isinstance(bound.kernel, _core.KernelFunction)
-            return bound.kernel.matrix(bound.samples, run)
-        assert isinstance(bound.kernel, _core.Kernel)
-        return _core.kernel_matrix(bound.kernel, bound.samples, bound.samples, run)
+        training = training_kernel(settled_kernel(estimator, self._X, np.empty(0), run), self._X)
+        if isinstance(training.samples, int):
+            assert isinstance(training.kernel, _core.KernelFunction)
+            return training.kernel.matrix(training.samples, run)
+        assert isinstance(training.kernel, _core.Kernel)
+        return _core.kernel_matrix(training.kernel, training.samples, training.samples, run)
 
     def _climb(
         self, paths: dict[Hashable, tuple[BatchMachine, list[Trial], Floats | None]]
