@@ -20,7 +20,6 @@ from smo._engine.model import (
     fields_of,
     precomputed_function,
 )
-from smo._estimators.base import KernelMachine
 from smo._types import Data, Floats, KernelCallable, Labels, Rows
 from smo._validation.inputs import NO_WEIGHTS, count_samples, take_samples, view_of
 
@@ -36,14 +35,14 @@ class Targets:
     class_weights: Floats = field(default_factory=lambda: NO_WEIGHTS)
     classes: Labels | None = None
 
-    def task(self, estimator: KernelMachine, weights: Floats, run: _core.Runner) -> _core.Task:
+    def task(self, estimator: Any, weights: Floats, run: _core.Runner) -> _core.Task:
         parameters = engine_parameters(estimator)
         if self.classes is not None:
             parameters.class_names = list(map(repr, self.classes[: _core.MOST_CLASSES].tolist()))
         return _core.Task(self.values, parameters, weights, self.class_weights, run)
 
 
-def engine_parameters(estimator: KernelMachine) -> _core.Parameters:
+def engine_parameters(estimator: Any) -> _core.Parameters:
     """The engine's form of those parameters that the estimator has."""
     given = vars(estimator)
     parameters = _core.Parameters()
