@@ -6,6 +6,8 @@ Change ``from sklearn.svm import SVC`` to ``from smo import SVC``; nothing else 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from smo import _state  # noqa: F401  It lets the pickles of earlier releases find their classes.
+
 if TYPE_CHECKING:
     from smo import kernels
     from smo._auto.estimators import AutoClassifier, AutoRegressor

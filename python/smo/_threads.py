@@ -1,14 +1,38 @@
-"""Threads, Ctrl-C and progress bars for calls into the engine."""
+"""Locks on estimators; and threads, Ctrl-C and progress bars for calls into the engine."""
 
 import math
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from weakref import WeakValueDictionary
 
 from smo import _core
 from smo._validation.parameters import check_parameter
 
 _MOST_THREADS = 1024
+
+
+class _Locks:
+    """A lock for each object, which exists only while some thread holds it or waits for it."""
+
+    def __init__(self) -> None:
+        self._clear()
+        # A child process lacks the threads that would release them.
+        os.register_at_fork(after_in_child=self._clear)
+
+    def _clear(self) -> None:
+        self._guard = threading.RLock()
+        self._by_id: WeakValueDictionary[int, threading.RLock] = WeakValueDictionary()
+
+    def of(self, owner: object) -> AbstractContextManager[bool]:
+        with self._guard:
+            return self._by_id.setdefault(id(owner), threading.RLock())
+
+
+#: ``with lock_of(estimator):`` lets in one thread at a time. The lock is no attribute of the
+#: estimator, which therefore stays a plain value that can be copied and pickled.
+lock_of = _Locks().of
 
 
 def thread_count(n_jobs: int | None) -> int:

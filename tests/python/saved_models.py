@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn.model_selection import KFold
 
 import smo
-from smo._files.native import VERSION
+from smo._state import VERSION
 from smo.kernels import RBF, Laplacian, Linear
 
 SAVED = Path(__file__).parent / "saved"

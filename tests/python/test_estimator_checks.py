@@ -2,7 +2,6 @@
 
 import doctest
 import re
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,12 +12,13 @@ import smo
 from problems import ESTIMATORS
 
 ROOT = Path(__file__).parents[2]
+INCREMENTAL = ["IncrementalSVC", "IncrementalSVR", "IncrementalOneClassSVM"]
 
 
 @pytest.mark.filterwarnings("ignore:All targets lie within epsilon")
 @parametrize_with_checks(
     [getattr(smo, name)() for name in ESTIMATORS]
-    + [smo.IncrementalSVC(), smo.IncrementalSVR(), smo.IncrementalOneClassSVM()]
+    + [getattr(smo, name)() for name in INCREMENTAL]
     + [smo.SVCCV({"C": [1, 2]}, cv=2), smo.SVRCV({"C": [1, 2]}, cv=2)]
     + [smo.SVC(kernel="linear"), smo.SVC(kernel="precomputed")]
 )
@@ -33,20 +33,10 @@ def test_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(
-    "module",
-    [
-        "kernels",
-        "_classifiers",
-        "_regressors",
-        "_one_class",
-        "_incremental",
-        "_search",
-        "_train",
-    ],
-)
-def test_docstring_examples(module):
-    results = doctest.testmod(import_module(f"smo.{module}"))
+@pytest.mark.parametrize("name", [*ESTIMATORS, *INCREMENTAL, "SVCCV", "SVRCV", "kernels", "train"])
+def test_docstring_examples(name):
+    example = doctest.DocTestParser().get_doctest(getattr(smo, name).__doc__, {}, name, None, None)
+    results = doctest.DocTestRunner().run(example)
     assert results.attempted > 0
     assert results.failed == 0
 

@@ -91,7 +91,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "upgrade smo"),
+        ('"version": 1', '"version": 3', "upgrade smo"),
         ('"SVC"', '"os.system"', "unknown"),
         ('"<i8"', '"|O"', "does not match"),
         ("[3]]", "[3000000000000]]", "does not match"),

@@ -34,7 +34,7 @@ ROWS = [
     {"__main__"},
 ]
 #: A method that calls upwards, and imports what it needs when it is called.
-UPWARDS = {("smo._estimators.base", "smo._files.models")}
+UPWARDS = {("smo._estimators.stateful", "smo._files.models")}
 
 
 def python_imports():

@@ -14,14 +14,23 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from smo._auto.columns import as_numbers
-from smo._auto.preparation import SparsePreparation, TablePreparation
+from smo._auto.preparation import SparsePreparation, TablePreparation, preparation_from_state
 from smo._auto.targets import as_array, has_target
 from smo._engine.model import indexable
-from smo._estimators.base import Atomic
+from smo._estimators.base import KernelMachine
+from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._search.estimators import SVCCV, SVRCV
+from smo._state import require
+from smo._threads import lock_of
 from smo._types import Data, Floats, Integers, Labels
-from smo._validation.inputs import checked_labels, checked_weights, count_samples, take_samples
+from smo._validation.inputs import (
+    checked_labels,
+    checked_weights,
+    count_samples,
+    refuse_weights_as_classes,
+    take_samples,
+)
 from smo._validation.parameters import check_parameters
 
 #: Giving any of these settles the model, so there is no search.
@@ -29,9 +38,13 @@ MODEL_PARAMETERS = {"kernel", "C", "gamma", "degree", "coef0", "epsilon"}
 _FOLDS = 5
 
 
-class _Automatic(Atomic, ABC):
+class _Automatic(StatefulEstimator, ABC):
     """The parameters are ``smo.train``'s; with ``incremental``, ``partial_fit`` adds raw rows."""
 
+    _stored: ClassVar[Stored] = {
+        "preparation_": preparation_from_state,
+        **dict.fromkeys(["estimator_", "search_", "rows_", "best_params_", "best_score_"]),
+    }
     _search: ClassVar[type[SVCCV] | type[SVRCV]]
     _incremental: ClassVar[type[IncrementalSVC] | type[IncrementalSVR]]
     tune: bool
@@ -59,21 +72,29 @@ class _Automatic(Atomic, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return "estimator_" in vars(self)
 
+    def _check_state(self) -> None:
+        super()._check_state()
+        inner, width = self.estimator_, self.preparation_.checked_width()
+        require(isinstance(inner, KernelMachine), "models")
+        require(is_classifier(inner) == is_classifier(self), "models")
+        inner._check_state()
+        require(type(width) is int and width == inner.n_features_in_, "prepared columns")
+        self.summary()
+
     def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
         """Prepare the columns, search if asked, and fit on all rows that have a target."""
         check_parameters(self)
-        with self._refitting() as twin:
+        with lock_of(self), self._refitting() as twin:
             twin._fit(indexable(X), y, sample_weight)
         return self
 
-    @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
-        """Add raw rows. The preparation and the parameters stay those of the first fit."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight)
-        X, y, weights, given = _with_targets(indexable(X), y, sample_weight)
-        self.estimator_.partial_fit(self._prepared(X), self._encode(y), weights)
-        self.rows_: tuple[int, int] = (self.rows_[0] + len(y), self.rows_[1] + given)
+    def _add(self, X: Data, y: Any, sample_weight: Any) -> Self:
+        with lock_of(self):
+            if not self.__sklearn_is_fitted__():
+                return self.fit(X, y, sample_weight)
+            X, y, weights, given = _with_targets(indexable(X), y, sample_weight)
+            self.estimator_.partial_fit(self._prepared(X), self._encode(y), sample_weight=weights)
+            self.rows_: tuple[int, int] = (self.rows_[0] + len(y), self.rows_[1] + given)
         return self
 
     def __str__(self) -> str:
@@ -209,8 +230,23 @@ def _ordered_bits(bits: Labels) -> Labels:
 class AutoClassifier(ClassifierMixin, _Automatic):
     """What ``smo.train`` returns for classification."""
 
+    __module__ = "smo"
+    _stored: ClassVar[Stored] = {"_fractional_": None}
     _search = SVCCV
     _incremental = IncrementalSVC
+
+    @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Data, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add raw rows. The preparation and the parameters stay those of the first fit.
+
+        ``classes`` is scikit-learn's convention, and not needed: a class may appear at any time.
+        """
+        refuse_weights_as_classes(classes, y, sample_weight)
+        return self._add(X, y, sample_weight)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(self.classes_.ndim == 1, "classes")
 
     @property
     def classes_(self) -> Labels:
@@ -262,8 +298,19 @@ def _quantities(y: Labels) -> Floats:
 class AutoRegressor(RegressorMixin, _Automatic):
     """What ``smo.train`` returns for regression."""
 
+    __module__ = "smo"
+    _stored: ClassVar[Stored] = dict.fromkeys(["target_mean_", "target_scale_"])
     _search = SVRCV
     _incremental = IncrementalSVR
+
+    @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+        """Add raw rows. The preparation and the parameters stay those of the first fit."""
+        return self._add(X, y, sample_weight)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(np.isfinite(self.target_mean_ + self.target_scale_), "target scales")
 
     def _learn_targets(self, y: Labels) -> Floats:
         values = _quantities(y)

@@ -12,6 +12,7 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from smo._auto.columns import Kind, as_categories, as_numbers, columns_of, kinds_of
 from smo._incremental.store import positions_in
+from smo._state import State
 from smo._types import Data, Floats, Integers, Labels, Rows
 from smo._validation.inputs import occupied_columns
 
@@ -46,6 +47,9 @@ class TablePreparation:
             sorted(word for word, _ in seen.most_common(_MOST_CATEGORIES)) for seen in counts
         ]
         return cls(kinds, hasattr(X, "columns"), medians, means, scales, categories)
+
+    def to_state(self) -> State:
+        return {"kind": "table", **vars(self)}
 
     def transform(self, X: Data) -> Rows:
         columns = columns_of(X.toarray() if sp.issparse(X) else X)
@@ -113,6 +117,9 @@ class SparsePreparation:
             raise ValueError("X has no usable column: all its values are zero.")
         return cls(X.shape[1], columns, MaxAbsScaler().fit(compact).scale_)
 
+    def to_state(self) -> State:
+        return {"kind": "sparse", **vars(self)}
+
     def transform(self, X: Data) -> Rows:
         X = _filled(X)
         X.data /= np.r_[self.scales, np.inf][positions_in(self.columns, X.indices)]
@@ -128,6 +135,15 @@ class SparsePreparation:
             and (self.scales > 0).all()
         )
         return self.width if sound else -1
+
+
+def preparation_from_state(state: State) -> TablePreparation | SparsePreparation:
+    values = dict(state)
+    kinds: dict[str, type[TablePreparation | SparsePreparation]] = {
+        "table": TablePreparation,
+        "sparse": SparsePreparation,
+    }
+    return kinds[values.pop("kind")](**values)
 
 
 def _filled(X: Data) -> Rows:

@@ -13,6 +13,7 @@ from smo._auto.targets import plain_numbers
 from smo._estimators.base import KernelMachine
 from smo._files import libsvm_data, tables
 from smo._files.libsvm_data import Indexed
+from smo._files.notes import add_notes, notes_of
 from smo._files.tables import Frame
 from smo._types import Data, Labels
 from smo._validation.inputs import with_width
@@ -78,13 +79,13 @@ def precomputed_rows(data: Indexed) -> Data:
 def for_model(data: Indexed | Frame, model: Any) -> tuple[Data, Labels | None]:
     if isinstance(data, Frame):
         return _table_for(data, model)
-    if hasattr(model, "target_name_"):
+    if "target_name" in notes_of(model):
         raise ValueError("it is in LIBSVM's format, and the model was trained on a table")
     y = whole_labels(data) if is_classifier(model) and not (data.y % 1).any() else data.y
     if getattr(getattr(model, "best_estimator_", model), "kernel", None) == "precomputed":
         return precomputed_rows(data), y
     if isinstance(model, KernelMachine) and not hasattr(model, "index_base_"):
-        model.index_base_ = 1  # Fitted in Python: its columns are numbered as LIBSVM would.
+        add_notes(model, index_base=1)  # Fitted in Python, so numbered as LIBSVM would.
     base, width = getattr(model, "index_base_", 1), model.n_features_in_
     if base == 1 and data.uses_zero:
         row = np.searchsorted(data.X.indptr, (data.X.indices == 0).argmax(), "right") - 1
@@ -106,7 +107,7 @@ def _predicts_truth(model: Any) -> bool:
 
 
 def _table_for(frame: Frame, model: Any) -> tuple[Data, Labels | None]:
-    target, place = getattr(model, "target_name_", (None, model.n_features_in_))
+    target, place = notes_of(model).get("target_name", (None, model.n_features_in_))
     names = [str(name) for name in getattr(model, "feature_names_in_", ())]
     found = {name: frame.find(name) for name in names} if frame.has_header else {}
     if any(found.values()):

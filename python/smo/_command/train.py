@@ -25,6 +25,7 @@ from smo._command.data import (
 )
 from smo._command.info import describe
 from smo._files.libsvm_data import Indexed
+from smo._files.notes import add_notes
 from smo._files.tables import Frame
 from smo._types import Data, Labels
 from smo._validation.inputs import take_samples
@@ -60,7 +61,7 @@ def run(options: Namespace) -> None:
     options.gamma = options.gamma or None  # For svm-train, 0 asks for the default.
     with about(options.data):
         data = read(options.data, options.header)
-        model, X, y, marks = (
+        model, X, y, notes = (
             _from_table(data, options) if isinstance(data, Frame) else _from_libsvm(data, options)
         )
         if options.folds is not None:
@@ -73,7 +74,7 @@ def run(options: Namespace) -> None:
                 "LIBSVM's format has no place for scaling, encoded columns or kept rows"
             )
         model.fit(X, y)
-    model.__dict__.update(marks)
+    add_notes(model, **notes)
     model.save(path, format=options.format)
     if not options.quiet:
         print(describe(model))
@@ -130,7 +131,7 @@ def _from_table(frame: Frame, options: Namespace) -> tuple[Any, Data, Labels, di
         _automatic(options, options.type, y),
         X,
         y,
-        {"target_name_": (target, frame.columns.index(target))},
+        {"target_name": (target, frame.columns.index(target))},
     )
 
 
@@ -140,8 +141,8 @@ def _from_libsvm(data: Indexed, options: Namespace) -> tuple[Any, Data, Labels, 
     kind = options.type or "c-svc"
     y = whole_labels(data) if kind.endswith("svc") else data.y
     precomputed = options.kernel == "precomputed"
-    marks: dict[str, Any] = {"index_base_": 0 if data.uses_zero and not precomputed else 1}
-    X = precomputed_rows(data) if precomputed else data.rows(marks["index_base_"])
+    notes: dict[str, Any] = {"index_base": 0 if data.uses_zero and not precomputed else 1}
+    X = precomputed_rows(data) if precomputed else data.rows(notes["index_base"])
     if precomputed:
         serials = data.X[:, [0]].toarray().ravel()
         order = np.argsort(serials)
@@ -152,7 +153,7 @@ def _from_libsvm(data: Indexed, options: Namespace) -> tuple[Any, Data, Labels, 
         X, y = X[order], y[order]
     if options.tune:
         is_dense = 2 * X.nnz > X.shape[0] * X.shape[1]  # Then it can be centred as well as scaled.
-        return _automatic(options, kind, y), X.toarray() if is_dense else X, y, marks
+        return _automatic(options, kind, y), X.toarray() if is_dense else X, y, notes
 
     estimator = getattr(smo, "Incremental" * options.incremental + _ESTIMATORS[kind], None)
     if estimator is None:
@@ -160,7 +161,7 @@ def _from_libsvm(data: Indexed, options: Namespace) -> tuple[Any, Data, Labels, 
     model = estimator(
         **{"gamma": 1 / max(1, data.X.shape[1] - 1), **_parameters(options, estimator, y)}
     )
-    return model, X, y, marks
+    return model, X, y, notes
 
 
 def _cross_validate(model: Any, X: Data, y: Labels, folds: int) -> None:

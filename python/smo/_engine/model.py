@@ -7,20 +7,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from smo import _core
+from smo._state import State, require
 from smo._threads import runner
 from smo._types import Data, Floats, Integers, KernelCallable, Rows
 from smo._validation.inputs import count_samples, take_samples, view_of, with_width
-from smo.kernels import Kernel
+from smo.kernels import Kernel, _is_builtin
 
 
 @dataclass(frozen=True, eq=False)
 class Model(ABC):
+    kind: ClassVar[str]  #: Its name in a stored state.
+
     formulation: str
     support: Integers
     class_sizes: Integers
@@ -31,6 +34,24 @@ class Model(ABC):
     def __getstate__(self) -> dict[str, Any]:
         """The fields alone: what the engine derives from them is rebuilt on demand."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def to_state(self) -> State:
+        return {"kind": self.kind, **self.__getstate__()}
+
+    @staticmethod
+    def from_state(state: State) -> "Model":
+        values = dict(state)
+        return _KINDS[values.pop("kind")](**values)
+
+    def check(self) -> None:
+        """Raise unless the fields, which came from a file, fit together."""
+        arrays = (self.support, self.class_sizes, self.coefficients, self.intercepts, self.sigmoids)
+        layouts = [("int64", 1), ("int64", 1), ("float64", 2), ("float64", 1), ("float64", 2)]
+        require([(array.dtype.name, array.ndim) for array in arrays] == layouts, "array types")
+        shape = (max(1, len(self.class_sizes) - 1), len(self.support))
+        require(self.coefficients.shape == shape, "coefficients")
+        require(self.sigmoids.shape[1] == 2 and np.isfinite(self.sigmoids).all(), "probabilities")
+        self.expansion  # noqa: B018  Building it checks the counts against each other.
 
     @cached_property
     def expansion(self) -> _core.Expansion:
@@ -66,8 +87,19 @@ class Model(ABC):
 class FeatureModel(Model):
     """A built-in kernel on rows of features."""
 
+    kind = "features"
+
     kernel: Kernel
     vectors: Rows
+
+    def check(self) -> None:
+        super().check()
+        size, width = self.vectors.shape
+        require(_is_builtin(self.kernel) and self.vectors.dtype == np.float64, "kernel and vectors")
+        require(size == len(self.support), "support vectors")
+        # With no vectors, nothing in the file bounds the width.
+        require(size > 0 or sp.issparse(self.vectors) or width < 2**27, "features")
+        self._predictor  # noqa: B018  Building it checks the kernel and every value.
 
     @cached_property
     def _predictor(self) -> _core.Predictor:
@@ -104,6 +136,8 @@ class FeatureModel(Model):
 class PrecomputedModel(Model):
     """Takes kernel values against all the training samples."""
 
+    kind = "precomputed"
+
     training_size: int
 
     def stretched(self, X: Rows) -> tuple[Model, Rows]:
@@ -122,14 +156,26 @@ class PrecomputedModel(Model):
 class CallableModel(Model):
     """A Python function on samples of any kind."""
 
-    function: KernelCallable
+    kind = "callable"
+
+    kernel: KernelCallable
     samples: Data  #: The support vectors.
+
+    def check(self) -> None:
+        super().check()
+        is_sound = callable(self.kernel) and count_samples(self.samples) == len(self.support)
+        require(is_sound, "support vectors")
 
     def decide(self, X: Data, run: _core.Runner) -> Floats:
         X = indexable(X)
         # The only columns that prediction asks for are the support vectors.
-        blocks = _core.KernelFunction.of_blocks(lambda _: _blocks(self.function, X, self.samples))
+        blocks = _core.KernelFunction.of_blocks(lambda _: _blocks(self.kernel, X, self.samples))
         return self.expansion.decide(blocks, count_samples(X), run)
+
+
+_KINDS: dict[str, Callable[..., Model]] = {
+    cls.kind: cls for cls in (FeatureModel, PrecomputedModel, CallableModel)
+}
 
 
 def fields_of(expansion: _core.Expansion) -> dict[str, Any]:

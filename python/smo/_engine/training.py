@@ -116,9 +116,7 @@ def training_kernel(kernel: Settled, X: Data) -> TrainingKernel:
         if kernels._is_builtin(kernel):
             return FeatureModel(**parts, kernel=kernel, vectors=_vectors(X, parts["support"]))
         if callable(kernel):
-            return CallableModel(
-                **parts, function=kernel, samples=take_samples(X, parts["support"])
-            )
+            return CallableModel(**parts, kernel=kernel, samples=take_samples(X, parts["support"]))
         return PrecomputedModel(**parts, training_size=len(X))
 
     if kernels._is_builtin(kernel):

@@ -1,78 +1,33 @@
-"""What every estimator with a fitted model shares: its attributes, and changing them atomically."""
+"""What every estimator with a fitted model shares: its attributes, and checked samples."""
 
 import copy
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from smo import _core, kernels
 from smo._engine.model import CallableModel, FeatureModel, Model, PrecomputedModel
+from smo._estimators.stateful import StatefulEstimator, Stored
+from smo._state import require
 from smo._threads import runner
 from smo._types import Data, Floats, Rows
 from smo._validation.inputs import checked_rows, rows_of
 
-#: What a fit reads or may not overwrite. Other attributes may be a subclass's own, and stay.
-_FITTED = {
-    "_model_",
-    "_learning_",
-    "classes_",
-    "feature_names_in_",
-    "n_features_in_",
-    "index_base_",
-    "target_name_",
-}
 
-
-class Atomic(BaseEstimator):
-    """An estimator that changes wholly or not at all, in memory and on disk."""
-
-    def save(self, path: str | os.PathLike[str], format: str = "smo") -> None:
-        """Write the fitted estimator to a file that ``smo.load`` opens.
-
-        The old file, if any, stays whole until the new one is complete. ``format="libsvm"`` writes
-        a file for ``svm-predict``, or says why this model has none.
-        """
-        from smo._files.models import save  # It needs every estimator, and they need this module.
-
-        save(self, path, format)
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments, unchanged, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
-    def _twin(self, *, afresh: bool = True) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update({k: v for k, v in vars(self).items() if not (afresh and k in _FITTED)})
-        return twin
-
-    def _for_workers(self) -> Self:
-        """A twin that only predicts, on one thread: it has no kept training rows."""
-        twin = self._twin(afresh=False)
-        parts = {k: v._for_workers() for k, v in vars(twin).items() if isinstance(v, Atomic)}
-        twin.__dict__.update(parts, n_jobs=1)
-        twin.__dict__.pop("_learning_", None)
-        return twin
-
-    @contextmanager
-    def _refitting(self, *, afresh: bool = True) -> Iterator[Self]:
-        """A twin, whose state becomes this estimator's only if nothing is raised."""
-        twin = self._twin(afresh=afresh)
-        yield twin
-        self.__dict__ = twin.__dict__
-
-
-class KernelMachine(Atomic):
+class KernelMachine(StatefulEstimator):
     """Fitted attributes are read from one immutable model, and converted to scikit-learn's form."""
 
     _formulation: ClassVar[_core.Formulation]
+    _stored: ClassVar[Stored] = {
+        "_model_": Model.from_state,
+        **dict.fromkeys(["fit_status_", "kkt_gap_", "objective_", "n_iter_", "_any_width_"]),
+    }
     _model_: Model
+    #: Whether X may have any number of features, the absent ones being zero.
+    _any_width_ = False
     kernel: Any
     n_jobs: int | None
 
@@ -86,6 +41,18 @@ class KernelMachine(Atomic):
         tags.input_tags.sparse = name != "precomputed"
         tags.input_tags.positive_only = name in ("chi2", "intersection")
         return tags
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        if not self.__sklearn_is_fitted__():
+            return
+        model = self._model_
+        require(model.formulation == self._formulation.name, "kinds of model")
+        model.check()
+        if isinstance(model, FeatureModel):
+            width = model.vectors.shape[1]
+            require(width == self.n_features_in_, "support vectors")
+            require(len(getattr(self, "feature_names_in_", ())) in (0, width), "feature names")
 
     @property
     def _model(self) -> Model:
@@ -101,7 +68,7 @@ class KernelMachine(Atomic):
         model = self._model
         if isinstance(model, CallableModel):
             return model, X
-        if "index_base_" in vars(self):  # LIBSVM's files have no fixed number of features.
+        if self._any_width_:
             return model.stretched(rows_of(X, finite=isinstance(model, PrecomputedModel)))
         return model, checked_rows(
             self, X, reset=False, precomputed=isinstance(model, PrecomputedModel)

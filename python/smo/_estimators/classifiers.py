@@ -1,7 +1,7 @@
 """Support vector classifiers."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -13,6 +13,8 @@ from smo._engine.training import Targets
 from smo._estimators.base import KernelMachine
 from smo._estimators.docstrings import documented
 from smo._estimators.fit import BatchMachine
+from smo._estimators.stateful import Stored
+from smo._state import require
 from smo._threads import runner
 from smo._types import Data, Floats, KernelCallable, Labels
 from smo._validation.inputs import checked_labels, class_weights_of
@@ -22,9 +24,17 @@ from smo.kernels import Gamma
 class Voting(ClassifierMixin, KernelMachine):
     """Prediction by one-vs-one votes."""
 
+    _stored: ClassVar[Stored] = dict.fromkeys(["classes_", "class_weight_"])
     classes_: Labels
     decision_function_shape: str
     break_ties: bool
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        if self.__sklearn_is_fitted__():
+            model, count = self._model_, len(self.classes_)
+            require(count > 0 and max(2, count) == len(model.class_sizes), "classes")
+            require(count > 1 or (len(model.support) == 0 and model.intercepts[0] > 0), "classes")
 
     def predict(self, X: Data) -> Labels:
         """Return the class of each sample."""
@@ -114,6 +124,7 @@ class _Classifier(Voting, BatchMachine):
 class SVC(_Classifier):
     """C-support vector classification, one-vs-one for more than two classes."""
 
+    __module__ = "smo"
     _formulation = _core.Formulation.c_svc
 
     def __init__(
@@ -150,6 +161,7 @@ class SVC(_Classifier):
 class NuSVC(_Classifier):
     """Nu-support vector classification: a share of margin errors replaces their cost."""
 
+    __module__ = "smo"
     _formulation = _core.Formulation.nu_svc
 
     def __init__(

@@ -1,6 +1,6 @@
 """Estimators that are fitted on all of their data at once."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from smo._engine.training import (
     warn_if_stopped,
 )
 from smo._estimators.base import KernelMachine
+from smo._estimators.stateful import Stored
 from smo._threads import fit_runner
 from smo._types import Data, Floats
 from smo._validation.inputs import NO_WEIGHTS, checked_rows, checked_weights, count_samples
@@ -24,6 +25,7 @@ from smo._validation.parameters import check_parameters
 class BatchMachine(KernelMachine):
     """Keeps only its support vectors."""
 
+    _stored: ClassVar[Stored] = {"shape_fit_": None}
     tol: float
     verbose: bool
     warm_start: bool

@@ -42,6 +42,8 @@ class Enclosing(OutlierMixin, KernelMachine):
 class OneClassSVM(Enclosing, BatchMachine):
     """Finds a region that holds all but a share nu of the samples."""
 
+    __module__ = "smo"
+
     def __init__(
         self,
         *,

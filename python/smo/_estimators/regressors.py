@@ -37,6 +37,7 @@ class _Regressor(Regressing, BatchMachine):
 class SVR(_Regressor):
     """Epsilon-support vector regression."""
 
+    __module__ = "smo"
     _formulation = _core.Formulation.epsilon_svr
     epsilon: float
 
@@ -79,6 +80,7 @@ class SVR(_Regressor):
 class NuSVR(_Regressor):
     """Nu-support vector regression: SVR that finds epsilon from a share of errors."""
 
+    __module__ = "smo"
     _formulation = _core.Formulation.nu_svr
 
     def __init__(

@@ -13,6 +13,7 @@ from smo import kernels
 from smo._engine.model import FeatureModel, Model, PrecomputedModel
 from smo._estimators.base import KernelMachine
 from smo._files import libsvm_data
+from smo._files.notes import add_notes, notes_of
 from smo._types import Floats
 
 _ESTIMATORS = {
@@ -106,15 +107,16 @@ def read(text: str) -> Any:
         model: Model = PrecomputedModel(
             **parts, support=support, training_size=int(support.max(initial=0)) + 1
         )
-        estimator.index_base_, estimator.n_features_in_ = 1, int(support.max(initial=0)) + 1
+        base, estimator.n_features_in_ = 1, int(support.max(initial=0)) + 1
     else:
-        estimator.index_base_ = 0 if data.uses_zero else 1
-        vectors = data.rows(estimator.index_base_)
+        base = 0 if data.uses_zero else 1
+        vectors = data.rows(base)
         model = FeatureModel(
             **parts, support=np.arange(size), kernel=kernel_class(**values), vectors=vectors
         )
         estimator.n_features_in_ = vectors.shape[1]
     estimator._model_ = model
+    add_notes(estimator, index_base=base)
     return estimator
 
 
@@ -161,7 +163,7 @@ def text_of(estimator: Any) -> str:
     lines = [
         " ".join([name, *map(str, np.ravel(value).tolist())]) for name, value in header.items()
     ]
-    rows = _entries(model, vars(estimator).get("index_base_", 1))
+    rows = _entries(model, notes_of(estimator).get("index_base", 1))
     vectors = (
         " ".join([*map(repr, b), row])
         for b, row in zip(model.coefficients.T.tolist(), rows, strict=True)

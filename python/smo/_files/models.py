@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from smo._files import consistency, libsvm_model, native
+from smo._files import libsvm_model, native
 from smo._files.atomic import PathLike, replacing
+from smo._files.notes import check_notes
+from smo._state import NewerVersionError
+from smo._threads import lock_of
 from smo._validation.parameters import check_parameters
 
 #: What a file of the wrong shape can provoke in the libraries that take it apart.
@@ -21,19 +24,22 @@ _DAMAGE = (
 )  # fmt: skip
 
 
+def _require_state(estimator: Any) -> None:
+    if not hasattr(estimator, "n_samples_seen_"):  # One that has forgotten all still counts ids.
+        check_is_fitted(estimator)
+
+
 def save(estimator: Any, path: PathLike, format: str) -> None:
     if format not in ("smo", "libsvm"):
         raise ValueError(f"The 'format' parameter must be 'smo' or 'libsvm'; got {format!r}.")
-    if "_learning_" not in vars(
-        estimator
-    ):  # It may have forgotten everything, and still count ids.
-        check_is_fitted(estimator)
+    _require_state(estimator)
     check_parameters(estimator)  # Or the file would not load.
-    with replacing(path) as file:
+    # Under the lock, an earlier state cannot overtake a later one on the way to the disk.
+    with lock_of(estimator), replacing(path) as file:
         if format == "smo":
             native.write(estimator, file)
         else:
-            file.write(libsvm_model.text_of(estimator).encode())
+            file.write(libsvm_model.text_of(estimator._snapshot()).encode())
 
 
 def load(
@@ -65,8 +71,10 @@ def load(
                 estimator = libsvm_model.read(file.read().decode("utf-8-sig"))
             else:
                 raise ValueError("it is neither smo's format nor LIBSVM's")
-            consistency.check(estimator)
-        except native.NeedsArgumentError as error:
+            _require_state(estimator)
+            estimator._check_state()
+            check_notes(estimator)
+        except (native.NeedsArgumentError, NewerVersionError) as error:
             raise ValueError(f"{os.fspath(path)} cannot be loaded. {error}") from None
         except _DAMAGE as error:
             cause = "it is cut short or corrupt" if isinstance(error, zipfile.BadZipFile) else error

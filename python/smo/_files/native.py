@@ -1,23 +1,40 @@
-"""smo's own model file: a ZIP of one JSON tree and raw arrays. Reading one runs no code."""
+"""smo's own model file: a ZIP of one JSON tree and raw arrays. Reading one runs no code.
 
+``docs/files.md`` gives the format. What is in an estimator's state is the estimator's business.
+"""
+
+import inspect
 import json
 import math
 import zipfile
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, BinaryIO
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import model_selection
 
-from smo._engine.model import CallableModel
-from smo._files.records import CLASSES, ESTIMATORS, FITTED, field_names
-from smo._incremental.store import Kept
+import smo
+from smo import kernels
+from smo._estimators.stateful import StatefulEstimator
+from smo._state import VERSION, check_version, migrate, version_1
 
-VERSION = 1
 MAGIC = b"PK\x03\x04"
 _TREE = "model.json"
-_NAMES = {cls: name for name, cls in CLASSES.items()}
+_SPLITTERS = [
+    "KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "ShuffleSplit",
+    "StratifiedShuffleSplit", "GroupShuffleSplit", "TimeSeriesSplit", "LeaveOneOut",
+    "LeaveOneGroupOut",
+]  # fmt: skip
+#: All that a file can name. Each is rebuilt by calling it with its parameters as keywords.
+_CLASSES: dict[str, Any] = {
+    **{name: getattr(smo, name) for name in smo.__all__ if name[0].isupper()},
+    **{name: getattr(kernels, name) for name in kernels.__all__ if name != "Kernel"},
+    **{name: getattr(model_selection, name) for name in _SPLITTERS},
+}
+_NAMES = {cls: name for name, cls in _CLASSES.items()}
 _ARRAY_KINDS = "biufUSMm"
 
 
@@ -31,11 +48,12 @@ def write(estimator: Any, file: BinaryIO) -> None:
             f"{type(estimator).__name__} is not one of smo's own classes, so loading "
             "could not rebuild it; use pickle."
         )
-    encoder = _Encoder(estimator)
+    encoder = _Encoder(getattr(estimator, "scoring", None))
     tree = {"format": "smo", "version": VERSION, "estimator": encoder.encode(estimator)}
+    text = json.dumps(tree, allow_nan=False, default=encoder.function)
     with zipfile.ZipFile(file, "w") as archive:
         # A ZipInfo has a fixed date, so that equal models give equal files.
-        archive.writestr(zipfile.ZipInfo(_TREE), json.dumps(tree, allow_nan=False))
+        archive.writestr(zipfile.ZipInfo(_TREE), text)
         for number, array in enumerate(encoder.arrays):
             with archive.open(zipfile.ZipInfo(f"arrays/{number}"), "w", force_zip64=True) as member:
                 member.write(array.reshape(-1).view(np.uint8).data)
@@ -54,33 +72,24 @@ def read(file: BinaryIO, supplied: Mapping[str, Any]) -> Any:
         tree = json.loads(archive.read(_TREE))
         if tree["format"] != "smo":
             raise ValueError("it is not an smo model")
-        if tree["version"] != VERSION:
-            raise NeedsArgumentError(
-                f"It has format version {tree['version']}, and this smo reads version "
-                f"{VERSION}; upgrade smo."
-            )
-        estimator = _Decoder(archive, supplied).decode(tree["estimator"])
-    if type(estimator) not in ESTIMATORS.values():
+        check_version(tree["version"])
+        estimator = _Decoder(archive, tree["version"], supplied).decode(tree["estimator"])
+    if not isinstance(estimator, StatefulEstimator):
         raise ValueError("it holds no estimator")
     return estimator
 
 
+@dataclass
+class _Function:
+    """Holds a callable's place until the whole tree has shown whether the model uses it."""
+
+    value: Any
+
+
 class _Encoder:
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, scoring: Any) -> None:
         self.arrays: list[Any] = []
-        inner = estimator
-        while deeper := vars(inner).get("estimator_") or vars(inner).get("best_estimator_"):
-            inner = deeper
-        learning, model = vars(inner).get("_learning_"), vars(inner).get("_model_")
-        function = (
-            model.function
-            if isinstance(model, CallableModel)
-            else getattr(learning, "kernel", None)
-        )
-        self._roles = {id(vars(estimator).get("scoring")): "scoring"}
-        if callable(function) and type(function) not in _NAMES:
-            self._roles[id(function)] = "kernel"
-        self._roles[id(inner.kernel)] = "kernel"
+        self._roles = {id(scoring): "scoring"}
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -98,11 +107,13 @@ class _Encoder:
             return {
                 "csr": self.encode([matrix.data, matrix.indices, matrix.indptr, list(matrix.shape)])
             }
-        if callable(value):
-            # Of the functions in a search's grid, only the winner is needed again.
-            role = self._roles.get(id(value))
-            return {"callable": role} if role else getattr(value, "__name__", type(value).__name__)
-        return self._container(value)
+        return _Function(value) if callable(value) else self._container(value)
+
+    def function(self, found: "_Function") -> Any:
+        """Of the functions in a search's grid, only the winner is needed again."""
+        role = self._roles.get(id(found.value))
+        name = getattr(found.value, "__name__", type(found.value).__name__)
+        return {"callable": role} if role else name
 
     def _container(self, value: Any) -> Any:
         if isinstance(value, list | range):
@@ -117,25 +128,23 @@ class _Encoder:
         )
 
     def _record(self, value: Any) -> Any:
-        given = {name: getattr(value, name) for name in field_names(type(value))}
-        if (
-            not isinstance(given.get("cv"), Integral | list | tuple)
-            and type(given.get("cv")) not in _NAMES
-            and "cv" in given
-        ):
-            given["cv"] = (
-                None  # A splitter of the caller's own; the fitted search no longer needs it.
-            )
-        record = {
-            "class": _NAMES[type(value)],
-            "fields": {k: self.encode(v) for k, v in given.items()},
-        }
-        if record["class"] in ESTIMATORS:
-            state = vars(value)
-            record["fitted"] = {
-                key: self.encode(state[name]) for key, name in FITTED.items() if name in state
-            }
+        is_estimator = isinstance(value, StatefulEstimator)
+        attributes, state = value._give_state() if is_estimator else (vars(value), {})
+        given = {name: attributes[name] for name in inspect.signature(type(value)).parameters}
+        cv = given.get("cv", 0)
+        if not isinstance(cv, Integral | list | tuple) and type(cv) not in _NAMES:
+            given["cv"] = None  # The caller's own splitter, which a fitted search no longer needs.
+        record = {"class": _NAMES[type(value)], "fields": self._each(given)}
+        if is_estimator:
+            # A function is in use if it is the "kernel" of an estimator or of a part of its state.
+            for holder in (given, *state.values()):
+                if isinstance(holder, dict) and "kernel" in holder:
+                    self._roles[id(holder["kernel"])] = "kernel"
+            record["fitted"] = self._each(state)
         return record
+
+    def _each(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in values.items()}
 
     def _array(self, array: Any) -> Any:
         if np.ma.isMaskedArray(array):
@@ -153,13 +162,12 @@ _SEQUENCES: list[tuple[Any, str, Callable[[Any], Any]]] = [
     (bytes, "bytes", tuple),
     (slice, "slice", lambda value: (value.start, value.stop, value.step)),
     (np.random.RandomState, "random_state", lambda value: value.get_state()),
-    (Kept, "kept", Kept.contents),
 ]
 
 
 class _Decoder:
-    def __init__(self, archive: zipfile.ZipFile, supplied: Mapping[str, Any]) -> None:
-        self._archive, self._supplied = archive, supplied
+    def __init__(self, archive: zipfile.ZipFile, version: int, supplied: Mapping[str, Any]) -> None:
+        self._archive, self._version, self._supplied = archive, version, supplied
         self._used: set[int] = set()
 
     def decode(self, node: Any) -> Any:
@@ -177,14 +185,19 @@ class _Decoder:
         return _BUILDERS[tag](self.decode(content))
 
     def _record(self, node: dict[str, Any]) -> Any:
-        value = CLASSES[node["class"]](
-            **{name: self.decode(v) for name, v in node["fields"].items()}
-        )
-        if node["class"] in ESTIMATORS:
-            value.__dict__.update(
-                {FITTED[key]: self.decode(v) for key, v in node["fitted"].items()}
-            )
-        return value
+        name, given = node["class"], self._each(node["fields"])
+        if self._version == 1 and name in version_1.RECORDS:
+            return {"class": name, **given}
+        if not issubclass(_CLASSES[name], StatefulEstimator):
+            return _CLASSES[name](**given)
+        state = self._each(node["fitted"])
+        migrate(given, state, self._version)
+        estimator = _CLASSES[name](**given)
+        estimator._take_state(state)
+        return estimator
+
+    def _each(self, nodes: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(node) for name, node in nodes.items()}
 
     def _array(self, number: int, type_name: str, shape: list[int]) -> Any:
         dtype = np.dtype(str(type_name))
@@ -246,5 +259,5 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "masked": lambda parts: np.ma.masked_array(*parts),
     "csr": _csr,
     "random_state": _random_state,
-    "kept": lambda parts: Kept.of(*parts),
+    "kept": list,  # In version 1.
 }

@@ -13,6 +13,7 @@ from smo._estimators.one_class import Enclosing
 from smo._estimators.regressors import Regressing
 from smo._incremental.store import Kept, positions_in
 from smo._incremental.update import AdaptiveMachine
+from smo._state import State, require
 from smo._types import Floats, Integers, KernelCallable, Labels
 from smo._validation.inputs import checked_labels, checked_values, class_weights_of, only_for
 from smo.kernels import Gamma
@@ -29,6 +30,7 @@ from smo.kernels import Gamma
 class IncrementalSVC(Voting, AdaptiveMachine):
     """An SVC that always equals a fresh fit on the samples that it keeps."""
 
+    __module__ = "smo"
     _formulation = _core.Formulation.c_svc
     class_weight: Mapping[Any, float] | str | None
     #: What the kept class numbers stand for: ``classes_``, and during an update the new ones after.
@@ -54,6 +56,20 @@ class IncrementalSVC(Voting, AdaptiveMachine):
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
+
+    def _take_state(self, state: State) -> None:
+        super()._take_state(state)
+        if "learning" in state:
+            numbers = self._learning_.kept.targets.values
+            require(((numbers >= 0) & (numbers < len(self.classes_))).all(), "classes")
+            self._labels_ = self.classes_
+            self._counts_ = np.bincount(numbers.astype(int), minlength=len(self.classes_))
+
+    def _give_state(self) -> tuple[dict[str, Any], State]:
+        attributes, state = super()._give_state()
+        for derived in ("_labels_", "_counts_"):
+            attributes.pop(derived, None)
+        return attributes, state
 
     def _read_batch(self, y: Any, count: int) -> tuple[Floats, Floats]:
         labels, numbers = checked_labels(y, count)
@@ -141,6 +157,7 @@ class IncrementalSVC(Voting, AdaptiveMachine):
 class IncrementalSVR(Regressing, AdaptiveMachine):
     """An SVR that always equals a fresh fit on the samples that it keeps."""
 
+    __module__ = "smo"
     _formulation = _core.Formulation.epsilon_svr
 
     def __init__(
@@ -176,6 +193,8 @@ class IncrementalSVR(Regressing, AdaptiveMachine):
 """)
 class IncrementalOneClassSVM(Enclosing, AdaptiveMachine):
     """A OneClassSVM that always equals a fresh fit on the samples that it keeps."""
+
+    __module__ = "smo"
 
     def __init__(
         self,

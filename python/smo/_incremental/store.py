@@ -11,7 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from smo._state import State, require
 from smo._types import Data, Floats, Integers
+from smo._validation.inputs import count_samples, with_width
+
+_STORED = ("samples", "ids", "targets", "weights", "decisions", "bounds")
 
 
 class Growing:
@@ -122,17 +126,40 @@ class Kept:
     ids: Growing  #: Rising.
     targets: Growing  #: Class numbers or values.
     weights: Growing
-    margins: Growing  #: With ``noise``, the engine's ledger: see ``train/adaptive.hpp``.
-    noise: Growing
+    decisions: Growing  #: Decision values, as ``IncrementalState`` in ``train/adaptive.hpp``.
+    bounds: Growing  #: On their rounding.
     dead: Integers = field(default_factory=lambda: np.empty(0, np.int64))  #: Slots, rising.
 
     @classmethod
     def of(cls, X: Data, *columns: NDArray[Any]) -> "Kept":
-        ids, targets, weights, margins, noise = map(Growing, columns)
-        return cls(store_of(X), ids, targets, weights, margins, noise)
+        ids, targets, weights, decisions, bounds = map(Growing, columns)
+        return cls(store_of(X), ids, targets, weights, decisions, bounds)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kept.of, self.contents()
+
+    def to_state(self) -> State:
+        """A copy of the live samples alone."""
+        return dict(zip(_STORED, self.contents(), strict=True))
+
+    @classmethod
+    def from_state(cls, state: State) -> "Kept":
+        return cls.of(*(state[name] for name in _STORED))
+
+    def check(self) -> None:
+        """Raise unless the columns, which came from a file, fit together."""
+        X = self.samples.data()
+        ids, targets, weights, decisions, bounds = (column.values for column in self._columns)
+        require(ids.dtype == np.int64 and ids.ndim == 1 and (np.diff(ids) > 0).all(), "ids")
+        require(count_samples(X) == len(ids), "kept samples")
+        require(ids.shape == targets.shape == weights.shape, "kept samples")
+        require(decisions.ndim == 2 and decisions.shape == bounds.shape, "decision values")
+        require(len(decisions) == len(ids), "decision values")
+        numbers = [targets, weights, decisions]
+        if not isinstance(X, list):
+            numbers.append(X.data if sp.issparse(X) else X)
+        require(all(a.dtype.kind in "biuf" and np.isfinite(a).all() for a in numbers), "values")
+        require((bounds >= 0).all() and (weights >= 0).all(), "values")
 
     def __len__(self) -> int:
         return self.size - len(self.dead)
@@ -143,7 +170,7 @@ class Kept:
 
     @property
     def _columns(self) -> tuple[Growing, ...]:
-        return self.ids, self.targets, self.weights, self.margins, self.noise
+        return self.ids, self.targets, self.weights, self.decisions, self.bounds
 
     def live(self) -> Integers:
         return np.delete(np.arange(self.size), self.dead)
@@ -159,11 +186,19 @@ class Kept:
         return Kept.of(*self.contents()) if len(self.dead) else self
 
     def extended(
-        self, X: Data, ids: Integers, targets: Floats, weights: Floats, margins: Floats
+        self, X: Data, ids: Integers, targets: Floats, weights: Floats, decisions: Floats
     ) -> "Kept":
-        new = (ids, targets, weights, margins, np.zeros_like(margins))
-        ids_, targets_, weights_, margins_, noise_ = map(Growing.extended, self._columns, new)
-        return Kept(self.samples.extended(X), ids_, targets_, weights_, margins_, noise_, self.dead)
+        new = (ids, targets, weights, decisions, np.zeros_like(decisions))
+        ids_, targets_, weights_, decisions_, bounds_ = map(Growing.extended, self._columns, new)
+        return Kept(
+            self.samples.extended(X), ids_, targets_, weights_, decisions_, bounds_, self.dead
+        )
+
+    def widened(self, width: int) -> "Kept":
+        """With empty columns added to the rows, which become sparse."""
+        if isinstance(self.samples, SparseStore):
+            return replace(self, samples=replace(self.samples, width=width))
+        return replace(self, samples=store_of(with_width(self.samples.data(), width)))
 
     def slots_of(self, ids: Integers) -> Integers:
         """The slots of live samples, or -1."""

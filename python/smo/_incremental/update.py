@@ -1,8 +1,7 @@
 """The course of an update: screen, and then either take note or have the engine adapt."""
 
-import copy
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,8 +21,10 @@ from smo._engine.training import (
     warn_if_stopped,
 )
 from smo._estimators.base import KernelMachine
-from smo._incremental.store import Growing, Kept, SparseStore, positions_in
-from smo._threads import fit_runner, runner
+from smo._estimators.stateful import Stored
+from smo._incremental.store import Growing, Kept, positions_in
+from smo._state import State, require
+from smo._threads import fit_runner, lock_of, runner
 from smo._types import Data, Floats, Integers
 from smo._validation.inputs import (
     checked_rows,
@@ -49,6 +50,9 @@ class Update(NamedTuple):
     support_lost: int  #: and that ceased to be, the forgotten among them.
     optimised: bool  #: False if the model stood as it was.
 
+    def to_state(self) -> State:
+        return self._asdict()
+
 
 @dataclass(frozen=True)
 class Learning:
@@ -64,10 +68,23 @@ class Learning:
     solved_for: Any  #: The other parameters, as the standings know them.
     support: Integers  #: Ids, rising.
 
+    def to_state(self) -> State:
+        state = {**vars(self), "kept": self.kept.to_state()}
+        del state["support"]  # The model has it.
+        return state
+
+    @classmethod
+    def from_state(cls, state: State) -> "Learning":
+        return cls(**{**state, "kept": Kept.from_state(state["kept"]), "support": _NO_SLOTS})
+
 
 class AdaptiveMachine(KernelMachine):
     """Keeps its training samples, and the exact optimum on them as they come and go."""
 
+    _stored: ClassVar[Stored] = {
+        "_learning_": Learning.from_state,
+        "last_update_": lambda state: Update(**state),
+    }
     _learning_: Learning
     n_features_in_: int
     tol: float
@@ -77,7 +94,8 @@ class AdaptiveMachine(KernelMachine):
 
     def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh on these samples, whose ids are 0, 1, 2, ..."""
-        return self._change(X, y, sample_weight, afresh=True)
+        with lock_of(self):
+            return self._change(X, y, sample_weight, afresh=True)
 
     def partial_fit(
         self, X: Data, y: Any = None, sample_weight: Any = None, *, classes: Any = None
@@ -86,10 +104,15 @@ class AdaptiveMachine(KernelMachine):
 
         ``classes`` is accepted for scikit-learn's sake and ignored: a class may appear at any time.
         """
-        return self._change(X, y, sample_weight, afresh="_learning_" not in vars(self))
+        with lock_of(self):
+            return self._change(X, y, sample_weight, afresh="_learning_" not in vars(self))
 
     def forget(self, ids: Any) -> Self:
         """Remove samples by id, and every trace of them. If this raises, nothing is removed."""
+        with lock_of(self):
+            return self._forget(ids)
+
+    def _forget(self, ids: Any) -> Self:
         self._check(afresh=False)
         wanted = np.unique(
             ids if np.asarray(ids).dtype != object else [None] if ids is None else list(ids)
@@ -117,9 +140,30 @@ class AdaptiveMachine(KernelMachine):
         kept = self._learning.kept
         return kept.ids.values[kept.live()]
 
-    def __copy__(self) -> Self:
-        """A deep one: two estimators cannot both append to the same kept samples."""
-        return copy.deepcopy(self)
+    # The stored state.
+
+    def _for_workers(self) -> Self:
+        twin = super()._for_workers()
+        del twin._learning_
+        return twin
+
+    def _take_state(self, state: State) -> None:
+        super()._take_state(state)
+        if "learning" in state and "model" in state:
+            self._learning_ = replace(self._learning_, support=np.sort(self._model_.support))
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        learning = self._learning_
+        learning.kept.check()
+        ids = learning.kept.ids.values
+        require(
+            type(learning.next_id) is int and ((ids >= 0) & (ids < learning.next_id)).all(), "ids"
+        )
+        require(
+            learning.standings.shape[1] == 3 and np.isfinite(learning.standings).all(), "values"
+        )
+        require(np.isin(learning.support, ids).all(), "support vectors")
 
     # What depends on the kind of target.
 
@@ -183,7 +227,7 @@ class AdaptiveMachine(KernelMachine):
             raise ValueError(
                 "An incremental estimator cannot use a precomputed kernel; pass it as a function."
             )
-        if "index_base_" in vars(self):
+        if self._any_width_:
             return self._stretch(rows_of(X))
         if not takes_objects(self.kernel):
             return checked_rows(self, X, reset=afresh).astype(np.float64, copy=False)
@@ -202,16 +246,13 @@ class AdaptiveMachine(KernelMachine):
         return X if is_table else list(X)
 
     def _stretch(self, X: Data) -> Data:
-        """Rows from LIBSVM's files have no fixed number of features, so the kept ones may widen."""
-        kept = self._learning_.kept
-        width = self.n_features_in_ = max(self.n_features_in_, X.shape[1])
-        if isinstance(kept.samples, SparseStore) and width > kept.samples.width:
-            self._learning_ = replace(
-                self._learning_, kept=replace(kept, samples=replace(kept.samples, width=width))
-            )
+        """X and the kept rows at one width, for an estimator that takes any."""
+        if X.shape[1] > self.n_features_in_:
+            learning, self.n_features_in_ = self._learning_, X.shape[1]
+            self._learning_ = replace(learning, kept=learning.kept.widened(X.shape[1]))
             if self.__sklearn_is_fitted__():
                 self._model_ = self._model.stretched(X)[0]
-        return with_width(X, width)
+        return with_width(X, self.n_features_in_)
 
     def _admit(
         self, X: Data, y: Any, sample_weight: Any, afresh: bool
@@ -226,24 +267,26 @@ class AdaptiveMachine(KernelMachine):
         if afresh and not weights.any():
             raise ValueError("Invalid input - all samples have zero or negative weights.")
         targets, known = self._read_batch(y, count)
-        margins, violations = np.zeros((count, 1)), np.ones(count)
+        decisions, violations = np.zeros((count, 1)), np.ones(count)
         if self.__sklearn_is_fitted__():
-            decisions = self._model.decide(X, runner(self.n_jobs))
+            by_function = self._model.decide(X, runner(self.n_jobs))
             epsilon = float(vars(self).get("epsilon", 0))
-            margins, violations = _core.screen(self._model.expansion, epsilon, known, decisions)
+            decisions, violations = _core.screen(self._model.expansion, epsilon, known, by_function)
         elif not takes_objects(self.kernel):
             # No model has looked at these rows, and there may be nothing yet to optimise.
             assert_all_finite(X, input_name="X")
 
         if afresh:
-            kept = Kept.of(X, np.arange(count), targets, weights, margins, np.zeros_like(margins))
+            kept = Kept.of(
+                X, np.arange(count), targets, weights, decisions, np.zeros_like(decisions)
+            )
             self._learning_ = Learning(
                 kept, 0, self.kernel, False, None, np.empty((0, 3)), None, _NO_SLOTS
             )
         else:
             first = self._learning_.next_id
             kept = self._learning_.kept.extended(
-                X, np.arange(first, first + count), targets, weights, margins
+                X, np.arange(first, first + count), targets, weights, decisions
             )
         self._learning_ = replace(self._learning_, next_id=self._learning_.next_id + count)
         return (
@@ -305,13 +348,13 @@ class AdaptiveMachine(KernelMachine):
         status, standings = _core.Status.converged, np.empty((0, 3))
         expansion = self._trivial(targets, weights)
         width = max(1, len(targets.class_weights) - 1) if weights.any() else 1
-        margins = noise = np.zeros((kept.size, width))
+        decisions = bounds = np.zeros((kept.size, width))
         self.fit_status_, self.kkt_gap_, self.objective_, self.n_iter_ = 0, 0.0, 0.0, 0
         if expansion is None and weights.any():
             with fit_runner(self.n_jobs, self.verbose, type(self).__name__, self.tol) as run:
                 task = targets.task(self, weights, run)
                 strategy = _core.Strategy.__members__[self.strategy]
-                fit, margins, noise, standings = _core.adapt(
+                fit, decisions, bounds, standings = _core.adapt(
                     training.samples, training.kernel, task, earlier, strategy
                 )
             record(self, fit)
@@ -324,7 +367,10 @@ class AdaptiveMachine(KernelMachine):
             self._model_ = replace(model, support=kept.ids.values[model.support])
             support = np.sort(self._model_.support)
         kept = replace(
-            kept, targets=Growing(targets.values), margins=Growing(margins), noise=Growing(noise)
+            kept,
+            targets=Growing(targets.values),
+            decisions=Growing(decisions),
+            bounds=Growing(bounds),
         )
         if not learning.kernel_is_final:
             standings = standings[:0]
@@ -342,7 +388,12 @@ class AdaptiveMachine(KernelMachine):
         )
         standings = learning.standings * [1, 1, learning.solved_for == self._aims()]
         return _core.Earlier(
-            by_slot.expansion, labels, kept.margins.values, kept.noise.values, standings, first_new
+            by_slot.expansion,
+            labels,
+            kept.decisions.values,
+            kept.bounds.values,
+            standings,
+            first_new,
         )
 
 

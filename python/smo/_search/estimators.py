@@ -17,13 +17,14 @@ from tqdm.auto import tqdm
 
 from smo._engine.model import indexable
 from smo._engine.training import takes_objects
-from smo._estimators.base import Atomic
 from smo._estimators.classifiers import SVC
 from smo._estimators.docstrings import documented
 from smo._estimators.fit import BatchMachine
 from smo._estimators.regressors import SVR
+from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._search.explore import Explorer, Scales
 from smo._search.trials import Trial, Trials
+from smo._state import require
 from smo._types import Data, Floats, Labels
 from smo._validation.inputs import (
     checked_labels,
@@ -46,7 +47,17 @@ best_params_, best_score_, best_index_, best_estimator_, cv_results_, n_splits_
 """
 
 
-class _Search(Atomic):
+class _Search(StatefulEstimator):
+    _stored: ClassVar[Stored] = dict.fromkeys(
+        [
+            "best_estimator_",
+            "best_params_",
+            "best_score_",
+            "best_index_",
+            "cv_results_",
+            "n_splits_",
+        ]
+    )
     _plain: ClassVar[type[BatchMachine]]
     param_grid: Grid | None
     cv: Any
@@ -64,6 +75,12 @@ class _Search(Atomic):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "best_estimator_" in vars(self)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        best = self.best_estimator_
+        require(type(best) is self._plain and best.__sklearn_is_fitted__(), "models")
+        best._check_state()
 
     def fit(self, X: Data, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Search, and fit the best candidate on all the data. ``groups`` goes to the splitter."""
@@ -216,6 +233,7 @@ def _run_grid(trials: Trials, grid: list[dict[str, Any]]) -> list[Trial]:
 class SVCCV(ClassifierMixin, _Search):
     """An SVC whose kernel and parameters are chosen by cross-validation."""
 
+    __module__ = "smo"
     _plain = SVC
     score = _Search.score
 
@@ -264,6 +282,7 @@ class SVCCV(ClassifierMixin, _Search):
 class SVRCV(RegressorMixin, _Search):
     """An SVR whose kernel and parameters are chosen by cross-validation."""
 
+    __module__ = "smo"
     _plain = SVR
     score = _Search.score
 

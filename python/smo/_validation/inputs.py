@@ -128,6 +128,24 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
     return np.maximum(weights, 0)
 
 
+def refuse_weights_as_classes(classes: Any, y: Any, sample_weight: Any) -> None:
+    """``fit`` takes weights in third place, where a classifier's ``partial_fit`` takes classes."""
+    if classes is None or sample_weight is not None:
+        return
+    given, labels = np.asarray(classes), np.asarray(y).ravel()
+    if given.dtype.kind not in "biuf" or given.shape not in ((), labels.shape):
+        return
+    if given.ndim == 1 and (given.dtype.kind != "f" or labels.dtype.kind == "f"):
+        values, distinct = given.tolist(), set(given.tolist())
+        names_them = len(distinct) == len(values) and distinct.issuperset(labels.tolist())
+        if names_them or values == labels.tolist():
+            return
+    raise ValueError(
+        "The third argument of partial_fit is classes, as in scikit-learn, but this one looks like "
+        "weights. Pass weights by name, as sample_weight=...; classes can be left out."
+    )
+
+
 def only_for(classes: Labels, class_weight: Any) -> Any:
     """Class weights without the entries for classes that are not among these."""
     if not isinstance(class_weight, Mapping):

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
-from smo._estimators.base import Atomic
+from smo._estimators.stateful import StatefulEstimator
 from smo._types import Labels
 from smo._validation.inputs import count_samples
 from smo.dask._partitions import as_scipy, by_rows
@@ -22,7 +22,7 @@ def predict(model: Any, X: Any) -> Any:
     """
     check_is_fitted(model)
     X = by_rows(X)
-    if isinstance(model, Atomic):
+    if isinstance(model, StatefulEstimator):
         model = model._for_workers()
     dtype = model.classes_.dtype if hasattr(model, "classes_") else np.dtype(float)
     dtype = np.dtype(int) if is_outlier_detector(model) else dtype

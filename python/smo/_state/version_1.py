@@ -1,0 +1,114 @@
+"""From the files and pickles of smo 0.1.0, which are format version 1, to version 2.
+
+Both hold records: objects of classes that were private. Here a record becomes a dict of its fields,
+with its class's name under "class". The pickles also name the modules of that release, so importing
+this file puts a stand-in for each into ``sys.modules``.
+"""
+
+import sys
+from collections import namedtuple
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from smo._state import version_1_tables
+
+#: ``smo._incremental`` and ``smo._search`` are not here, since they still have their estimators.
+_MODULES = {
+    "_classifiers": ["SVC", "NuSVC"],
+    "_regressors": ["SVR", "NuSVR"],
+    "_one_class": ["OneClassSVM"],
+    "_automatic": ["AutoClassifier", "AutoRegressor"],
+    "_model": ["FeatureModel", "PrecomputedModel", "CallableModel"],
+    "_adaptive": ["Learning", "Update"],
+    "_kept": ["Kept"],
+    "_preparation": ["TablePreparation", "SparsePreparation"],
+}
+#: The attributes that were fitted state. A file has the same names, without the underscores.
+_FITTED = [
+    "_model_", "classes_", "class_weight_", "n_features_in_", "feature_names_in_", "shape_fit_",
+    "fit_status_", "kkt_gap_", "objective_", "n_iter_", "index_base_", "target_name_",
+    "_learning_", "_labels_", "_counts_", "last_update_",
+    "best_estimator_", "best_params_", "best_score_", "best_index_", "cv_results_", "n_splits_",
+    "preparation_", "estimator_", "search_", "rows_", "target_mean_", "target_scale_",
+    "_fractional_",
+]  # fmt: skip
+_MODEL_KINDS = {
+    "FeatureModel": "features",
+    "PrecomputedModel": "precomputed",
+    "CallableModel": "callable",
+}
+#: A bound on rounding that makes the engine compute a decision value again before it relies on it.
+_NO_BOUND = 1e300
+
+
+def migrate(parameters: dict[str, Any], state: dict[str, Any]) -> None:
+    if "model" in state:
+        model = state["model"]
+        model["kind"] = _MODEL_KINDS[model.pop("class")]
+        if "function" in model:
+            model["kernel"] = model.pop("function")
+    if "learning" in state:
+        _migrate_learning(state["learning"])
+        del state["last_update"]["class"]
+        for derived in ("labels", "counts"):
+            state.pop(derived, None)
+    if notes := {name: state.pop(name) for name in ("index_base", "target_name") if name in state}:
+        state["file_notes"] = notes
+    if "preparation" in state:
+        version_1_tables.migrate(parameters, state)
+    elif "index_base" in notes:
+        state["any_width"] = True
+
+
+def _migrate_learning(learning: dict[str, Any]) -> None:
+    del learning["class"], learning["support"]
+    names = ("samples", "ids", "targets", "weights", "decisions", "bounds")
+    kept = learning["kept"] = dict(zip(names, learning["kept"], strict=True))
+    # That release's bounds took roundings to be independent, which they need not be.
+    kept["bounds"] = kept["bounds"].clip(min=_NO_BOUND)
+
+
+class _Kept:
+    @staticmethod
+    def of(*contents: Any) -> list[Any]:
+        return list(contents)
+
+
+#: Empty classes, whose instances pickle fills with the fields.
+RECORDS: dict[str, Any] = {
+    name: type(name, (), {})
+    for name in [*_MODULES["_model"], *_MODULES["_preparation"], "Learning"]
+}
+RECORDS["Update"] = namedtuple(
+    "Update", ["screened", "violated", "forgotten", "support_gained", "support_lost", "optimised"]
+)
+
+
+def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Move the fitted state out of a pickled estimator's attributes, in the form of a file's."""
+
+    def plain(value: Any) -> Any:
+        if not isinstance(value, tuple(RECORDS.values())):
+            return value
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
+        return {"class": type(value).__name__, **fields}
+
+    return {name.strip("_"): plain(attributes.pop(name)) for name in _FITTED if name in attributes}
+
+
+def _stand_in(name: str, classes: list[str]) -> ModuleType:
+    def find(wanted: str) -> Any:
+        if wanted not in classes:
+            raise AttributeError(f"module {name!r} has no attribute {wanted!r}")
+        private = {**RECORDS, "Kept": _Kept}
+        return private.get(wanted) or getattr(import_module("smo"), wanted)
+
+    module = ModuleType(name, "Stands in for a module that the pickles of smo 0.1.0 name.")
+    vars(module)["__getattr__"] = find
+    return module
+
+
+sys.modules.update(
+    {f"smo.{name}": _stand_in(f"smo.{name}", classes) for name, classes in _MODULES.items()}
+)
