@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import smo
-from saved_models import CASES, CLASSES, SAVED, VALUES, X, shared_letters
+from saved_models import ALL, CLASSES, SAVED, VALUES, X, load, shared_letters
 from smo._command import data
 
 TOKENS = [
@@ -118,7 +118,11 @@ def load_and_predict(path, queries):
 
 
 def native(folder, **limits):
-    seeds = [(path.read_bytes(), CASES[path.stem][1]) for path in sorted(SAVED.glob("*/*.smo"))]
+    seeds = []
+    for path in sorted(SAVED.glob("*/*.smo")):
+        load(path).save(folder / "present")
+        if path.stem != "sparse-callable":  # Whose kernel is another.
+            seeds += [(p.read_bytes(), ALL[path.stem][1]) for p in (path, folder / "present")]
     return fuzz(folder, seeds, mutated_archive, load_and_predict, **limits)
 
 

@@ -1,21 +1,26 @@
-"""One small model of each kind. Running this file writes any that the present format lacks.
+"""One small model of each kind. At a release, running this file saves and pickles each of them.
 
 The files that are already in saved/ stand for models that users have: never rewrite or remove them.
 """
 
+import contextlib
 import json
+import pickle
+import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import KFold
 
 import smo
-from smo._state import VERSION
-from smo.kernels import RBF, Laplacian, Linear
+from smo._command import main
+from smo.kernels import RBF, ChiSquared, Intersection, Laplacian, Linear, Polynomial, Sigmoid
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).resolve().parent / "saved"
 
 STEPS = np.arange(24)
 X = np.c_[STEPS % 5, STEPS * 7 % 11, STEPS % 3 * 2] / 4
@@ -27,6 +32,10 @@ WORDS = ["abc"[k % 3] * (1 + k % 4) + "xyz"[k % 2] for k in STEPS]
 
 def shared_letters(A, B):
     return [[len(set(str(a)) & set(str(b))) for b in B] for a in A]
+
+
+def products(A, B):
+    return A @ B.T
 
 
 #: The estimator, its X and its y.
@@ -52,7 +61,47 @@ CASES = {
     "svrcv": (smo.SVRCV({"C": np.array([1, 10])}, cv=2), X, VALUES),
     "auto-classifier": (smo.AutoClassifier(tune=False, incremental=True), TABLE, CLASSES - 0.5),
     "auto-regressor": (smo.AutoRegressor(), sp.csr_array(X), VALUES),
+    "other-kernels": (
+        smo.SVC(kernel=ChiSquared() + Intersection() * Polynomial(2) + Sigmoid(0.01)),
+        X,
+        CLASSES,
+    ),
+    "sparse-callable": (smo.SVR(kernel=products), sp.csr_array(X), VALUES),
+    "incremental-frame": (smo.IncrementalSVC(class_weight="balanced"), FRAME, CLASSES == 1),
 }
+
+
+def through_libsvm():
+    smo.SVC(probability=True).fit(X, CLASSES).save("model", format="libsvm")
+    return smo.load("model")
+
+
+def by_the_command(data, *options):
+    TABLE.assign(y=np.array(["u", "v", "w"])[CLASSES]).to_csv("table.csv", index=False)
+    dump_svmlight_file(X, CLASSES, "indexed", zero_based=True)
+    assert main(["train", "-q", *options, data, "model"]) == 0
+    return smo.load("model")
+
+
+#: Models that come from files: what makes each in the present folder, an X for it, and a y.
+FROM_FILES = {
+    "libsvm": (through_libsvm, X[:, :2], CLASSES),
+    "command-indexed": (
+        lambda: by_the_command("indexed", "--incremental"),
+        np.c_[X, X[:, :1]],
+        CLASSES,
+    ),
+    "command-table": (
+        lambda: by_the_command("table.csv", "--incremental", "--tune"),
+        TABLE,
+        np.array(["u", "v", "w"], object)[CLASSES],
+    ),
+}
+ALL = CASES | FROM_FILES
+
+
+def load(path):
+    return smo.load(path, kernel=products if path.stem == "sparse-callable" else shared_letters)
 
 
 def outputs(model, X):
@@ -60,12 +109,28 @@ def outputs(model, X):
     return {name: getattr(model, name)(X).tolist() for name in methods if hasattr(model, name)}
 
 
+def write_missing():
+    for name, (source, data, y) in ALL.items():
+        model = source.fit(data, y) if name in CASES else source()
+        model.save("model")
+        with zipfile.ZipFile("model") as archive:
+            version = json.loads(archive.read("model.json"))["version"]
+        contents = {
+            "smo": Path("model").read_bytes(),
+            "pickle": pickle.dumps(model),
+            "json": (json.dumps(outputs(model, data)) + "\n").encode(),
+        }
+        if hasattr(model, "partial_fit"):
+            later = outputs(model.partial_fit(data, np.roll(y, 1)), data)
+            contents["updated.json"] = (json.dumps(later) + "\n").encode()
+        for suffix, content in contents.items():
+            if not (path := SAVED / f"version-{version}" / f"{name}.{suffix}").exists():
+                path.parent.mkdir(exist_ok=True)
+                path.write_bytes(content)
+
+
 if __name__ == "__main__":
-    folder = SAVED / f"version-{VERSION}"
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, (estimator, data, y) in CASES.items():
-        if not (folder / f"{name}.smo").exists():
-            estimator.fit(data, y).save(folder / f"{name}.smo")
-            (folder / f"{name}.json").write_text(
-                json.dumps(outputs(estimator, data)) + "\n", "utf-8"
-            )
+    import saved_models  # So that the pickles name its functions by this module's name.
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        saved_models.write_missing()

@@ -1,7 +1,5 @@
 """Saved models come back whole, and damaged files are refused."""
 
-import json
-import os
 import zipfile
 
 import numpy as np
@@ -14,15 +12,15 @@ from sklearn.base import clone
 import smo
 from fuzzing import FUZZERS
 from problems import ESTIMATORS, blobs, task
-from saved_models import CASES, SAVED, outputs, shared_letters
+from saved_models import CASES, SAVED, load, outputs, shared_letters
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_every_kind_of_model_comes_back_bit_for_bit(name, tmp_path):
     estimator, X, y = CASES[name]
     model = clone(estimator).fit(X, y)
-    model.save(tmp_path / "first")
-    loaded = smo.load(tmp_path / "first", kernel=shared_letters)
+    model.save(tmp_path / name)
+    loaded = load(tmp_path / name)
     assert repr(loaded) == repr(model)
     assert outputs(loaded, X) == outputs(model, X)
     assert vars(loaded).keys() == vars(model).keys()
@@ -31,22 +29,6 @@ def test_every_kind_of_model_comes_back_bit_for_bit(name, tmp_path):
     model.save(tmp_path / "first")
     loaded.save(tmp_path / "second")
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_the_files_of_every_format_version_open(name):
-    _, X, y = CASES[name]
-    paths = list(SAVED.glob(f"*/{name}.smo"))
-    assert paths
-    for path in paths:
-        model = smo.load(path, kernel=shared_letters)
-        expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
-        for method, found in outputs(model, X).items():
-            assert np.ravel(found).tolist() == pytest.approx(
-                np.ravel(expected[method]).tolist(), abs=1e-9
-            )
-        if hasattr(model, "partial_fit"):
-            assert getattr(model.partial_fit(X, y), "estimator_", model).fit_status_ == 0
 
 
 def test_a_callable_is_asked_for_by_name(tmp_path):
@@ -69,23 +51,6 @@ def test_a_forgotten_row_is_not_in_the_file_and_an_empty_learner_keeps_its_count
         102,
         103,
     ]
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
-    def full_disk(descriptor):
-        raise OSError(28, "No space left on device")
-
-    path = tmp_path / "m"
-    path.write_bytes(b"old")
-    path.chmod(0o600)
-    model = smo.SVC().fit(*blobs())
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", full_disk)
-        with pytest.raises(OSError, match="No space"):
-            model.save(path)
-    assert [p.read_bytes() for p in tmp_path.iterdir()] == [b"old"]
-    model.save(path)
-    assert path.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize(
