@@ -24,7 +24,9 @@ from smo._command.data import (
     whole_labels,
 )
 from smo._command.info import describe
+from smo._files.atomic import is_stream
 from smo._files.libsvm_data import Indexed
+from smo._files.lock import locked
 from smo._files.notes import add_notes
 from smo._files.tables import Frame
 from smo._types import Data, Labels
@@ -75,10 +77,11 @@ def run(options: Namespace) -> None:
             )
         model.fit(X, y)
     add_notes(model, **notes)
-    model.save(path, format=options.format)
+    with locked(path):  # Or an update that is under way would put the old model back.
+        model.save(path, format=options.format)
     if not options.quiet:
-        print(describe(model))
-        print(f"Saved {path}")
+        report = sys.stderr if is_stream(path) else sys.stdout  # Not into the model.
+        print(describe(model), f"Saved {path}", sep="\n", file=report)
 
 
 def _parameters(options: Namespace, estimator: type, labels: Labels) -> dict[str, Any]:

@@ -8,9 +8,15 @@ from sklearn.base import is_classifier, is_outlier_detector
 import smo
 from smo._command.data import about, for_model, read, whole_labels
 from smo._files.libsvm_data import Indexed
+from smo._files.lock import locked
 
 
 def run(options: Namespace) -> None:
+    with locked(options.model):  # From loading to saving, or a second update's rows would be lost.
+        _update(options)
+
+
+def _update(options: Namespace) -> None:
     model = smo.load(options.model)
     if not hasattr(model, "partial_fit"):
         raise ValueError(
