@@ -1,7 +1,7 @@
 """Type aliases that the modules share."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,3 +16,7 @@ Data: TypeAlias = Any
 #: Checked rows: a 2-D array or a CSR matrix, of float32 or float64.
 Rows: TypeAlias = Any
 KernelCallable: TypeAlias = Callable[[Any, Any], Any]
+
+#: Annotates ``self`` in methods that return it. Jedi, which many editors complete with, takes
+#: ``typing.Self`` for the class that defines the method, and so misses the subclass's methods.
+Same = TypeVar("Same", bound=Any)

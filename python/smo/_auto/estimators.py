@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -23,7 +23,7 @@ from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._search.estimators import SVCCV, SVRCV
 from smo._state import require
 from smo._threads import lock_of
-from smo._types import Data, Floats, Integers, Labels
+from smo._types import Data, Floats, Integers, Labels, Same
 from smo._validation.inputs import (
     checked_labels,
     checked_weights,
@@ -81,21 +81,21 @@ class _Automatic(StatefulEstimator, ABC):
         require(type(width) is int and width == inner.n_features_in_, "prepared columns")
         self.summary()
 
-    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self: Same, X: Data, y: Any, sample_weight: Any = None) -> Same:
         """Prepare the columns, search if asked, and fit on all rows that have a target."""
         check_parameters(self)
         with lock_of(self), self._refitting() as twin:
             twin._fit(indexable(X), y, sample_weight)
         return self
 
-    def _add(self, X: Data, y: Any, sample_weight: Any) -> Self:
+    def _add(self, X: Data, y: Any, sample_weight: Any) -> None:
         with lock_of(self):
             if not self.__sklearn_is_fitted__():
-                return self.fit(X, y, sample_weight)
+                self.fit(X, y, sample_weight)
+                return
             X, y, weights, given = _with_targets(indexable(X), y, sample_weight)
             self.estimator_.partial_fit(self._prepared(X), self._encode(y), sample_weight=weights)
             self.rows_: tuple[int, int] = (self.rows_[0] + len(y), self.rows_[1] + given)
-        return self
 
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
@@ -236,13 +236,16 @@ class AutoClassifier(ClassifierMixin, _Automatic):
     _incremental = IncrementalSVC
 
     @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Data, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self: Same, X: Data, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Same:
         """Add raw rows. The preparation and the parameters stay those of the first fit.
 
         ``classes`` is scikit-learn's convention, and not needed: a class may appear at any time.
         """
         refuse_weights_as_classes(classes, y, sample_weight)
-        return self._add(X, y, sample_weight)
+        self._add(X, y, sample_weight)
+        return self
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -304,9 +307,10 @@ class AutoRegressor(RegressorMixin, _Automatic):
     _incremental = IncrementalSVR
 
     @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self: Same, X: Data, y: Any, sample_weight: Any = None) -> Same:
         """Add raw rows. The preparation and the parameters stay those of the first fit."""
-        return self._add(X, y, sample_weight)
+        self._add(X, y, sample_weight)
+        return self
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -18,6 +18,14 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message}\n")
 
 
+class _Version(argparse.Action):
+    """Unlike argparse's own, it looks the version up only when it is asked for."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        print(f"smo {import_module('smo').__version__}")
+        parser.exit()
+
+
 def _one_of(names: list[str]) -> Callable[[str], str]:
     def choice(word: str) -> str:
         numbered = {str(number): name for number, name in enumerate(names[:5])}
@@ -83,6 +91,7 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="smo", description="Fast, exact support vector machines.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True)
     data = "a file in LIBSVM's format, or a CSV or TSV table"
 

@@ -17,7 +17,7 @@ from smo._engine.training import (
 from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import Stored
 from smo._threads import fit_runner
-from smo._types import Data, Floats
+from smo._types import Data, Floats, Same
 from smo._validation.inputs import NO_WEIGHTS, checked_rows, checked_weights, count_samples
 from smo._validation.parameters import check_parameters
 
@@ -30,7 +30,7 @@ class BatchMachine(KernelMachine):
     verbose: bool
     warm_start: bool
 
-    def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self: Same, X: Data, y: Any = None, sample_weight: Any = None) -> Same:
         """Fit the model. If this raises, the estimator stays as it was.
 
         Parameters

@@ -25,7 +25,7 @@ from smo._estimators.stateful import Stored
 from smo._incremental.store import Growing, Kept, positions_in
 from smo._state import State, require
 from smo._threads import fit_runner, lock_of, runner
-from smo._types import Data, Floats, Integers
+from smo._types import Data, Floats, Integers, Same
 from smo._validation.inputs import (
     checked_rows,
     checked_weights,
@@ -92,25 +92,28 @@ class AdaptiveMachine(KernelMachine):
     strategy: str
     max_samples: int | None
 
-    def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self: Same, X: Data, y: Any = None, sample_weight: Any = None) -> Same:
         """Start afresh on these samples, whose ids are 0, 1, 2, ..."""
         with lock_of(self):
-            return self._change(X, y, sample_weight, afresh=True)
+            self._change(X, y, sample_weight, afresh=True)
+        return self
 
     def partial_fit(
-        self, X: Data, y: Any = None, sample_weight: Any = None, *, classes: Any = None
-    ) -> Self:
+        self: Same, X: Data, y: Any = None, sample_weight: Any = None, *, classes: Any = None
+    ) -> Same:
         """Add samples, which get the next ids. If this raises, the estimator stays as it was.
 
         ``classes`` is accepted for scikit-learn's sake and ignored: a class may appear at any time.
         """
         with lock_of(self):
-            return self._change(X, y, sample_weight, afresh="_learning_" not in vars(self))
+            self._change(X, y, sample_weight, afresh="_learning_" not in vars(self))
+        return self
 
-    def forget(self, ids: Any) -> Self:
+    def forget(self: Same, ids: Any) -> Same:
         """Remove samples by id, and every trace of them. If this raises, nothing is removed."""
         with lock_of(self):
-            return self._forget(ids)
+            self._forget(ids)
+        return self
 
     def _forget(self, ids: Any) -> Self:
         self._check(afresh=False)

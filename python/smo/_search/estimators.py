@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.stats import rankdata
@@ -25,7 +25,7 @@ from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._search.explore import Explorer, Scales
 from smo._search.trials import Trial, Trials
 from smo._state import require
-from smo._types import Data, Floats, Labels
+from smo._types import Data, Floats, Labels, Same
 from smo._validation.inputs import (
     checked_labels,
     checked_values,
@@ -82,7 +82,7 @@ class _Search(StatefulEstimator):
         require(type(best) is self._plain and best.__sklearn_is_fitted__(), "models")
         best._check_state()
 
-    def fit(self, X: Data, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(self: Same, X: Data, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Same:
         """Search, and fit the best candidate on all the data. ``groups`` goes to the splitter."""
         check_parameters(self)
         with self._refitting() as twin:
