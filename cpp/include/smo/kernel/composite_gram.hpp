@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "smo/data/table.hpp"
-#include "smo/kernel/gram.hpp"
+#include "smo/dual/gram.hpp"
 #include "smo/kernel/kernel.hpp"
 
 namespace smo {

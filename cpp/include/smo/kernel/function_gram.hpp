@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/kernel/gram.hpp"
+#include "smo/dual/gram.hpp"
 
 namespace smo {
 

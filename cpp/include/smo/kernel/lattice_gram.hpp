@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/kernel/level_samples.hpp"
+#include "smo/kernel/quantised_samples.hpp"
 
 namespace smo {
 

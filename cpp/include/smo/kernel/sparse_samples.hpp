@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "smo/data/sparse_rows.hpp"
-#include "smo/kernel/gram.hpp"
-#include "smo/kernel/recipe.hpp"
+#include "smo/dual/gram.hpp"
+#include "smo/kernel/kernel_plan.hpp"
 
 namespace smo {
 

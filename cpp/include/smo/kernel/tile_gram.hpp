@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "smo/kernel/gram.hpp"
-#include "smo/kernel/recipe.hpp"
+#include "smo/dual/gram.hpp"
+#include "smo/kernel/kernel_plan.hpp"
 
 namespace smo {
 

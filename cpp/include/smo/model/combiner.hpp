@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "smo/kernel/gram.hpp"
+#include "smo/dual/gram.hpp"
 #include "smo/model/expansion.hpp"
 
 namespace smo {

@@ -26,8 +26,8 @@
 
 #include "smo/base/errors.hpp"
 #include "smo/simd/loops.hpp"
+#include "smo/simd/quantised_loops.hpp"
 #include "smo/simd/terms.hpp"
-#include "smo/simd/word_loops.hpp"
 
 #define SMO_PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
@@ -52,8 +52,8 @@ namespace smo::simd::baseline {
 #define SMO_VECTOR_BYTES 32
 SMO_BEGIN_TARGET("avx2,fma")
 namespace smo::simd::avx2 {
+#include "smo/simd/quantised.inl"
 #include "smo/simd/table.inl"
-#include "smo/simd/words.inl"
 }  // namespace smo::simd::avx2
 SMO_END_TARGET
 #undef SMO_VECTOR_BYTES
@@ -61,15 +61,15 @@ SMO_END_TARGET
 #define SMO_VECTOR_BYTES 64
 SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw")
 namespace smo::simd::avx512 {
+#include "smo/simd/quantised.inl"
 #include "smo/simd/table.inl"
-#include "smo/simd/words.inl"
 }  // namespace smo::simd::avx512
 SMO_END_TARGET
 
 #define SMO_VNNI
 SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw,avx512vnni,avx512vpopcntdq")
 namespace smo::simd::avx512::vnni {
-#include "smo/simd/words.inl"
+#include "smo/simd/quantised.inl"
 }  // namespace smo::simd::avx512::vnni
 SMO_END_TARGET
 #undef SMO_VNNI

@@ -3,9 +3,9 @@
 // clang-format off
 #include "smo/simd/vector.inl"
 #include "smo/simd/tile.inl"
-#include "smo/simd/link.inl"
+#include "smo/simd/outer.inl"
 #include "smo/simd/scan.inl"
-#include "smo/simd/sift.inl"
+#include "smo/simd/filter.inl"
 #include "smo/simd/algebra.inl"
 // clang-format on
 

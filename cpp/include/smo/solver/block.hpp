@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "smo/kernel/row_cache.hpp"
 #include "smo/solver/error_cache.hpp"
 #include "smo/solver/pair_step.hpp"
+#include "smo/solver/row_cache.hpp"
 
 namespace smo {
 

@@ -14,8 +14,8 @@
 #include <cmath>
 #include <vector>
 
+#include "smo/solver/bound_prediction.hpp"
 #include "smo/solver/inner_solver.hpp"
-#include "smo/solver/leap.hpp"
 #include "smo/solver/set_planner.hpp"
 
 namespace smo {

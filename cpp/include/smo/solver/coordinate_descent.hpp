@@ -16,10 +16,10 @@
 #include <vector>
 
 #include "smo/base/random.hpp"
-#include "smo/kernel/row_cache.hpp"
-#include "smo/solver/effort.hpp"
+#include "smo/solver/budget.hpp"
 #include "smo/solver/error_cache.hpp"
 #include "smo/solver/halving.hpp"
+#include "smo/solver/row_cache.hpp"
 
 namespace smo {
 

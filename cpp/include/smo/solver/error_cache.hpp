@@ -13,9 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "smo/kernel/gram.hpp"
-#include "smo/solver/change.hpp"
-#include "smo/solver/problem.hpp"
+#include "smo/dual/change.hpp"
+#include "smo/dual/gram.hpp"
+#include "smo/dual/problem.hpp"
 
 namespace smo {
 

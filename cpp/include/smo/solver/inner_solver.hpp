@@ -8,7 +8,7 @@
 
 #include "smo/base/random.hpp"
 #include "smo/solver/block.hpp"
-#include "smo/solver/effort.hpp"
+#include "smo/solver/budget.hpp"
 #include "smo/solver/newton.hpp"
 
 namespace smo {

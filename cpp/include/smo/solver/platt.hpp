@@ -17,7 +17,7 @@
 
 #include "smo/base/random.hpp"
 #include "smo/solver/block.hpp"
-#include "smo/solver/effort.hpp"
+#include "smo/solver/budget.hpp"
 
 namespace smo {
 

@@ -9,8 +9,8 @@
 #include <cmath>
 #include <vector>
 
-#include "smo/kernel/row_cache.hpp"
 #include "smo/solver/halving.hpp"
+#include "smo/solver/row_cache.hpp"
 #include "smo/solver/working_set.hpp"
 
 namespace smo {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "smo/solver/block_solver.hpp"
+#include "smo/solver/budget.hpp"
 #include "smo/solver/coordinate_descent.hpp"
-#include "smo/solver/effort.hpp"
 #include "smo/solver/platt.hpp"
 
 namespace smo {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "smo/base/random.hpp"
-#include "smo/solver/problem.hpp"
+#include "smo/dual/problem.hpp"
 #include "smo/solver/shortlist.hpp"
 
 namespace smo {

@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/solver/leap.hpp"
+#include "smo/solver/bound_prediction.hpp"
 #include "smo/train/one_vs_one.hpp"
 #include "smo/train/screening.hpp"
 #include "smo/train/session.hpp"

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/kernel/keeping_gram.hpp"
+#include "smo/solver/cached_gram.hpp"
 #include "smo/solver/first_guess.hpp"
 #include "smo/train/formulations.hpp"
 

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "smo/dual/problem.hpp"
 #include "smo/model/expansion.hpp"
-#include "smo/solver/problem.hpp"
 
 namespace smo {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "smo/dual/problem.hpp"
 #include "smo/solver/pair_step.hpp"
-#include "smo/solver/problem.hpp"
 
 namespace smo {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "smo/base/monitor.hpp"
-#include "smo/solver/problem.hpp"
+#include "smo/dual/problem.hpp"
 
 namespace smo {
 

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/kernel/row_cache.hpp"
+#include "smo/solver/row_cache.hpp"
 
 namespace smo {
 

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "smo/kernel/gram.hpp"
+#include "smo/dual/gram.hpp"
 
 namespace smo {
 
