@@ -32,8 +32,8 @@ struct Task {
 struct EarlierArrays {
     Expansion expansion;
     Array<double> labels;
-    Array<double> margins;
-    Array<double> noise;
+    Array<double> decisions;
+    Array<double> bounds;
     Array<double> standings;
     Index first_new;
 };
@@ -52,7 +52,7 @@ std::vector<Fit> fit_task(const Samples& samples, const KernelForm& kernel, cons
     });
 }
 
-/// The fit, and the ledger's margins, noise and standings.
+/// The fit, and the state's decisions, bounds and standings.
 template <class Samples, class KernelForm>
 py::tuple adapt_task(const Samples& samples, const KernelForm& kernel, const Task& task,
                      const EarlierArrays* arrays, Strategy strategy) {
@@ -64,26 +64,27 @@ py::tuple adapt_task(const Samples& samples, const KernelForm& kernel, const Tas
             standings.push_back({flat[k], flat[k + 1], flat[k + 2] != 0});
         earlier = {&arrays->expansion,
                    span_of(arrays->labels),
-                   span_of(arrays->margins),
-                   span_of(arrays->noise),
+                   span_of(arrays->decisions),
+                   span_of(arrays->bounds),
                    standings,
                    arrays->first_new};
     }
-    Ledger ledger = task.run([&](std::span<const double> targets, const Parameters& parameters) {
-        return adapt(samples_of(samples), targets, kernel, parameters, earlier, strategy);
-    });
+    IncrementalState state =
+        task.run([&](std::span<const double> targets, const Parameters& parameters) {
+            return adapt(samples_of(samples), targets, kernel, parameters, earlier, strategy);
+        });
     std::vector<double> flat;
-    for (const auto& [gap, objective, settled] : ledger.standings)
+    for (const auto& [gap, objective, settled] : state.standings)
         flat.insert(flat.end(), {gap, objective, settled ? 1.0 : 0.0});
-    const Index width = ledger.fit.expansion.rows();
-    return py::make_tuple(std::move(ledger.fit), table_of(ledger.margins, width),
-                          table_of(ledger.noise, width), table_of(flat, 3));
+    const Index width = state.fit.expansion.rows();
+    return py::make_tuple(std::move(state.fit), table_of(state.decisions, width),
+                          table_of(state.bounds, width), table_of(flat, 3));
 }
 
 py::tuple screen_rows(const Expansion& expansion, double epsilon, const Array<double>& targets,
                       const Array<double>& decisions) {
     const Screened screened = screen(expansion, epsilon, span_of(targets), span_of(decisions));
-    return py::make_tuple(table_of(screened.margins, expansion.rows()),
+    return py::make_tuple(table_of(screened.decisions, expansion.rows()),
                           array_of<double>(screened.violations));
 }
 

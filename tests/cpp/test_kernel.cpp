@@ -108,8 +108,8 @@ TEST(kept_rows_give_the_plain_values_within_and_past_their_plan) {
     const std::vector<Index> members = smo::index_range(10, 90);
     const std::vector<double> steps = {1, -2, 0.5, 3, -1, 2};
     smo::CacheMemory memory(1);
-    const smo::KeepingGram keeping(*plain, members, 10 * smo::RowCache<float>::stride_for(80) * 4,
-                                   memory);
+    const smo::CachedGram keeping(*plain, members, 10 * smo::RowCache<float>::stride_for(80) * 4,
+                                  memory);
     // The second batch has a sample from outside, and the third goes past the plan.
     for (const Index first : {10, 9, 40, 50}) {
         CHECK(keeping.keeps_rows() == (first < 50));

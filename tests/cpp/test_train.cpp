@@ -124,16 +124,17 @@ TEST(adapting_to_new_and_forgotten_rows_gives_the_fresh_fit) {
     const smo::Parameters parameters{.sample_weights = weights};
     const double expected = smo::fit(data.dense(), labels, kernel, parameters).summary.objective;
 
-    smo::Ledger ledger = smo::adapt(first, labels.first(600), kernel, {});
-    const smo::Expansion& expansion = ledger.fit.expansion;
+    smo::IncrementalState state = smo::adapt(first, labels.first(600), kernel, {});
+    const smo::Expansion& expansion = state.fit.expansion;
     const smo::Model model(expansion, kernel, smo::Table(first, expansion.support),
-                           ledger.fit.labels);
+                           state.fit.labels);
     const smo::Screened screened =
         smo::screen(expansion, 0, labels.subspan(600), model.decision_values(later));
-    ledger.margins.insert(ledger.margins.end(), screened.margins.begin(), screened.margins.end());
-    ledger.noise.resize(ledger.margins.size());
-    const smo::Earlier earlier{&expansion,   ledger.fit.labels, ledger.margins,
-                               ledger.noise, ledger.standings,  600};
+    state.decisions.insert(state.decisions.end(), screened.decisions.begin(),
+                           screened.decisions.end());
+    state.bounds.resize(state.decisions.size());
+    const smo::Earlier earlier{&expansion,   state.fit.labels, state.decisions,
+                               state.bounds, state.standings,  600};
     for (const smo::Strategy strategy : {smo::Strategy::resume, smo::Strategy::merge}) {
         const smo::Summary summary =
             smo::adapt(data.dense(), labels, kernel, parameters, earlier, strategy).fit.summary;

@@ -57,7 +57,7 @@ private:
     Index capacity_ = 0;
 };
 
-/// Starts to bring the first of `count` elements from memory; the processor foresees the rest.
+/// Prefetches the first of `count` elements; the hardware prefetcher does the rest.
 template <class T>
 void prefetch(const T* start, Index count) {
     constexpr Index line = 64 / sizeof(T);

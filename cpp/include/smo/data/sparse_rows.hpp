@@ -119,7 +119,7 @@ public:
     [[nodiscard]] Entries head(Index row) const { return run(starts_[row], tails_[row]); }
     [[nodiscard]] Entries tail(Index row) const { return run(tails_[row], starts_[row + 1]); }
 
-    /// Where a row is has to arrive before its entries can be sent for.
+    /// Prefetches the offset of the `later` row first, since its entries' address depends on it.
     void expect(Index soon, Index later) const {
         prefetch(&starts_[later], 1);
         const Entries row = all(soon);

@@ -86,7 +86,7 @@ public:
 
         /// Whether a row costs more than the steps that it will serve, so that all are worth
         /// keeping.
-        [[nodiscard]] bool has_dear_rows() const { return value_cost > 130 && !has_weights(); }
+        [[nodiscard]] bool has_expensive_rows() const { return value_cost > 130 && !has_weights(); }
     };
 
     virtual ~Gram() = default;

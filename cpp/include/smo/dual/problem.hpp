@@ -74,7 +74,7 @@ struct Variables {
     }
 
     [[nodiscard]] std::vector<Index> free() const {
-        return sift(simd::sieves().both, 0, size(), infinity, -infinity);
+        return select(simd::filters().both, 0, size(), infinity, -infinity);
     }
 
     [[nodiscard]] std::vector<Index> support() const {
@@ -84,7 +84,7 @@ struct Variables {
     /// Of [begin, end): those that can rise with an error of at most `low`, and those that can fall
     /// with one of at least `high`.
     [[nodiscard]] std::vector<Index> beyond(double low, double high, Index begin, Index end) const {
-        return sift(simd::sieves().either, begin, end, low, high);
+        return select(simd::filters().either, begin, end, low, high);
     }
 
     /// The same for each group, by its own limits.
@@ -113,8 +113,8 @@ struct Variables {
     }
 
     [[nodiscard]] PerGroup<Extremes> extremes() const {
-        return {simd::sieves().extremes(boxes(), 0, split),
-                simd::sieves().extremes(boxes(), split, size())};
+        return {simd::filters().extremes(boxes(), 0, split),
+                simd::filters().extremes(boxes(), split, size())};
     }
 
     /// The error that a group's free variables share at the optimum: minus the bias.
@@ -147,14 +147,15 @@ private:
         return {error.data(), coefficient.data(), lower.data(), upper.data()};
     }
 
-    template <class Sieve>
-    std::vector<Index> sift(Sieve sieve, Index begin, Index end, double low, double high) const {
+    template <class Filter>
+    std::vector<Index> select(Filter filter, Index begin, Index end, double low,
+                              double high) const {
         constexpr Index stretch = 1024;
         std::vector<Index> positions;
         std::array<Index, stretch + simd::padding> found;
         for (Index first = begin; first < end; first += stretch) {
             const Index count =
-                sieve(boxes(), first, std::min(end, first + stretch), low, high, found.data());
+                filter(boxes(), first, std::min(end, first + stretch), low, high, found.data());
             positions.insert(positions.end(), found.begin(), found.begin() + count);
         }
         return positions;

@@ -36,19 +36,19 @@ public:
         : rows_(source, pool), centre_(std::make_shared<std::vector<double>>(std::move(centre))) {
         lengths_ = find_lengths(source, index_range(0, source.rows()), kernel, pool);
         const double longest = lengths_.empty() ? 0 : std::ranges::max(lengths_);
-        recipe_ = Recipe(kernel, longest, static_cast<double>(depth()), false);
+        plan_ = KernelPlan(kernel, longest, static_cast<double>(depth()), false);
         // Differences in double need no centre, and one would round away digits of far samples.
-        if (recipe_.is_direct() && !recipe_.has_float()) std::ranges::fill(*centre_, 0.0);
+        if (plan_.is_direct() && !plan_.has_float()) std::ranges::fill(*centre_, 0.0);
     }
 
     /// Rows of new data, prepared like `model`.
     DenseSamples(const Matrix& source, Indices rows, const DenseSamples& model, ThreadPool& pool)
         : rows_(source, rows),
           centre_(model.centre_),
-          recipe_(model.recipe_),
-          lengths_(find_lengths(source, rows, recipe_.kernel(), pool)) {}
+          plan_(model.plan_),
+          lengths_(find_lengths(source, rows, plan_.kernel(), pool)) {}
 
-    [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+    [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return rows_.width(); }
     [[nodiscard]] static bool has_remainder() { return false; }
@@ -90,7 +90,7 @@ public:
 
     template <class T>
     void sums(const Batch<T>& batch, Index first, Index count, const simd::Tile<T>& tile) const {
-        simd::loops<T>().dense_sums(recipe_.formula().term, &batch.values[first * depth()], count,
+        simd::loops<T>().dense_sums(plan_.formula().term, &batch.values[first * depth()], count,
                                     tile);
     }
 
@@ -131,7 +131,7 @@ private:
         return checked_lengths(source, rows, kernel, read_cost(), pool, [&](Index i) {
             double length = 0;
             with_row(i, [&]<class Value>(const Value* row) {
-                if (Recipe::sums_squares(kernel)) {
+                if (KernelPlan::sums_squares(kernel)) {
                     length = simd::loops<Value>().squared_distance(row, centre(), depth());
                     return;
                 }
@@ -143,7 +143,7 @@ private:
 
     DenseRows rows_;
     std::shared_ptr<std::vector<double>> centre_;
-    Recipe recipe_;
+    KernelPlan plan_;
     std::vector<double> lengths_;
 };
 

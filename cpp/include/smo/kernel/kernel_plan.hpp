@@ -17,7 +17,7 @@
 
 namespace smo {
 
-class Recipe {
+class KernelPlan {
 public:
     /// What evaluation needs to know of one sample.
     struct Measures {
@@ -37,10 +37,10 @@ public:
         return kernel.ignores_origin() || kernel.kind == Kind::chi_squared;
     }
 
-    Recipe() = default;
+    KernelPlan() = default;
 
     /// `longest` is the greatest length in the data; a sum has about `terms` terms.
-    Recipe(const Kernel& kernel, double longest, double terms, bool sparse)
+    KernelPlan(const Kernel& kernel, double longest, double terms, bool sparse)
         : kernel_(kernel), sum_roundoffs_(3 + std::sqrt(terms) / 2) {
         const double reach = kernel.gamma * longest;
         if (is_exponential(kernel)) {
@@ -55,11 +55,11 @@ public:
     }
 
     /// For sums that come exactly, and in units of `unit` squared.
-    static Recipe of_levels(const Kernel& kernel, double unit) {
-        Recipe recipe(kernel, infinity, 0, false);  // At that reach nothing is expanded.
-        recipe.formula_.factor *= unit * unit;
-        recipe.has_float_ = suits_float(std::abs(recipe.formula_.factor));
-        return recipe;
+    static KernelPlan of_quantised(const Kernel& kernel, double unit) {
+        KernelPlan plan(kernel, infinity, 0, false);  // At that reach nothing is expanded.
+        plan.formula_.factor *= unit * unit;
+        plan.has_float_ = suits_float(std::abs(plan.formula_.factor));
+        return plan;
     }
 
     [[nodiscard]] const Kernel& kernel() const { return kernel_; }
@@ -70,9 +70,9 @@ public:
     [[nodiscard]] bool is_direct() const { return is_exponential(kernel_) && !expanded_; }
 
     [[nodiscard]] double roundoffs() const {
-        if (is_bounded()) return link_roundoffs;
+        if (is_bounded()) return outer_roundoffs;
         const int power = kernel_.kind == Kind::polynomial ? kernel_.degree : 1;
-        return link_roundoffs / 2 + sum_roundoffs_ * power;
+        return outer_roundoffs / 2 + sum_roundoffs_ * power;
     }
 
     [[nodiscard]] double mass(double length) const { return mass_per_length_ * length; }
@@ -82,7 +82,7 @@ public:
         const double reach = kernel_.gamma * length;
         const double extent = reach + std::abs(kernel_.coef0);
         const auto covering = [](double roundoffs) {
-            return std::sqrt(1 + roundoffs / link_roundoffs);
+            return std::sqrt(1 + roundoffs / outer_roundoffs);
         };
         if (expanded_) return {1, covering(sum_roundoffs_ * reach)};
         if (is_direct()) {
@@ -113,7 +113,7 @@ private:
     static constexpr double reach_of_double_expansion = 1e4;
     static constexpr double reach_of_float = 1e5;
     /// The exponential's polynomial, and the short float32 sums of accumulate.
-    static constexpr double link_roundoffs = 12;
+    static constexpr double outer_roundoffs = 12;
 
     static bool suits_float(double value) { return value > 1e-20 && value < 1e20; }
 
@@ -123,19 +123,19 @@ private:
 
     [[nodiscard]] simd::Formula choose_formula() const {
         using enum simd::Term;
-        using simd::Link;
+        using simd::Outer;
         const double decay = -kernel_.gamma * std::numbers::log2e;
         switch (kernel_.kind) {
             case Kind::polynomial:
-                return {product, Link::power, kernel_.gamma, kernel_.coef0, kernel_.degree};
-            case Kind::sigmoid: return {product, Link::tanh, kernel_.gamma, kernel_.coef0};
+                return {product, Outer::power, kernel_.gamma, kernel_.coef0, kernel_.degree};
+            case Kind::sigmoid: return {product, Outer::tanh, kernel_.gamma, kernel_.coef0};
             case Kind::rbf:
-                if (expanded_) return {product, Link::exp2, -2 * decay};
-                return {squared_difference, Link::exp2, decay};
-            case Kind::laplacian: return {absolute_difference, Link::exp2, decay};
-            case Kind::chi_squared: return {chi_squared, Link::exp2, decay};
-            case Kind::intersection: return {minimum, Link::identity};
-            default: return {product, Link::identity};
+                if (expanded_) return {product, Outer::exp2, -2 * decay};
+                return {squared_difference, Outer::exp2, decay};
+            case Kind::laplacian: return {absolute_difference, Outer::exp2, decay};
+            case Kind::chi_squared: return {chi_squared, Outer::exp2, decay};
+            case Kind::intersection: return {minimum, Outer::identity};
+            default: return {product, Outer::identity};
         }
     }
 
@@ -160,7 +160,7 @@ std::vector<double> checked_lengths(const Matrix& source, Indices rows, const Ke
                 refuse("X has values too large for float64 arithmetic (row ", rows[r],
                        "); scale the features");
             }
-            if (!Recipe::needs_histograms(kernel)) continue;
+            if (!KernelPlan::needs_histograms(kernel)) continue;
             source.for_each_entry(rows[r], [&](Index column, double value) {
                 require(value >= 0, "Negative values in data (row ", rows[r], ", column ", column,
                         "): the chi-squared and intersection kernels compare histograms");

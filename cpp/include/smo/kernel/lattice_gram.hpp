@@ -1,6 +1,6 @@
 // Integer arithmetic for data on a lattice: pixels, small counts and yes-or-no features.
 //
-// If every value is origin + unit * level for a level from 0 to 255, products and distances are
+// If every value is origin + unit * q for a whole q from 0 to 255, products and distances are
 // sums of whole numbers, which are exact and several times faster. The ordinary Gram stays at hand
 // for new rows that are off the lattice, and for float64 if the data is on it only to float32's
 // accuracy.
@@ -24,24 +24,24 @@ public:
     /// lattice is guessed from the rows in `some`.
     static std::unique_ptr<Gram> if_faster(std::unique_ptr<Gram> plain, const Matrix& data,
                                            Indices some, const Kernel& kernel, ThreadPool& pool) {
-        const auto is_faster = [&](const simd::WordLoops& loops) {
-            const Cost cost = LevelSamples::sum_cost(data.columns(), loops) + link_cost;
+        const auto is_faster = [&](const simd::QuantisedLoops& loops) {
+            const Cost cost = QuantisedSamples::sum_cost(data.columns(), loops) + outer_cost;
             return least_gain * cost < plain->traits().value_cost;
         };
         const auto packings = simd::instruction_set().packings;
-        if (kernel.kind == Kernel::Kind::linear || !Recipe::sums_squares(kernel) ||
+        if (kernel.kind == Kernel::Kind::linear || !KernelPlan::sums_squares(kernel) ||
             data.rows() < least_rows || data.columns() > most_columns ||
             std::ranges::none_of(packings, is_faster)) {
             return plain;
         }
         const std::optional<simd::Lattice> guess = guess_lattice(data, some, kernel);
         if (!guess) return plain;
-        const Recipe recipe = Recipe::of_levels(kernel, guess->unit);
-        for (const simd::WordLoops& loops : packings) {
+        const KernelPlan plan = KernelPlan::of_quantised(kernel, guess->unit);
+        for (const simd::QuantisedLoops& loops : packings) {
             simd::Lattice lattice = *guess;
             lattice.top = static_cast<double>(loops.top);
-            if (guess->top > lattice.top || !is_faster(loops) || !recipe.has_float()) continue;
-            LevelSamples samples(data, index_range(0, data.rows()), recipe, lattice, loops, pool);
+            if (guess->top > lattice.top || !is_faster(loops) || !plan.has_float()) continue;
+            QuantisedSamples samples(data, index_range(0, data.rows()), plan, lattice, loops, pool);
             if (std::ranges::any_of(samples.lengths(), [](double v) { return std::isnan(v); }))
                 continue;
             return std::make_unique<LatticeGram>(std::move(plain), std::move(samples),
@@ -50,21 +50,21 @@ public:
         return plain;
     }
 
-    LatticeGram(std::unique_ptr<Gram> plain, LevelSamples samples, bool exact)
-        : plain_(std::move(plain)), levels_(std::move(samples)), exact_(exact) {
-        Traits traits = levels_.traits();
+    LatticeGram(std::unique_ptr<Gram> plain, QuantisedSamples samples, bool exact)
+        : plain_(std::move(plain)), quantised_(std::move(samples)), exact_(exact) {
+        Traits traits = quantised_.traits();
         traits.roundoffs = std::max(traits.roundoffs, plain_->traits().roundoffs);
         traits.has_float &= plain_->traits().has_float;
         std::vector<double> magnitudes = plain_->magnitudes();
         for (Index i = 0; i < plain_->size(); ++i)
-            magnitudes[i] = std::max(magnitudes[i], levels_.magnitudes()[i]);
+            magnitudes[i] = std::max(magnitudes[i], quantised_.magnitudes()[i]);
         describe(traits, plain_->diagonal(), std::move(magnitudes));
     }
 
     void accumulate(Indices moved, std::span<const double> steps, Indices subset,
                     std::span<double> errors, Precision precision,
                     ThreadPool& pool) const override {
-        const Gram* gram = exact_ || precision == Precision::float32 ? &levels_ : plain_.get();
+        const Gram* gram = exact_ || precision == Precision::float32 ? &quantised_ : plain_.get();
         gram->accumulate(moved, steps, subset, errors, precision, pool);
     }
 
@@ -86,7 +86,7 @@ private:
     static constexpr double exact_tolerance = 3 * unit_roundoff(Precision::float64);
     static constexpr double rough_tolerance = 3 * unit_roundoff(Precision::float32);
 
-    /// The coarsest lattice that holds the rows' values, with the greatest level among them.
+    /// The coarsest lattice that holds the rows' values, with the greatest q among them.
     static std::optional<simd::Lattice> guess_lattice(const Matrix& data, Indices rows,
                                                       const Kernel& kernel) {
         constexpr Index most_values = 256;
@@ -119,9 +119,9 @@ private:
         if (top >= most_values || std::abs(values.front()) > range) return std::nullopt;
         for (const double tolerance : {exact_tolerance, rough_tolerance}) {
             const simd::Lattice lattice{values.front(), range / top, top, tolerance};
-            std::vector<simd::Level> levels(values.size());
-            if (simd::instruction_set().packings.front().levels_of_doubles(
-                    lattice, values.data(), std::ssize(values), levels.data())) {
+            std::vector<simd::Quantised> quantised(values.size());
+            if (simd::instruction_set().packings.front().quantise_doubles(
+                    lattice, values.data(), std::ssize(values), quantised.data())) {
                 return lattice;
             }
         }
@@ -135,15 +135,15 @@ private:
         Either(const LatticeGram& gram, Indices subset, ThreadPool& pool)
             : gram_(gram),
               subset_(subset.begin(), subset.end()),
-              levels_(gram.levels_.columns<T>(subset, pool)) {}
+              quantised_(gram.quantised_.columns<T>(subset, pool)) {}
 
         void rows(Indices samples, T* const* out, ThreadPool& pool) const override {
-            levels_->rows(samples, out, pool);
+            quantised_->rows(samples, out, pool);
         }
 
         void query(const Matrix& data, Indices rows, T* const* out, double* magnitudes,
                    ThreadPool& pool) const override {
-            levels_->query(data, rows, out, magnitudes, pool);
+            quantised_->query(data, rows, out, magnitudes, pool);
             std::vector<Index> strays = index_range(0, std::ssize(rows));
             std::erase_if(strays, [&](Index r) { return !std::isnan(magnitudes[r]); });
             if (strays.empty()) return;
@@ -165,13 +165,13 @@ private:
 
         const LatticeGram& gram_;
         std::vector<Index> subset_;
-        std::unique_ptr<Columns<T>> levels_;
+        std::unique_ptr<Columns<T>> quantised_;
         mutable std::mutex preparing_;
         mutable std::unique_ptr<Columns<T>> plain_;
     };
 
     std::unique_ptr<Gram> plain_;
-    TileGram<LevelSamples> levels_;
+    TileGram<QuantisedSamples> quantised_;
     bool exact_;
 };
 

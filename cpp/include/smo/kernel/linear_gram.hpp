@@ -68,7 +68,7 @@ private:
     LinearGram(Cost sample_cost, Index rank, Samples& samples)
         : TileGram<Samples>(std::move(samples), sample_cost, rank) {}
 
-    /// Calls visit(k) for k in [begin, end), while the next of the samples are on their way.
+    /// Calls visit(k) for k in [begin, end), and prefetches the samples that come next.
     template <class Visit>
     void walk(Indices samples, Index begin, Index end, const Visit& visit) const {
         constexpr Index lookahead = 8;

@@ -87,13 +87,13 @@ public:
         for (const Index row : rows_) {
             spread += offset;
             data_.for_each_entry(row, [&](Index j, double value) {
-                length += Recipe::sums_squares(kernel) ? value * value : std::abs(value);
+                length += KernelPlan::sums_squares(kernel) ? value * value : std::abs(value);
                 spread += value * (value - 2 * middle[j]);
             });
         }
         const auto count = static_cast<double>(rows_.size());
         if (kernel.kind == Kernel::Kind::linear) return offset * count > greatest_offset * spread;
-        return kernel.gamma * length > Recipe::reach_of_float_expansion * count;
+        return kernel.gamma * length > KernelPlan::reach_of_float_expansion * count;
     }
 
 private:
@@ -106,7 +106,7 @@ private:
 
 template <class Samples>
 std::unique_ptr<Gram> gram_over(Samples samples) {
-    if (samples.recipe().kernel().kind == Kernel::Kind::linear) {
+    if (samples.plan().kernel().kind == Kernel::Kind::linear) {
         return std::make_unique<LinearGram<Samples>>(std::move(samples));
     }
     return std::make_unique<TileGram<Samples>>(std::move(samples));

@@ -13,7 +13,7 @@
 
 namespace smo {
 
-class LevelSamples {
+class QuantisedSamples {
 public:
     template <class T>
     using Cell = simd::Word;
@@ -23,12 +23,13 @@ public:
     using Remainder = NoRemainder;
 
     /// Some rows of `source`, renumbered from 0. One that is off the lattice has a length of NaN.
-    LevelSamples(const Matrix& source, Indices rows, Recipe recipe, const simd::Lattice& lattice,
-                 const simd::WordLoops& loops, ThreadPool& pool)
-        : recipe_(std::move(recipe)),
+    QuantisedSamples(const Matrix& source, Indices rows, KernelPlan plan,
+                     const simd::Lattice& lattice, const simd::QuantisedLoops& loops,
+                     ThreadPool& pool)
+        : plan_(std::move(plan)),
           lattice_(lattice),
           loops_(&loops),
-          words_(ceil_div(source.columns(), loops.levels_a_word)),
+          words_(ceil_div(source.columns(), loops.values_a_word)),
           records_(std::ssize(rows) * depth()),
           lengths_(rows.size()) {
         pool.run_ranges(
@@ -38,7 +39,7 @@ public:
                     simd::Word* record = &records_[r * depth()];
                     const bool fits =
                         source.visit([&](const auto& view) { return reader.read(view, rows[r]); });
-                    loops.encode(reader.levels.data(), words_, record);
+                    loops.encode(reader.quantised.data(), words_, record);
                     lengths_[r] = fits ? lattice.unit * lattice.unit * record[words_]
                                        : std::numeric_limits<double>::quiet_NaN();
                 }
@@ -46,21 +47,22 @@ public:
     }
 
     /// Rows of new data, prepared like `model`.
-    LevelSamples(const Matrix& source, Indices rows, const LevelSamples& model, ThreadPool& pool)
-        : LevelSamples(source, rows, model.recipe_, model.lattice_, *model.loops_, pool) {}
+    QuantisedSamples(const Matrix& source, Indices rows, const QuantisedSamples& model,
+                     ThreadPool& pool)
+        : QuantisedSamples(source, rows, model.plan_, model.lattice_, *model.loops_, pool) {}
 
-    static Cost sum_cost(Index columns, const simd::WordLoops& loops) {
+    static Cost sum_cost(Index columns, const simd::QuantisedLoops& loops) {
         constexpr Cost finishing_cost = 2;
-        return loops.word_cost * static_cast<double>(ceil_div(columns, loops.levels_a_word)) +
+        return loops.word_cost * static_cast<double>(ceil_div(columns, loops.values_a_word)) +
                finishing_cost;
     }
 
-    [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+    [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return words_ + simd::record_extras; }
     [[nodiscard]] static bool has_remainder() { return false; }
     [[nodiscard]] Cost sum_cost() const {
-        return sum_cost(words_ * loops_->levels_a_word, *loops_);
+        return sum_cost(words_ * loops_->values_a_word, *loops_);
     }
     [[nodiscard]] Cost read_cost() const { return 400 + 15 * static_cast<double>(depth()); }
     [[nodiscard]] Index batch() const { return depth() < 24 ? 1 : 6; }
@@ -90,41 +92,43 @@ public:
     template <class T>
     void sums(const Batch<T>& batch, Index first, Index count,
               const simd::Tile<T, simd::Word>& tile) const {
-        tile_loops<T>().sums(recipe_.formula().term, &batch[first * depth()], count, tile);
+        tile_loops<T>().sums(plan_.formula().term, &batch[first * depth()], count, tile);
     }
 
 private:
-    /// Turns one row after another into levels, and says whether it is on the lattice.
+    /// Quantises one row after another, and says whether it is on the lattice.
     struct Reader {
-        const LevelSamples& samples;
-        std::vector<simd::Level> levels;
-        std::vector<simd::Level> entries;
+        const QuantisedSamples& samples;
+        std::vector<simd::Quantised> quantised;
+        std::vector<simd::Quantised> entries;
         std::vector<double> values;
-        simd::Level level_of_zero = 0;
+        simd::Quantised quantised_zero = 0;
         bool has_zero;
 
-        explicit Reader(const LevelSamples& owner)
-            : samples(owner), levels(owner.words_ * owner.loops_->levels_a_word), entries(levels) {
+        explicit Reader(const QuantisedSamples& owner)
+            : samples(owner),
+              quantised(owner.words_ * owner.loops_->values_a_word),
+              entries(quantised) {
             const double zero = 0;
-            has_zero = convert(&zero, 1, &level_of_zero);
+            has_zero = convert(&zero, 1, &quantised_zero);
         }
 
         template <class Value>
-        bool convert(const Value* from, Index size, simd::Level* to) const {
+        bool convert(const Value* from, Index size, simd::Quantised* to) const {
             if constexpr (std::is_same_v<Value, float>) {
-                return samples.loops_->levels_of_floats(samples.lattice_, from, size, to);
+                return samples.loops_->quantise_floats(samples.lattice_, from, size, to);
             } else {
-                return samples.loops_->levels_of_doubles(samples.lattice_, from, size, to);
+                return samples.loops_->quantise_doubles(samples.lattice_, from, size, to);
             }
         }
 
         template <class Value>
         bool read(const Dense<Value>& view, Index row) {
             if (view.column_stride == 1)
-                return convert(view.values + row * view.row_stride, view.columns, levels.data());
+                return convert(view.values + row * view.row_stride, view.columns, quantised.data());
             values.resize(view.columns);
             view.for_each_entry(row, [&](Index j, double value) { values[j] = value; });
-            return convert(values.data(), view.columns, levels.data());
+            return convert(values.data(), view.columns, quantised.data());
         }
 
         template <class Value, class Integer>
@@ -132,23 +136,23 @@ private:
             const Index first = view.starts[row];
             const Index count = view.starts[row + 1] - first;
             const bool fits = convert(view.values + first, count, entries.data());
-            simd::Level* to = levels.data();
-            const simd::Level* from = entries.data();
+            simd::Quantised* to = quantised.data();
+            const simd::Quantised* from = entries.data();
             const Integer* columns = view.indices + first;
-            std::fill_n(to, view.columns, level_of_zero);
+            std::fill_n(to, view.columns, quantised_zero);
             for (Index k = 0; k < count; ++k) to[columns[k]] = from[k];
             return fits && (has_zero || count == view.columns);
         }
     };
 
     template <class T>
-    [[nodiscard]] const simd::WordTile<T>& tile_loops() const {
-        return std::get<simd::WordTile<T>>(loops_->tiles);
+    [[nodiscard]] const simd::QuantisedTile<T>& tile_loops() const {
+        return std::get<simd::QuantisedTile<T>>(loops_->tiles);
     }
 
-    Recipe recipe_;
+    KernelPlan plan_;
     simd::Lattice lattice_;
-    const simd::WordLoops* loops_;
+    const simd::QuantisedLoops* loops_;
     Index words_;
     Buffer<simd::Word> records_;
     std::vector<double> lengths_;

@@ -42,25 +42,25 @@ public:
                         std::make_shared<Vocabulary>(source, pool), pool) {
         const auto count = static_cast<double>(std::max<Index>(1, source.rows()));
         const double longest = lengths_.empty() ? 0 : std::ranges::max(lengths_);
-        recipe_ = Recipe(kernel, longest, 2 * entries_, true);
-        sum_cost_ = recipe_.is_direct() ? merge_step_cost * entries_ : estimate_sum_cost(count);
+        plan_ = KernelPlan(kernel, longest, 2 * entries_, true);
+        sum_cost_ = plan_.is_direct() ? merge_step_cost * entries_ : estimate_sum_cost(count);
     }
 
     /// Rows of new data, prepared like `model`.
     SparseSamples(const Matrix& source, Indices rows, const SparseSamples& model, ThreadPool& pool)
-        : SparseSamples(source, rows, model.recipe_.kernel(), model.vocabulary_, pool) {
-        recipe_ = model.recipe_;
+        : SparseSamples(source, rows, model.plan_.kernel(), model.vocabulary_, pool) {
+        plan_ = model.plan_;
     }
 
-    [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+    [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
-    [[nodiscard]] Index depth() const { return recipe_.is_direct() ? 0 : vocabulary_->head_size(); }
-    [[nodiscard]] bool has_remainder() const { return depth() < features() || recipe_.is_direct(); }
+    [[nodiscard]] Index depth() const { return plan_.is_direct() ? 0 : vocabulary_->head_size(); }
+    [[nodiscard]] bool has_remainder() const { return depth() < features() || plan_.is_direct(); }
     [[nodiscard]] Cost sum_cost() const { return sum_cost_; }
     /// Sparse rows share no loads, so nothing is gained by guessing at more of them.
     [[nodiscard]] static Index batch() { return 1; }
 
-    /// Rows of equal length in a run let the processor foresee where each one's loop ends.
+    /// Rows of equal length in a run let the processor predict where each one's loop ends.
     void arrange(std::vector<Index>& order, Indices samples) const {
         std::ranges::stable_sort(order, {}, [&](Index r) { return rows_.head(samples[r]).size; });
     }
@@ -96,7 +96,7 @@ public:
 
     template <class T>
     void sums(const Batch<T>& batch, Index first, Index count, const simd::Tile<T>& tile) const {
-        simd::loops<T>().sparse_sums(recipe_.formula().term, &batch.rows[first], count, tile);
+        simd::loops<T>().sparse_sums(plan_.formula().term, &batch.rows[first], count, tile);
     }
 
     // Arithmetic with a weight vector, for the linear kernel.
@@ -129,7 +129,7 @@ private:
     SparseSamples(const Matrix& source, Indices rows, const Kernel& kernel,
                   std::shared_ptr<const Vocabulary> vocabulary, ThreadPool& pool)
         : vocabulary_(std::move(vocabulary)), rows_(source, rows, *vocabulary_, pool) {
-        const bool squares = Recipe::sums_squares(kernel);
+        const bool squares = KernelPlan::sums_squares(kernel);
         entries_ =
             static_cast<double>(rows_.stored()) / std::max(1.0, static_cast<double>(rows.size()));
         lengths_ = checked_lengths(source, rows, kernel, read_cost(), pool, [&](Index i) {
@@ -155,7 +155,7 @@ private:
 
     std::shared_ptr<const Vocabulary> vocabulary_;
     SparseRows rows_;
-    Recipe recipe_;
+    KernelPlan plan_;
     std::vector<double> lengths_;
     double entries_ = 0;  // In the mean row.
     Cost sum_cost_ = 0;
@@ -165,7 +165,7 @@ template <class T>
 class SparseSamples::Remainder {
 public:
     Remainder(const SparseSamples& samples, Indices subset) : samples_(samples) {
-        if (samples.recipe_.is_direct()) {
+        if (samples.plan_.is_direct()) {
             subset_.assign(subset.begin(), subset.end());
         } else if (samples.has_remainder()) {
             invert(subset);
@@ -174,7 +174,7 @@ public:
 
     /// Completes the sums between one row of `from` and the subset.
     void add(const SparseSamples& from, Index row, T* sums) const {
-        simd::with_term(samples_.recipe_.formula().term, [&](auto term) {
+        simd::with_term(samples_.plan_.formula().term, [&](auto term) {
             if (!starts_.empty()) add_overlaps<term.value>(from.rows_.tail(row), sums);
             for (Index j = 0; j < std::ssize(subset_); ++j) {
                 sums[j] = static_cast<T>(

@@ -1,5 +1,5 @@
 // The Gram matrix of a built-in kernel, computed tile by tile. `Samples` is DenseSamples,
-// SparseSamples or LevelSamples.
+// SparseSamples or QuantisedSamples.
 //
 // Columns keep their panels. Accumulate packs one panel at a time, passes all the moved rows over
 // it while it is in the processor's cache and keeps only totals, so its memory is that of the moved
@@ -18,7 +18,7 @@
 namespace smo {
 
 /// Of turning a sum into a kernel value.
-inline constexpr Cost link_cost = 12;
+inline constexpr Cost outer_cost = 12;
 
 /// For samples whose panels hold every feature, which leaves nothing for a second pass.
 struct NoRemainder {
@@ -31,21 +31,21 @@ class TileGram : public Gram {
 public:
     explicit TileGram(Samples samples, Cost sample_cost = 0, Index rank = 0)
         : samples_(std::move(samples)) {
-        const Recipe& recipe = samples_.recipe();
+        const KernelPlan& plan = samples_.plan();
         const Index count = std::ssize(samples_.lengths());
         std::vector<double> diagonal(count);
         std::vector<double> magnitudes(count);
         for (Index i = 0; i < count; ++i) {
-            const Recipe::Measures measures = recipe.measure(samples_.lengths()[i]);
+            const KernelPlan::Measures measures = plan.measure(samples_.lengths()[i]);
             diagonal[i] = measures.diagonal;
             magnitudes[i] = measures.magnitude;
         }
-        describe({.value_cost = samples_.sum_cost() + link_cost,
+        describe({.value_cost = samples_.sum_cost() + outer_cost,
                   .sample_cost = sample_cost,
                   .rank = rank,
                   .batch = samples_.batch(),
-                  .roundoffs = recipe.roundoffs(),
-                  .has_float = recipe.has_float()},
+                  .roundoffs = plan.roundoffs(),
+                  .has_float = plan.has_float()},
                  std::move(diagonal), std::move(magnitudes));
     }
 
@@ -95,7 +95,7 @@ private:
 
     template <class T>
     static T mass_of(const Samples& samples, Index i) {
-        return static_cast<T>(samples.recipe().mass(samples.lengths()[i]));
+        return static_cast<T>(samples.plan().mass(samples.lengths()[i]));
     }
 
     template <class T>
@@ -135,9 +135,9 @@ private:
                 for (Index r = 0; r < count; r += rows_at_once) {
                     const Index height = std::min(rows_at_once, count - r);
                     samples_.template sums<T>(batch, r, height, tile);
-                    loops.link_and_total(samples_.recipe().formula(), sums[0], height,
-                                         &row_masses[r], masses.data(), &narrow_steps[r],
-                                         totals.data());
+                    loops.outer_and_total(samples_.plan().formula(), sums[0], height,
+                                          &row_masses[r], masses.data(), &narrow_steps[r],
+                                          totals.data());
                 }
                 for (Index j = 0; j < std::ssize(part); ++j) errors[p * width + j] += totals[j];
             }
@@ -176,14 +176,13 @@ public:
                ThreadPool& pool) const override {
         const Samples queries(data, rows, gram_.samples_, pool);
         for (const double length : queries.lengths()) {
-            *magnitudes++ =
-                std::isnan(length) ? length : queries.recipe().measure(length).magnitude;
+            *magnitudes++ = std::isnan(length) ? length : queries.plan().measure(length).magnitude;
         }
         evaluate(queries, index_range(0, std::ssize(rows)), out, pool);
     }
 
 private:
-    /// Sums are linked while they are still in the first-level cache: about this many at a time.
+    /// About this many sums become kernel values at a time, while still in the first-level cache.
     static constexpr Index values_at_once = 6144;
 
     void evaluate(const Samples& from, Indices rows, T* const* out, ThreadPool& pool) const {
@@ -216,7 +215,7 @@ private:
 
     void fill(const Samples& from, Indices rows, const typename Samples::template Batch<T>& batch,
               T* const* out, Index begin, Index end) const {
-        const Recipe& recipe = from.recipe();
+        const KernelPlan& plan = from.plan();
         const Index count = std::ssize(rows);
         const Index step = from.has_remainder() ? end : ceil_div(values_at_once, count * width_);
         T row_masses[rows_at_once];
@@ -231,8 +230,8 @@ private:
                 {panels_.data() + p * panel_size_, panels, from.depth(), out, first});
             for (Index r = 0; r < count; ++r) {
                 if (from.has_remainder()) remainder_.add(from, rows[r], out[r]);
-                simd::loops<T>().link(recipe.formula(), out[r] + first, panels * width_,
-                                      row_masses[r], &masses_[first]);
+                simd::loops<T>().apply_outer(plan.formula(), out[r] + first, panels * width_,
+                                             row_masses[r], &masses_[first]);
             }
         }
     }

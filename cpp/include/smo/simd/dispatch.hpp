@@ -88,8 +88,8 @@ struct InstructionSet {
     std::string_view name;
     const Loops<float>* floats;
     const Loops<double>* doubles;
-    const Sieves* sieves;
-    std::span<const WordLoops> packings = {};  ///< The fastest first.
+    const Filters* filters;
+    std::span<const QuantisedLoops> packings = {};  ///< The fastest first.
 };
 
 /// The instruction sets that this processor can run, best last.
@@ -100,17 +100,17 @@ inline std::vector<InstructionSet> supported_instruction_sets() {
     constexpr std::string_view baseline_name = "baseline";
 #endif
     std::vector<InstructionSet> sets = {
-        {baseline_name, &baseline::table<float>, &baseline::table<double>, &baseline::sieves}};
+        {baseline_name, &baseline::table<float>, &baseline::table<double>, &baseline::filters}};
 #ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
     sets.push_back(
-        {"avx2", &avx2::table<float>, &avx2::table<double>, &avx2::sieves, avx2::packings});
+        {"avx2", &avx2::table<float>, &avx2::table<double>, &avx2::filters, avx2::packings});
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq") ||
         !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw")) {
         return sets;
     }
-    InstructionSet wide = {"avx512", &avx512::table<float>, &avx512::table<double>, &avx512::sieves,
-                           avx512::packings};
+    InstructionSet wide = {"avx512", &avx512::table<float>, &avx512::table<double>,
+                           &avx512::filters, avx512::packings};
     sets.push_back(wide);
     if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vpopcntdq")) {
         wide.name = "avx512vnni";
@@ -136,7 +136,7 @@ inline const InstructionSet& instruction_set() {
     return chosen;
 }
 
-inline const Sieves& sieves() { return *instruction_set().sieves; }
+inline const Filters& filters() { return *instruction_set().filters; }
 
 template <class T>
 const Loops<T>& loops() {

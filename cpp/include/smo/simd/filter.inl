@@ -1,4 +1,4 @@
-// Passes over all the variables of a level, between rounds.
+// Passes over all the variables of an active set, between rounds.
 
 /// The errors of lanes<double> variables from k on; infinitely bad where they cannot move that way.
 struct Movable {
@@ -26,7 +26,7 @@ inline Extremes extremes(const Boxes& boxes, Index begin, Index end) {
 }
 
 template <bool both>
-Index sift(const Boxes& boxes, Index begin, Index end, double low, double high, Index* out) {
+Index select(const Boxes& boxes, Index begin, Index end, double low, double high, Index* out) {
     // Finite limits keep out the variables that cannot move, and the lanes beyond the end.
     constexpr double largest = std::numeric_limits<double>::max();
     const Doubles most = broadcast(lesser(low, largest));

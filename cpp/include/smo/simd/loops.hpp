@@ -2,7 +2,7 @@
 //
 // Every built-in kernel has the form
 //
-//     k(x, y) = link(factor * (sum_f term(x_f, y_f) + mass(x) + mass(y)) + offset)
+//     k(x, y) = outer(factor * (sum_f term(x_f, y_f) + mass(x) + mass(y)) + offset)
 //
 // The sums come from a register tile that meets a few rows with a *panel*: `panel_width` samples
 // stored feature by feature, so that one vector holds one feature of many samples. Each value is
@@ -26,11 +26,11 @@ enum class Term : std::uint8_t {
     minimum,              ///< min(x, y)
 };
 
-enum class Link : std::uint8_t { identity, power, tanh, exp2 };
+enum class Outer : std::uint8_t { identity, power, tanh, exp2 };
 
 struct Formula {
     Term term = Term::product;
-    Link link = Link::identity;
+    Outer outer = Outer::identity;
     double factor = 1;
     double offset = 0;
     int degree = 1;
@@ -90,7 +90,7 @@ struct Boxes {
 };
 
 /// Passes over variables [begin, end).
-struct Sieves {
+struct Filters {
     /// Without their places.
     Extremes (*extremes)(const Boxes&, Index begin, Index end);
     /// Lists the variables that can rise with an error of at most `low`, or (and) can fall with one
@@ -115,10 +115,10 @@ struct Loops {
     void (*sparse_sums)(Term, const SparseVector<T>* rows, Index count, const Tile<T>& tile);
 
     /// Turns a row of sums into kernel values, in place, for whole panels.
-    void (*link)(const Formula&, T* sums, Index size, T row_mass, const T* masses);
+    void (*apply_outer)(const Formula&, T* sums, Index size, T row_mass, const T* masses);
     /// totals[j] += sum_r steps[r] * k(r, j), from `count` rows of sums for one panel.
-    void (*link_and_total)(const Formula&, const T* sums, Index count, const T* row_masses,
-                           const T* masses, const T* steps, double* totals);
+    void (*outer_and_total)(const Formula&, const T* sums, Index count, const T* row_masses,
+                            const T* masses, const T* steps, double* totals);
 
     /// errors += step * (raised - lowered) over [begin, end), and the new extremes there. Padded.
     Extremes (*update_errors)(const MaskedErrors<T>&, const T* raised, const T* lowered, T step,

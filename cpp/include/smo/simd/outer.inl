@@ -88,8 +88,8 @@ template <class T>
 }
 
 /// A formula in registers. Only exponential kernels have masses, and only the others an offset.
-template <Link link, class T>
-struct Linker {
+template <Outer outer, class T>
+struct OuterFunction {
     Vector<T> factor;
     Vector<T> offset;
     int degree;
@@ -100,44 +100,45 @@ struct Linker {
         for (Index v = 0; v < abreast; ++v) {
             const Vector<T> sum = load(sums + v * lanes<T>);
             // The masses are added to each other first, so that k(x, y) equals k(y, x) to the bit.
-            values[v] = link == Link::exp2
+            values[v] = outer == Outer::exp2
                             ? (sum + (load(masses + v * lanes<T>) + row_mass)) * factor
                             : multiply_add(sum, factor, offset);
         }
-        if constexpr (link == Link::exp2) power_of_two<T>(values);
-        if constexpr (link == Link::tanh) hyperbolic_tangent<T>(values);
-        if constexpr (link == Link::power) whole_power<T>(values, degree);
+        if constexpr (outer == Outer::exp2) power_of_two<T>(values);
+        if constexpr (outer == Outer::tanh) hyperbolic_tangent<T>(values);
+        if constexpr (outer == Outer::power) whole_power<T>(values, degree);
     }
 };
 
-template <Link link, class T>
-Linker<link, T> linker_of(const Formula& formula) {
+template <Outer outer, class T>
+OuterFunction<outer, T> outer_function(const Formula& formula) {
     return {broadcast(static_cast<T>(formula.factor)), broadcast(static_cast<T>(formula.offset)),
             formula.degree};
 }
 
-template <Link link, class T>
-void link_with(const Formula& formula, T* sums, Index size, T row_mass, const T* masses) {
-    const auto linker = linker_of<link, T>(formula);
+template <Outer outer, class T>
+void apply_outer_with(const Formula& formula, T* sums, Index size, T row_mass, const T* masses) {
+    const auto function = outer_function<outer, T>(formula);
     for (Index j = 0; j < size; j += abreast * lanes<T>) {
         Group<T> values;
-        linker.apply(sums + j, row_mass, masses + j, values);
+        function.apply(sums + j, row_mass, masses + j, values);
         SMO_UNROLL
         for (Index v = 0; v < abreast; ++v) store(sums + j + v * lanes<T>, values[v]);
     }
 }
 
-template <Link link, class T>
-void link_and_total_with(const Formula& formula, const T* sums, Index count, const T* row_masses,
-                         const T* masses, const T* steps, double* totals) {
+template <Outer outer, class T>
+void outer_and_total_with(const Formula& formula, const T* sums, Index count, const T* row_masses,
+                          const T* masses, const T* steps, double* totals) {
     constexpr Index vectors = panel_width<T> / lanes<T>;
-    const auto linker = linker_of<link, T>(formula);
+    const auto function = outer_function<outer, T>(formula);
     Vector<T> total[vectors] = {};
     for (Index r = 0; r < count; ++r, sums += panel_width<T>) {
         SMO_UNROLL
         for (Index first = 0; first < vectors; first += abreast) {
             Group<T> values;
-            linker.apply(sums + first * lanes<T>, row_masses[r], masses + first * lanes<T>, values);
+            function.apply(sums + first * lanes<T>, row_masses[r], masses + first * lanes<T>,
+                           values);
             SMO_UNROLL
             for (Index v = 0; v < abreast; ++v) {
                 total[first + v] = multiply_add(values[v], broadcast(steps[r]), total[first + v]);
@@ -153,18 +154,19 @@ void link_and_total_with(const Formula& formula, const T* sums, Index count, con
 }
 
 template <class T>
-void link(const Formula& formula, T* sums, Index size, T row_mass, const T* masses) {
-    static constexpr std::array by_link = {link_with<Link::identity, T>, link_with<Link::power, T>,
-                                           link_with<Link::tanh, T>, link_with<Link::exp2, T>};
-    by_link[static_cast<int>(formula.link)](formula, sums, size, row_mass, masses);
+void apply_outer(const Formula& formula, T* sums, Index size, T row_mass, const T* masses) {
+    static constexpr std::array by_outer = {
+        apply_outer_with<Outer::identity, T>, apply_outer_with<Outer::power, T>,
+        apply_outer_with<Outer::tanh, T>, apply_outer_with<Outer::exp2, T>};
+    by_outer[static_cast<int>(formula.outer)](formula, sums, size, row_mass, masses);
 }
 
 template <class T>
-void link_and_total(const Formula& formula, const T* sums, Index count, const T* row_masses,
-                    const T* masses, const T* steps, double* totals) {
-    static constexpr std::array by_link = {
-        link_and_total_with<Link::identity, T>, link_and_total_with<Link::power, T>,
-        link_and_total_with<Link::tanh, T>, link_and_total_with<Link::exp2, T>};
-    by_link[static_cast<int>(formula.link)](formula, sums, count, row_masses, masses, steps,
-                                            totals);
+void outer_and_total(const Formula& formula, const T* sums, Index count, const T* row_masses,
+                     const T* masses, const T* steps, double* totals) {
+    static constexpr std::array by_outer = {
+        outer_and_total_with<Outer::identity, T>, outer_and_total_with<Outer::power, T>,
+        outer_and_total_with<Outer::tanh, T>, outer_and_total_with<Outer::exp2, T>};
+    by_outer[static_cast<int>(formula.outer)](formula, sums, count, row_masses, masses, steps,
+                                              totals);
 }

@@ -3,15 +3,17 @@
 
 #ifndef SMO_VNNI
 
-/// Two levels of 16 bits.
+/// Two values of 16 bits.
 struct Halves {
-    static constexpr Index levels_a_word = 2;
+    static constexpr Index values_a_word = 2;
     static constexpr Index top = 255;
     static constexpr double word_cost = 1.2;
     static constexpr Word flip = 0;
     static constexpr Index tile_rows = 4;  // The products need registers of their own.
 
-    static Word word_of(const Level* levels) { return levels[0] | Word{levels[1]} << 16U; }
+    static Word word_of(const Quantised* quantised) {
+        return quantised[0] | Word{quantised[1]} << 16U;
+    }
     static Words add_product(Words sum, Words column, Words row) {
 #if SMO_VECTOR_BYTES == 64
         return sum + Words(_mm512_madd_epi16(__m512i(column), __m512i(row)));
@@ -21,21 +23,21 @@ struct Halves {
     }
 };
 
-inline constexpr std::array packings = {word_table<Halves>};
+inline constexpr std::array packings = {quantised_table<Halves>};
 
 #else
 
-/// Four levels of 8 bits. The instruction takes one side as signed, so that side loses 128.
+/// Four values of 8 bits. The instruction takes one side as signed, so that side loses 128.
 struct Bytes {
-    static constexpr Index levels_a_word = 4;
+    static constexpr Index values_a_word = 4;
     static constexpr Index top = 255;
     static constexpr double word_cost = 1;
     static constexpr Word flip = 0x80808080;
     static constexpr Index tile_rows = 6;
 
-    static Word word_of(const Level* levels) {
+    static Word word_of(const Quantised* quantised) {
         Word word;
-        std::memcpy(&word, levels, sizeof word);
+        std::memcpy(&word, quantised, sizeof word);
         return word;
     }
     static Words add_product(Words sum, Words column, Words row) {
@@ -46,16 +48,16 @@ struct Bytes {
     }
 };
 
-/// Thirty-two levels of 0 or 1.
+/// Thirty-two values of 0 or 1.
 struct Bits {
-    static constexpr Index levels_a_word = 32;
+    static constexpr Index values_a_word = 32;
     static constexpr Index top = 1;
     static constexpr double word_cost = 1.75;
     static constexpr Word flip = 0;
     static constexpr Index tile_rows = 4;
 
-    static Word word_of(const Level* levels) {
-        const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(levels));
+    static Word word_of(const Quantised* quantised) {
+        const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(quantised));
         return _mm256_test_epi8_mask(bytes, bytes);
     }
     static Words add_product(Words sum, Words column, Words row) {
@@ -63,6 +65,6 @@ struct Bits {
     }
 };
 
-inline constexpr std::array packings = {word_table<Bits>, word_table<Bytes>};
+inline constexpr std::array packings = {quantised_table<Bits>, quantised_table<Bytes>};
 
 #endif

@@ -1,10 +1,10 @@
-// The word loops, for any packing in packings.inl.
+// The loops on quantised values, for any packing in packings.inl.
 
 using Words = Vector<Word>;
 
 template <class Value>
-bool levels_of(const Lattice& lattice, const Value* __restrict values, Index size,
-               Level* __restrict levels) {
+bool quantise(const Lattice& lattice, const Value* __restrict values, Index size,
+              Quantised* __restrict quantised) {
     constexpr double rounder = 0x1.8p52;  // Leaves the nearest integer in the low bits of a sum.
     const auto [origin, unit, top, tolerance] = lattice;
     const double per_unit = 1 / unit;
@@ -12,28 +12,28 @@ bool levels_of(const Lattice& lattice, const Value* __restrict values, Index siz
     for (Index f = 0; f < size; ++f) {
         const double value = values[f];
         const double shifted = (value - origin) * per_unit + rounder;
-        const double level = shifted - rounder;
-        const double miss = __builtin_fabs(value - (origin + unit * level));
+        const double whole = shifted - rounder;
+        const double miss = __builtin_fabs(value - (origin + unit * whole));
         const double allowed = tolerance * (__builtin_fabs(value) + __builtin_fabs(origin));
-        levels[f] = static_cast<Level>(__builtin_bit_cast(std::uint64_t, shifted));
+        quantised[f] = static_cast<Quantised>(__builtin_bit_cast(std::uint64_t, shifted));
         misses |= static_cast<std::uint64_t>(!(miss <= allowed)) |
-                  static_cast<std::uint64_t>(level < 0) | static_cast<std::uint64_t>(level > top);
+                  static_cast<std::uint64_t>(whole < 0) | static_cast<std::uint64_t>(whole > top);
     }
     return misses == 0;
 }
 
-/// The extras are the sum of the squared levels, and what flipping the other side takes from a
+/// The extras are the sum of the squared values, and what flipping the other side takes from a
 /// product with this one.
 template <class Packing>
-void encode(const Level* __restrict levels, Index words, Word* __restrict record) {
+void encode(const Quantised* __restrict quantised, Index words, Word* __restrict record) {
     Word square = 0;
     Word total = 0;
-    for (Index f = 0; f < words * Packing::levels_a_word; ++f) {
-        square += levels[f] * levels[f];
-        total += levels[f];
+    for (Index f = 0; f < words * Packing::values_a_word; ++f) {
+        square += quantised[f] * quantised[f];
+        total += quantised[f];
     }
     for (Index w = 0; w < words; ++w)
-        record[w] = Packing::word_of(levels + w * Packing::levels_a_word);
+        record[w] = Packing::word_of(quantised + w * Packing::values_a_word);
     record[words] = square;
     record[words + 1] = total * (Packing::flip & 0xffU);
 }
@@ -51,7 +51,7 @@ void store_converted(T* to, Words sums) {
 
 /// The sums between `height` records and `vectors` vectors of a panel.
 template <class Packing, Term term, Index height, Index vectors, class T>
-void word_tile(const Word* records, Index depth, const Word* panel, T* const* out, Index at) {
+void quantised_tile(const Word* records, Index depth, const Word* panel, T* const* out, Index at) {
     const Index words = depth - record_extras;
     const Word* squares = panel + words * panel_width<T>;
     Words sums[height][vectors];
@@ -90,7 +90,7 @@ void word_tile(const Word* records, Index depth, const Word* panel, T* const* ou
 }
 
 template <class Packing, Term term, class T>
-void word_sums_of(const Word* records, Index count, const Tile<T, Word>& tile) {
+void quantised_sums_of(const Word* records, Index count, const Tile<T, Word>& tile) {
     constexpr Index vectors = std::min(tile_vectors, panel_width<T> / lanes<Word>);
     constexpr Index height = Packing::tile_rows;
     const Index depth = tile.depth;
@@ -100,38 +100,38 @@ void word_sums_of(const Word* records, Index count, const Tile<T, Word>& tile) {
         const Index at = tile.first + j;
         Index r = 0;
         for (; r + height <= count; r += height) {
-            word_tile<Packing, term, height, vectors>(records + r * depth, depth, panel,
-                                                      tile.out + r, at);
+            quantised_tile<Packing, term, height, vectors>(records + r * depth, depth, panel,
+                                                           tile.out + r, at);
         }
         for (; r + 2 <= count; r += 2)
-            word_tile<Packing, term, 2, vectors>(records + r * depth, depth, panel, tile.out + r,
-                                                 at);
+            quantised_tile<Packing, term, 2, vectors>(records + r * depth, depth, panel,
+                                                      tile.out + r, at);
         if (r < count)
-            word_tile<Packing, term, 1, vectors>(records + r * depth, depth, panel, tile.out + r,
-                                                 at);
+            quantised_tile<Packing, term, 1, vectors>(records + r * depth, depth, panel,
+                                                      tile.out + r, at);
     }
 }
 
 template <class Packing, class T>
-void word_sums(Term term, const Word* records, Index count, const Tile<T, Word>& tile) {
+void quantised_sums(Term term, const Word* records, Index count, const Tile<T, Word>& tile) {
     if (term == Term::product) {
-        word_sums_of<Packing, Term::product>(records, count, tile);
+        quantised_sums_of<Packing, Term::product>(records, count, tile);
     } else {
-        word_sums_of<Packing, Term::squared_difference>(records, count, tile);
+        quantised_sums_of<Packing, Term::squared_difference>(records, count, tile);
     }
 }
 
 template <class Packing>
-inline constexpr WordLoops word_table = {
-    .levels_a_word = Packing::levels_a_word,
+inline constexpr QuantisedLoops quantised_table = {
+    .values_a_word = Packing::values_a_word,
     .top = Packing::top,
     .word_cost = Packing::word_cost,
     .flip = Packing::flip,
-    .levels_of_floats = levels_of<float>,
-    .levels_of_doubles = levels_of<double>,
+    .quantise_floats = quantise<float>,
+    .quantise_doubles = quantise<double>,
     .encode = encode<Packing>,
-    .tiles = {{pack_words<float>, word_sums<Packing, float>},
-              {pack_words<double>, word_sums<Packing, double>}},
+    .tiles = {{pack_words<float>, quantised_sums<Packing, float>},
+              {pack_words<double>, quantised_sums<Packing, double>}},
 };
 
 #include "smo/simd/packings.inl"

@@ -1,8 +1,8 @@
-// The hot loops for samples whose features are small whole numbers, or *levels*.
+// The hot loops for quantised samples, whose features are small whole numbers.
 //
-// Several levels share a 32-bit word, and one instruction multiplies and adds all of them. The sums
-// are exact. A sample's *record* is its words and then `record_extras` more that the sums need; a
-// panel holds records as it otherwise holds features.
+// Several quantised values share a 32-bit word, and one instruction multiplies and adds all of
+// them. The sums are exact. A sample's *record* is its words and then `record_extras` more that the
+// sums need; a panel holds records as it otherwise holds features.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +14,11 @@
 namespace smo::simd {
 
 using Word = std::uint32_t;
-using Level = std::uint8_t;
+using Quantised = std::uint8_t;
 
 inline constexpr Index record_extras = 2;
 
-/// The values origin + unit * level, for levels 0 to `top`.
+/// The values origin + unit * q, for whole q from 0 to `top`.
 struct Lattice {
     double origin = 0;
     double unit = 1;
@@ -27,27 +27,28 @@ struct Lattice {
 };
 
 template <class T>
-struct WordTile {
+struct QuantisedTile {
     /// Writes records[0..count) as a panel for values of type T; the unused samples become 0.
     void (*pack)(const Word* const* records, Index count, Index depth, Word* panel);
-    /// Products or squared distances, in levels, between `count` flipped records and the panels.
+    /// Products or squared distances between `count` flipped records and the panels.
     void (*sums)(Term, const Word* records, Index count, const Tile<T, Word>& tile);
 };
 
-/// For one way of packing levels into words.
-struct WordLoops {
-    Index levels_a_word;
-    Index top;         ///< The greatest level.
+/// For one way of packing quantised values into words.
+struct QuantisedLoops {
+    Index values_a_word;
+    Index top;         ///< The greatest quantised value.
     double word_cost;  ///< In multiply-adds.
     Word flip;         ///< A record that meets a panel has these bits of each word inverted.
 
-    /// Writes the levels of `size` values. Returns whether all of them are on the lattice.
-    bool (*levels_of_floats)(const Lattice&, const float* values, Index size, Level* levels);
-    bool (*levels_of_doubles)(const Lattice&, const double* values, Index size, Level* levels);
-    /// The record of words * levels_a_word levels.
-    void (*encode)(const Level* levels, Index words, Word* record);
+    /// Quantises `size` values. Returns whether all of them are on the lattice.
+    bool (*quantise_floats)(const Lattice&, const float* values, Index size, Quantised* quantised);
+    bool (*quantise_doubles)(const Lattice&, const double* values, Index size,
+                             Quantised* quantised);
+    /// The record of words * values_a_word values.
+    void (*encode)(const Quantised* quantised, Index words, Word* record);
 
-    std::tuple<WordTile<float>, WordTile<double>> tiles;
+    std::tuple<QuantisedTile<float>, QuantisedTile<double>> tiles;
 };
 
 }  // namespace smo::simd

@@ -1,4 +1,4 @@
-// The two passes over the errors that make one SMO step, and one that foresees later steps.
+// The two passes over the errors that make one SMO step, and one that predicts later steps.
 
 /// The greatest or least value seen in each lane, and where. Places are kept as T, which is exact
 /// for any working set, so that one comparison serves value and place.

@@ -16,8 +16,8 @@ inline constexpr Loops<T> table = {
     .pack_doubles = pack<T, double>,
     .dense_sums = dense_sums<T>,
     .sparse_sums = sparse_sums<T>,
-    .link = link<T>,
-    .link_and_total = link_and_total<T>,
+    .apply_outer = apply_outer<T>,
+    .outer_and_total = outer_and_total<T>,
     .update_errors = update_errors<T>,
     .best_partner = best_partner<T>,
     .leaders = leaders<T>,
@@ -28,4 +28,5 @@ inline constexpr Loops<T> table = {
     .squared_distance = squared_distance<T>,
 };
 
-inline constexpr Sieves sieves = {.extremes = extremes, .either = sift<false>, .both = sift<true>};
+inline constexpr Filters filters = {
+    .extremes = extremes, .either = select<false>, .both = select<true>};

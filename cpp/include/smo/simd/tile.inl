@@ -91,7 +91,7 @@ void pack_words(const Word* const* records, Index count, Index depth, Word* pane
 inline constexpr Index slice = 128;
 
 /// The sums over features [begin, end) between `height` rows and one tile's width of a panel.
-/// With `prefetch`, the next slice is on its way from memory meanwhile.
+/// With `prefetch`, the next slice is prefetched meanwhile.
 template <Term term, Index height, class T, bool prefetch = false>
 void sum_tile(const T* rows, Index depth, const T* panel, Index begin, Index end, T* const* out,
               Index at) {

@@ -5,7 +5,7 @@
 // with a working set and the inner solver. *Shrinking* does it with the variables that still
 // violate, and this solver. A cold start does it with a random quarter of the samples.
 //
-// Invariant: between moves, every error at the present level is that of its coefficients.
+// Invariant: between moves, every error in the active set is that of its coefficients.
 // Cost: a small multiple of (variables x support vectors) kernel values, of which this stores only
 // the working set's own rows.
 #pragma once
@@ -24,12 +24,12 @@ template <class T>
 class BlockSolver {
 public:
     /// Working sets are sized for a row cache of `plan_bytes`.
-    BlockSolver(ErrorCache& cache, Effort& effort, CacheMemory& memory, Index plan_bytes,
+    BlockSolver(ErrorCache& cache, Budget& budget, CacheMemory& memory, Index plan_bytes,
                 bool shrinking)
         : cache_(cache),
-          effort_(effort),
+          budget_(budget),
           memory_(memory),
-          inner_(cache, effort, plan_bytes),
+          inner_(cache, budget, plan_bytes),
           plan_values_(std::max(least_plan, plan_bytes / Index{sizeof(T)})),
           planner_(cache.gram(), plan_values_),
           shrinking_(shrinking) {}
@@ -38,8 +38,8 @@ public:
     /// Where only the variables in `focus` are likely to move, they come first.
     void run(double target, Indices focus) {
         Variables& all = cache_.variables();
-        effort_.check();
-        if (effort_.is_spent()) return;
+        budget_.check();
+        if (budget_.is_spent()) return;
         // Both short cuts save on rows that would be computed again, which kept ones are not.
         if (!cache_.gram().keeps_rows() && !planner_.takes_whole(all)) {
             if (!focus.empty()) {
@@ -56,7 +56,7 @@ private:
     static constexpr double round_share = 0.15;
     /// Steps may cost this many times a round's other work before the set is chosen anew.
     static constexpr double steps_per_overhead = 16;
-    static constexpr Cost scan_cost = 800;  // For each variable of a level, each round.
+    static constexpr Cost scan_cost = 800;  // For each variable of the active set, each round.
 
     static constexpr Index least_to_shrink = 700;
     static constexpr Index least_to_seed = 1500;
@@ -65,78 +65,79 @@ private:
     /// However small the cache, a working set has room for a Newton step; rows then get evicted.
     static constexpr Index least_plan = Index{720} * 720;
 
-    void descend(Variables& level, double target) {
+    void descend(Variables& active, double target) {
         const bool may_shrink =
-            shrinking_ && level.size() > least_to_shrink && !planner_.takes_whole(level);
+            shrinking_ && active.size() > least_to_shrink && !planner_.takes_whole(active);
         Stagnation stagnation;
         std::vector<Index> previous;
         while (true) {
-            const PerGroup<Extremes> extremes = level.extremes();
+            const PerGroup<Extremes> extremes = active.extremes();
             const double gap = gap_of(extremes);
-            effort_.report(gap);
-            stuck_ = stuck_ || stagnation.is_stuck(level, gap);
-            if (gap <= goal(target, 1) || effort_.is_spent() || stuck_) return;
+            budget_.report(gap);
+            stuck_ = stuck_ || stagnation.is_stuck(active, gap);
+            if (gap <= goal(target, 1) || budget_.is_spent() || stuck_) return;
 
-            const std::vector<Index> active =
-                may_shrink ? candidates(level, extremes) : std::vector<Index>{};
-            if (may_shrink && 2 * std::ssize(active) < level.size()) {
-                descend_within(level, active, target);
+            const std::vector<Index> violating =
+                may_shrink ? candidates(active, extremes) : std::vector<Index>{};
+            if (may_shrink && 2 * std::ssize(violating) < active.size()) {
+                descend_within(active, violating, target);
                 previous.clear();
             } else {
-                previous = planner_.choose(level, extremes, previous);
-                round(level, previous, gap, target);
+                previous = planner_.choose(active, extremes, previous);
+                round(active, previous, gap, target);
             }
         }
     }
 
-    void descend_within(Variables& level, Indices members, double target) {
-        Variables part = level.subset(members);
+    void descend_within(Variables& active, Indices members, double target) {
+        Variables part = active.subset(members);
         descend(part, target);
-        cache_.absorb(level, members, part);
+        cache_.absorb(active, members, part);
     }
 
-    /// Brings `level`, which holds `share` of the samples, near its solution by way of a
+    /// Brings `active`, which holds `share` of the samples, near its solution by way of a
     /// subsample's. Returns how many variables of the subsample went to a bound.
-    Index seed(Variables& level, double share, double rough) {
-        if (level.size() <= least_to_seed) return 0;
+    Index seed(Variables& active, double share, double rough) {
+        if (active.size() <= least_to_seed) return 0;
         share *= seed_share;
         const std::vector<Index> members =
-            level.where([&](Index k) { return uniform(level.sample[k]) < share; });
+            active.where([&](Index k) { return uniform(active.sample[k]) < share; });
         if (members.empty()) return 0;
-        Variables part = level.subset(members);
+        Variables part = active.subset(members);
         const Index bound_before = seed(part, share, rough);
         descend(part, rough);
         const Index free = std::ssize(part.free());
         const Index bound = std::ssize(part.where([&](Index m) {
-            return !part.is_free(m) && part.coefficient[m] != level.coefficient[members[m]];
+            return !part.is_free(m) && part.coefficient[m] != active.coefficient[members[m]];
         }));
-        cache_.absorb(level, members, part);
-        if (3 * bound <= 2 * free || effort_.is_spent()) return bound;  // Too few to guess from.
+        cache_.absorb(active, members, part);
+        if (3 * bound <= 2 * free || budget_.is_spent()) return bound;  // Too few to guess from.
 
-        const Leap leap(level, Leap::foresee(bound_before, bound, 1 / seed_share));
+        const BoundPrediction leap(active,
+                                   BoundPrediction::foresee(bound_before, bound, 1 / seed_share));
         const std::vector<Index> band = leap.band();
-        cache_.assign(level, leap.coefficients());
-        descend_within(level, band, 2 * rough);
+        cache_.assign(active, leap.coefficients());
+        descend_within(active, band, 2 * rough);
         return bound;
     }
 
-    void round(Variables& level, Indices members, double gap, double target) {
+    void round(Variables& active, Indices members, double gap, double target) {
         constexpr Index usual_movers = 256;     // Beside the free variables.
         constexpr double trusted_share = 1e-4;  // Of the gap at which errors were rounded to T.
-        Block<T> block(cache_, level, members, Watch::movable, memory_);
+        Block<T> block(cache_, active, members, Watch::movable, memory_);
         const std::vector<Index> free = block.variables().free();
         const Index most_rows = plan_values_ / block.size();
         if (std::ssize(free) < most_rows)
             block.for_each_row(free, [](Index, const T*) {});  // In one batch.
 
-        const bool is_whole = std::ssize(members) == level.size();
-        const Cost scans = scan_cost * static_cast<double>(level.size());
+        const bool is_whole = std::ssize(members) == active.size();
+        const Cost scans = scan_cost * static_cast<double>(active.size());
         const Cost overhead =
             scans + cache_.cost_factor() * cache_.gram().accumulate_cost(
-                                               std::ssize(free) + usual_movers, level.size());
+                                               std::ssize(free) + usual_movers, active.size());
         const Cost steps =
             inner_.run(block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
-                               .enough = planner_.takes_whole(level) ? 0 : round_share * gap,
+                               .enough = planner_.takes_whole(active) ? 0 : round_share * gap,
                                .worthwhile = is_whole ? 2 * scans : scans / 4,
                                .is_whole = is_whole,
                                .allowance = steps_per_overhead * overhead,
@@ -147,7 +148,7 @@ private:
         const std::vector<double> magnitudes = gather(cache_.gram().magnitudes(), part.sample);
         magnitude_ = std::ranges::min(magnitudes);
         for (const Index m : part.free()) magnitude_ = std::max(magnitude_, magnitudes[m]);
-        cache_.absorb(level, members, part);
+        cache_.absorb(active, members, part);
     }
 
     /// The target, less `margin` times the rounding so that it survives certification; but not a
@@ -158,7 +159,7 @@ private:
     }
 
     ErrorCache& cache_;
-    Effort& effort_;
+    Budget& budget_;
     CacheMemory& memory_;
     InnerSolver<T> inner_;
     Index plan_values_;

@@ -15,7 +15,7 @@
 
 namespace smo {
 
-class Leap {
+class BoundPrediction {
 public:
     /// How many more variables will be at a bound with `growth` times the samples. The last such
     /// growth took their number from `before` to `now`.
@@ -31,7 +31,7 @@ public:
     }
 
     /// Plans to move about `count` of the worst violators from one bound to the other.
-    Leap(const Variables& variables, Index count)
+    BoundPrediction(const Variables& variables, Index count)
         : variables_(variables), coefficients_(variables.coefficient), slacks_(variables.size()) {
         for (const int group : groups) {
             const double threshold = variables.threshold(group);
@@ -96,7 +96,7 @@ private:
 /// Of a solved problem, the variables that a small change to it may move. Missing one costs a
 /// second pass over all the errors, so the band is generous.
 inline std::vector<Index> near_margin(const Variables& variables) {
-    return Leap(variables, 0).band(variables.size() / 16);
+    return BoundPrediction(variables, 0).band(variables.size() / 16);
 }
 
 }  // namespace smo

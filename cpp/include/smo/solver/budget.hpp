@@ -19,9 +19,9 @@ enum class Status : std::uint8_t {
 };
 
 /// Counts pair steps against the limits.
-class Effort {
+class Budget {
 public:
-    Effort(Index max_steps, Monitor& monitor)
+    Budget(Index max_steps, Monitor& monitor)
         : max_steps_(max_steps < 0 ? std::numeric_limits<Index>::max() : max_steps),
           monitor_(monitor) {}
 

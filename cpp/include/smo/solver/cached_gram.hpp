@@ -16,7 +16,7 @@
 
 namespace smo {
 
-class KeepingGram final : public Gram {
+class CachedGram final : public Gram {
 public:
     /// Whether so many samples are too many for one block, and the rows that they are likely to
     /// use still fit.
@@ -24,14 +24,13 @@ public:
         // Rows that share no loads are sparse and wide. Those are nearly orthogonal, and most of
         // them become support vectors.
         const Index likely = std::max(likely_rows, samples / (plain.traits().batch > 1 ? 8 : 2));
-        return plain.traits().has_dear_rows() && samples > small_block &&
+        return plain.traits().has_expensive_rows() && samples > small_block &&
                planned_rows(samples, plan_bytes, best_precision(plain)) >= likely;
     }
 
     /// Subsets must lie within `samples`. Results depend on `plan_bytes`, and only the time on the
     /// memory's own budget.
-    KeepingGram(const Gram& plain, std::vector<Index> samples, Index plan_bytes,
-                CacheMemory& memory)
+    CachedGram(const Gram& plain, std::vector<Index> samples, Index plan_bytes, CacheMemory& memory)
         : plain_(plain),
           samples_(std::move(samples)),
           plan_bytes_(plan_bytes),
@@ -87,7 +86,7 @@ private:
     template <class T>
     class Gathered final : public Columns<T> {
     public:
-        Gathered(const KeepingGram& gram, Indices subset)
+        Gathered(const CachedGram& gram, Indices subset)
             : gram_(gram), places_(gather(gram.position_, subset)) {
             places_.resize(round_up(std::ssize(subset), simd::padding));
         }
@@ -107,7 +106,7 @@ private:
         }
 
     private:
-        const KeepingGram& gram_;
+        const CachedGram& gram_;
         std::vector<Index> places_;
     };
 

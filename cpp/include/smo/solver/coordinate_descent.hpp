@@ -35,8 +35,8 @@ public:
         return (cache.is_cold() ? all.size() : std::ssize(all.free())) > few_free;
     }
 
-    CoordinateDescent(ErrorCache& cache, Effort& effort)
-        : cache_(cache), effort_(effort), weights_(cache.gram().weights()) {
+    CoordinateDescent(ErrorCache& cache, Budget& budget)
+        : cache_(cache), budget_(budget), weights_(cache.gram().weights()) {
         const Variables& all = cache.variables();
         std::vector<double> diagonal = gather(cache.gram().diagonal(), all.sample);
         coordinates_.reserve(all.size());
@@ -54,10 +54,10 @@ public:
     void run(double target) {
         if (!(stiffness_ > 0) || gap_of(cache_.variables().extremes()) <= target) return;
         double goal = infinity;
-        while (!effort_.is_spent() && !crawls()) {
+        while (!budget_.is_spent() && !crawls()) {
             const bool is_whole = active_ == std::ssize(coordinates_);
             const double gap = pass();
-            effort_.report(gap);
+            budget_.report(gap);
             if (is_whole && gap <= target) break;
             if (is_whole) goal = std::max(safety * target, shrunk_share * gap);
             if (gap <= goal) wake_all();
@@ -74,7 +74,7 @@ private:
     /// Shrunken variables return when the gap has fallen to this share of what it was with them.
     static constexpr double shrunk_share = 0.1;
     static constexpr double safety = 0.8;  // Leaves room for what they bring back with them.
-    /// Samples are on their way from memory for this many steps.
+    /// Samples are prefetched this many steps before their turn.
     static constexpr Index lookahead = 6;
 
     struct Coordinate {
@@ -95,7 +95,7 @@ private:
         Extremes met{.low = 0, .high = 0};
         Index staying = 0;
         free_ = 0;
-        for (Index n = 0; n < active_ && !effort_.is_spent(); ++n) {
+        for (Index n = 0; n < active_ && !budget_.is_spent(); ++n) {
             Coordinate& own = order[n];
             const int group = own.position < split ? 0 : 1;
             weights_->expect(order[std::min(n + lookahead, active_ - 1)].sample,
@@ -113,7 +113,7 @@ private:
                 weights_->add(own.sample, value - own.value);
                 excess_[group] += value - own.value;
                 own.value = value;
-                effort_.count_step();
+                budget_.count_step();
             }
             free_ += value > own.lower && value < own.upper ? 1 : 0;
             std::swap(own, order[staying++]);
@@ -145,7 +145,7 @@ private:
     }
 
     ErrorCache& cache_;
-    Effort& effort_;
+    Budget& budget_;
     std::unique_ptr<Weights> weights_;
     std::vector<Coordinate> coordinates_;  // The active ones first.
     Index active_ = cache_.variables().size();

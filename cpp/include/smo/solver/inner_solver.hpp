@@ -1,4 +1,4 @@
-// The inner level of the block solver: second-order SMO on one working set, with a Newton step
+// The inner loop of the block solver: second-order SMO on one working set, with a Newton step
 // whenever the pair steps crawl.
 #pragma once
 
@@ -26,9 +26,9 @@ public:
         Index most_rows;  ///< Rows of K that it may use.
     };
 
-    InnerSolver(const ErrorCache& cache, Effort& effort, Index plan_bytes)
+    InnerSolver(const ErrorCache& cache, Budget& budget, Index plan_bytes)
         : cache_(cache),
-          effort_(effort),
+          budget_(budget),
           most_in_newton_(NewtonStep<T>::most_variables(plan_bytes)) {}
 
     /// Returns what its pair steps cost.
@@ -38,7 +38,7 @@ public:
                               static_cast<double>(block.size());
         schedule_.start_round(gap_of(block.extremes()));
         Cost spent = 0;
-        for (; !effort_.is_spent(); spent += step_cost) {
+        for (; !budget_.is_spent(); spent += step_cost) {
             const PerGroup<Extremes>& ends = block.extremes();
             const int group = ends[1].gap() > ends[0].gap() ? 1 : 0;
             const double gap = ends[group].gap();
@@ -53,7 +53,7 @@ public:
             const double gain = block.step(ends[group].low_at, block.best_partner(group),
                                            crawling ? over_relaxation : 1);
             if (gain == 0) break;
-            effort_.count_step();
+            budget_.count_step();
             schedule_.count_step(gap, {gain, step_cost});
             thinning_.count_step(gap, {gain, step_cost});
             if (schedule_.wants_review() || thinning_.wants_review())
@@ -82,7 +82,7 @@ private:
         if (2 * group_size_ > all) group_size_ = least_group;
         if (count >= 2 && schedule_.is_due(price(count, all, step_cost))) {
             std::vector<Index> free = block.variables().free();
-            Random(effort_.steps()).shuffle(free);
+            Random(budget_.steps()).shuffle(free);
             free.resize(count);
             const Yield yield = newton(block, free, schedule_.pair_rate());
             schedule_.count_newton(yield);
@@ -97,10 +97,10 @@ private:
     /// of them can send the excess to their bounds. Small groups do that far more cheaply than one
     /// step on all: each takes the survivors of the last, and is topped up from those waiting.
     Yield thin_out(Block<T>& block, std::vector<Index> waiting) {
-        Random(effort_.steps()).shuffle(waiting);
+        Random(budget_.steps()).shuffle(waiting);
         Yield total;
         std::vector<Index> group;
-        while (!waiting.empty() && !effort_.is_spent()) {
+        while (!waiting.empty() && !budget_.is_spent()) {
             const Index added = std::min(group_size_ - std::ssize(group), std::ssize(waiting));
             group.insert(group.end(), waiting.end() - added, waiting.end());
             waiting.resize(waiting.size() - added);
@@ -118,12 +118,12 @@ private:
     Yield newton(Block<T>& block, std::vector<Index> slots, double rival_rate) {
         std::ranges::sort(slots);
         const Yield yield = NewtonStep<T>(block, std::move(slots), cache_).take(rival_rate);
-        effort_.check();
+        budget_.check();
         return yield;
     }
 
     const ErrorCache& cache_;
-    Effort& effort_;
+    Budget& budget_;
     Index most_in_newton_;
     NewtonSchedule schedule_;
     NewtonSchedule thinning_;

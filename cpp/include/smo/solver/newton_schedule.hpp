@@ -36,7 +36,7 @@ public:
     [[nodiscard]] double steps_without_halving() const { return halving_.work(); }
     [[nodiscard]] double pair_rate() const { return pairs_.rate(); }
 
-    /// Whether to ask is_due. That is too dear for every step.
+    /// Whether to ask is_due. That is too expensive for every step.
     bool wants_review() {
         if (steps_since_newton_ < next_review_) return false;
         next_review_ += first_review + steps_since_newton_ / 8;

@@ -24,10 +24,10 @@ namespace smo {
 /// For problems with one group: it has one threshold.
 class PlattSolver {
 public:
-    PlattSolver(ErrorCache& cache, Effort& effort, CacheMemory& memory)
+    PlattSolver(ErrorCache& cache, Budget& budget, CacheMemory& memory)
         : cache_(cache),
           all_(cache.variables()),
-          effort_(effort),
+          budget_(budget),
           memory_(memory),
           slot_of_(all_.size(), untracked) {}
 
@@ -42,7 +42,7 @@ public:
             for (Index sweeps = 0; sweeps < most_free_sweeps && sweep_free() > 0;) ++sweeps;
             catch_up();
             const double gap = gap_of(all_.extremes());
-            effort_.report(gap);
+            budget_.report(gap);
             if (gap <= cache_.resolution(magnitude, Precision::float64) ||
                 stagnation.is_stuck(all_, gap))
                 break;
@@ -57,7 +57,7 @@ private:
 
     Index sweep_all() {
         Index changed = 0;
-        for (Index first = 0; first < all_.size() && !effort_.is_spent(); first += stretch) {
+        for (Index first = 0; first < all_.size() && !budget_.is_spent(); first += stretch) {
             const std::vector<Index> visited =
                 index_range(first, std::min(all_.size(), first + stretch));
             track(visited);
@@ -74,7 +74,7 @@ private:
     }
 
     bool examine(Index second) {
-        if (effort_.is_spent() || !violates(second)) return false;
+        if (budget_.is_spent() || !violates(second)) return false;
 
         // The free variable with the greatest |E1 - E2|.
         const Extremes& ends = block_->extremes()[0];
@@ -100,7 +100,7 @@ private:
         if (!makes_progress(block_->variables(), a, b, block_->error(b) - block_->error(a)))
             return false;
         if (block_->step(a, b) == 0) return false;
-        effort_.count_step();
+        budget_.count_step();
         // The paper's b1 and b2 are the thresholds that would make each of the two errors zero.
         const double b1 = error(first);
         const double b2 = error(second);
@@ -140,7 +140,7 @@ private:
 
     template <class Attempt>
     bool any_of(Index count, const Attempt& attempt) {
-        effort_.check();
+        budget_.check();
         const Index start = random_.below(count);
         for (Index k = start; k < start + count; ++k) {
             if (attempt(k < count ? k : k - count)) return true;
@@ -165,14 +165,14 @@ private:
     }
 
     void catch_up() {
-        if (effort_.steps() == steps_caught_up_ || !block_) return;
+        if (budget_.steps() == steps_caught_up_ || !block_) return;
         cache_.absorb(all_, tracked_, block_->result());
-        steps_caught_up_ = effort_.steps();
+        steps_caught_up_ = budget_.steps();
     }
 
     ErrorCache& cache_;
     Variables& all_;
-    Effort& effort_;
+    Budget& budget_;
     CacheMemory& memory_;
     Random random_{0};
     double tolerance_ = 0;

@@ -23,40 +23,41 @@ public:
           affordable_(static_cast<Index>(std::sqrt(static_cast<double>(plan_values))) -
                       RowCache<float>::stride_for(1)) {}
 
-    /// Whether to work on everything at once, so that each dear row is computed once.
-    [[nodiscard]] bool takes_whole(const Variables& level) const {
-        return gram_.traits().has_dear_rows() && level.size() <= std::min(small_block, affordable_);
+    /// Whether to work on everything at once, so that each expensive row is computed once.
+    [[nodiscard]] bool takes_whole(const Variables& active) const {
+        return gram_.traits().has_expensive_rows() &&
+               active.size() <= std::min(small_block, affordable_);
     }
 
     /// Whether the last round's steps cost far more than the rest of it.
     void set_steps_dominate(bool dominate) { steps_dominate_ = dominate; }
 
-    /// `previous` is the last set at this level, if there was one.
-    std::vector<Index> choose(const Variables& level, const PerGroup<Extremes>& extremes,
+    /// `previous` is the last working set from this active set, if there was one.
+    std::vector<Index> choose(const Variables& active, const PerGroup<Extremes>& extremes,
                               Indices previous) {
-        std::vector<Index> kept = level.free();
+        std::vector<Index> kept = active.free();
         const Index free = std::ssize(kept);
         const Sizing sizing = present_sizing();
         const Index size = std::min({free + sizing.fresh, sizing.limit, affordable_});
         const auto stretched = static_cast<Index>(sizing.stretch * static_cast<double>(size));
-        if (level.size() <= std::min(affordable_, stretched) || takes_whole(level))
-            return index_range(0, level.size());
+        if (active.size() <= std::min(affordable_, stretched) || takes_whole(active))
+            return index_range(0, active.size());
 
         const double visit = static_cast<double>(size) / static_cast<double>(free);
         if (visit < least_room) {
             count_visit(gap_of(extremes), visit, previous.empty());
-            kept = carried_over(level, previous, size / carried_part);
+            kept = carried_over(active, previous, size / carried_part);
         }
         const double jitter = gram_.traits().has_weights() ? linear_jitter : usual_jitter;
-        return working_set(level, extremes, kept, size - std::ssize(kept), jitter, ++rounds_);
+        return working_set(active, extremes, kept, size - std::ssize(kept), jitter, ++rounds_);
     }
 
 private:
     struct Sizing {
-        Index fresh;  ///< Beside the free variables. More make for fewer rounds and dearer steps.
+        Index fresh;  ///< Beside the free variables. More make for fewer rounds and costlier steps.
         Index limit;  ///< On the size.
-        double
-            stretch;  ///< A set takes the whole level if that is within this many times its size.
+        double stretch;  ///< A set takes the whole active set if that is within this many times its
+                         ///< size.
     };
 
     static constexpr Index many_fresh = 1024;
@@ -88,10 +89,10 @@ private:
     }
 
     /// At most `count` of the last set's free variables, at random.
-    [[nodiscard]] std::vector<Index> carried_over(const Variables& level, Indices previous,
+    [[nodiscard]] std::vector<Index> carried_over(const Variables& active, Indices previous,
                                                   Index count) const {
         std::vector<Index> kept(previous.begin(), previous.end());
-        std::erase_if(kept, [&](Index k) { return !level.is_free(k); });
+        std::erase_if(kept, [&](Index k) { return !active.is_free(k); });
         Random(rounds_).shuffle(kept);
         kept.resize(std::min(std::ssize(kept), count));
         return kept;

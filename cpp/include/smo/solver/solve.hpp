@@ -90,24 +90,24 @@ inline void settle_at_bounds(ErrorCache& cache) {
 
 /// One run of a solver towards `target`, and the truth about where it ended.
 inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMemory& memory,
-                       Effort& effort, double target) {
+                       Budget& budget, double target) {
     constexpr double negligible = 1e-5;  // Of the target.
     constexpr double tight_tolerance = 1e-4;
     constexpr Cost trifling_cost = 5e5;
     if (options.solver == Solver::platt) {
-        PlattSolver(cache, effort, memory).run(target);
+        PlattSolver(cache, budget, memory).run(target);
     } else if (cache.precision() == Precision::float64) {
-        BlockSolver<double>(cache, effort, memory, options.plan_bytes, options.shrinking)
+        BlockSolver<double>(cache, budget, memory, options.plan_bytes, options.shrinking)
             .run(target, options.focus);
     } else {
-        BlockSolver<float>(cache, effort, memory, options.plan_bytes, options.shrinking)
+        BlockSolver<float>(cache, budget, memory, options.plan_bytes, options.shrinking)
             .run(target, options.focus);
         // Float32 leaves the objective about six digits. More are had where cheap or asked for.
         cache.refresh_support(options.tolerance < tight_tolerance ? infinity : trifling_cost);
     }
     settle_at_bounds(cache);
     const auto [gap, doubt] = cache.certify(negligible * target);
-    return {.gap = gap, .doubt = doubt, .steps = effort.steps()};
+    return {.gap = gap, .doubt = doubt, .steps = budget.steps()};
 }
 
 /// The gaps that matter, at the problem's present point.
@@ -122,8 +122,8 @@ struct Tolerances {
           wished(options.surplus * own) {}
 
     /// Of a solver that can or may do no more.
-    [[nodiscard]] Status verdict(double gap, const Effort& effort) const {
-        if (effort.is_spent()) return gap <= own ? Status::converged : effort.limit();
+    [[nodiscard]] Status verdict(double gap, const Budget& budget) const {
+        if (budget.is_spent()) return gap <= own ? Status::converged : budget.limit();
         return gap <= promised ? Status::converged : Status::precision_limit;
     }
 };
@@ -140,13 +140,13 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
     const bool by_margin = problem.scaled_by_margin;
     // A margin not seen above a gap this small has vanished; looking further could take hours.
     const double least_margin = by_margin ? 1e-8 * gap_of(problem.variables.extremes()) : 0;
-    Effort effort(options.max_steps, cache.pool().monitor());
+    Budget budget(options.max_steps, cache.pool().monitor());
     double target = safety * detail::Tolerances(options, problem.scale, by_margin).wished;
     double best_gap = infinity;
     if (options.solver == Solver::block && CoordinateDescent::suits(cache))
-        CoordinateDescent(cache, effort).run(target);
+        CoordinateDescent(cache, budget).run(target);
     for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
-        Report report = detail::run_once(cache, options, memory, effort, target);
+        Report report = detail::run_once(cache, options, memory, budget, target);
         if (cache.is_abandoned()) {
             report.status = Status::time_limit;
             return report;
@@ -160,8 +160,8 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory
             best_gap = std::min(best_gap, report.gap);
         }
         const double least_gap = scale <= report.gap ? least_margin : 0;
-        if (effort.is_spent() || idle_runs == most_idle_runs || report.gap < least_gap) {
-            report.status = tolerances.verdict(report.gap + report.doubt, effort);
+        if (budget.is_spent() || idle_runs == most_idle_runs || report.gap < least_gap) {
+            report.status = tolerances.verdict(report.gap + report.doubt, budget);
             return report;
         }
         target = std::max({safety * (tolerances.wished - report.doubt) / (1 + idle_runs),

@@ -47,7 +47,7 @@ inline std::vector<Index> working_set(const Variables& variables,
             rising.offer(low - variables.rising_error(k) - blur, k);
             falling.offer(variables.falling_error(k) - high - blur, k);
         };
-        // A sample shows about how bad the worst are, so that a sieve can drop most of the rest.
+        // A sample shows about how bad the worst are, so that a filter can drop most of the rest.
         Shortlist rough_rising(static_cast<Index>(margin * static_cast<double>(expected)),
                                -infinity);
         Shortlist rough_falling = rough_rising;
@@ -56,7 +56,7 @@ inline std::vector<Index> working_set(const Variables& variables,
 
         Shortlist rising(each_end, rough_rising.least());
         Shortlist falling(each_end, rough_falling.least());
-        // No cutoff is above 0, so both extremes pass the sieve.
+        // No cutoff is above 0, so both extremes pass the filter.
         Index worst_rising = variables.begin(group);
         Index worst_falling = worst_rising;
         for (const Index k : variables.beyond(low - rising.cutoff(), high + falling.cutoff(),

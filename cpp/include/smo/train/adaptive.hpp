@@ -1,9 +1,10 @@
 // Exact learning and forgetting: from the optimum on some rows to the optimum on others.
 //
-// Between updates a Ledger keeps each row's decision values and a bound on their rounding, which is
-// the error cache in a form that outlasts the Gram. An update restores each pair's cache from it,
-// optimises the variables near the margin and the violators, and then, like any other solve, goes
-// on until no row at all violates KKT. Pairs that nothing disturbs are not touched.
+// Between updates a IncrementalState keeps each row's decision values and a bound on their
+// rounding, which is the error cache in a form that outlasts the Gram. An update restores each
+// pair's cache from it, optimises the variables near the margin and the violators, and then, like
+// any other solve, goes on until no row at all violates KKT. Pairs that nothing disturbs are not
+// touched.
 //
 // Cost: (coefficients that move) x (rows) kernel values, where a fit needs all support vectors.
 #pragma once
@@ -36,20 +37,20 @@ struct Standing {
     bool settled = false;
 };
 
-struct Ledger {
+struct IncrementalState {
     Fit fit;
-    std::vector<double> margins;  ///< As Screened::margins, for every row.
-    std::vector<double> noise;    ///< Bounds their rounding.
+    std::vector<double> decisions;  ///< As Screened::decisions, for every row.
+    std::vector<double> bounds;     ///< Bounds their rounding.
     std::vector<Standing> standings;
 };
 
-/// A ledger's contents, with the margins of new rows appended. Rows keep their numbers; to forget
+/// A state's contents, with the decisions of new rows appended. Rows keep their numbers; to forget
 /// one, leave it in for this update with a weight of zero.
 struct Earlier {
     const Expansion* expansion = nullptr;  ///< None for a first fit.
     std::span<const double> labels = {};   ///< Its classes, as the targets now name them.
-    std::span<const double> margins = {};
-    std::span<const double> noise = {};
+    std::span<const double> decisions = {};
+    std::span<const double> bounds = {};
     std::span<const Standing> standings = {};
     Index first_new = 0;  ///< The rows from here on are new.
 };
@@ -67,22 +68,22 @@ public:
                     parameters.formulation != Formulation::nu_svr,
                 "adaptive learning covers C-SVC, epsilon-SVR and one-class problems");
         if (earlier.expansion != nullptr) read_earlier();
-        ledger_.margins.resize(gram.size() * width());
-        ledger_.noise.resize(ledger_.margins.size(), unknown);
-        ledger_.standings.resize(class_pairs(examples.classes()).size());
+        state_.decisions.resize(gram.size() * width());
+        state_.bounds.resize(state_.decisions.size(), unknown);
+        state_.standings.resize(class_pairs(examples.classes()).size());
     }
 
-    Ledger run(ThreadPool& pool) {
+    IncrementalState run(ThreadPool& pool) {
         OneVsOne pairs(gram_, examples_, parameters_, pool);
         const auto train = [&](const PairTrainer& trainer, std::span<Solution> out) {
             out[0] = update(trainer);
         };
-        ledger_.fit = std::move(pairs.run(1, train).front());
-        return std::move(ledger_);
+        state_.fit = std::move(pairs.run(1, train).front());
+        return std::move(state_);
     }
 
 private:
-    /// The noise of a margin that was never computed, for a row or a class without weight.
+    /// The bounds of a margin that was never computed, for a row or a class without weight.
     static constexpr double unknown = 1e300;
 
     /// One function of the earlier model.
@@ -99,7 +100,7 @@ private:
         expansion.validate();
         const Index size = gram_.size() * expansion.rows();
         require(
-            std::ssize(earlier_.margins) == size && std::ssize(earlier_.noise) == size &&
+            std::ssize(earlier_.decisions) == size && std::ssize(earlier_.bounds) == size &&
                 std::ssize(earlier_.standings) == expansion.functions() &&
                 (examples_.labels().empty() ? expansion.classes() == 1
                                             : std::ssize(earlier_.labels) == expansion.classes()) &&
@@ -139,7 +140,7 @@ private:
         for (const Index row : examples_.members(pair.second)) visit(row, false);
     }
 
-    /// Where a row's margin in the function of `pair` is, among margins `columns` to a row.
+    /// Where a row's margin in the function of `pair` is, among decisions `columns` to a row.
     static Index place(Index row, bool is_first, ClassPair pair, Index columns) {
         return row * columns + (is_first ? coefficient_row(pair.first, pair.second)
                                          : coefficient_row(pair.second, pair.first));
@@ -151,12 +152,12 @@ private:
     Solution update(const PairTrainer& trainer) {
         const ClassPair pair = trainer.pair();
         const std::optional<Function> function = earlier_function(pair);
-        Standing& standing = ledger_.standings[pair_number(pair, examples_.classes())];
+        Standing& standing = state_.standings[pair_number(pair, examples_.classes())];
         if (function && stands(pair, *function)) {
             for_each_row(pair, [&](Index row, bool is_first) {
                 const Index to = place(row, is_first, pair, width());
-                ledger_.margins[to] = earlier_.margins[earlier_place(row, is_first, *function)];
-                ledger_.noise[to] = earlier_.noise[earlier_place(row, is_first, *function)];
+                state_.decisions[to] = earlier_.decisions[earlier_place(row, is_first, *function)];
+                state_.bounds[to] = earlier_.bounds[earlier_place(row, is_first, *function)];
             });
             standing = function->standing;
             return function->solution;
@@ -172,8 +173,8 @@ private:
         for (Index k = 0; k < problem.variables.size(); ++k) {
             const Index to =
                 place(problem.variables.sample[k], problem.variables.upper[k] > 0, pair, width());
-            ledger_.margins[to] = problem.variables.error[k] + problem.target[k] + bias;
-            ledger_.noise[to] = cache.bound(k);
+            state_.decisions[to] = problem.variables.error[k] + problem.target[k] + bias;
+            state_.bounds[to] = cache.bound(k);
         }
         // Each row that comes or goes changes the sum that one-class coefficients must have.
         standing = {report.gap, solution.objective,
@@ -192,7 +193,7 @@ private:
             const double target = pair.first == pair.second && holds ? examples_.target(row) : side;
             holds =
                 holds && violation(parameters_.formulation, parameters_.epsilon, target,
-                                   earlier_.margins[earlier_place(row, is_first, function)]) <= 0;
+                                   earlier_.decisions[earlier_place(row, is_first, function)]) <= 0;
         });
         return holds;
     }
@@ -217,8 +218,8 @@ private:
             const Index from = earlier_place(all.sample[k], positive, function);
             const double rounding = 0x1p-51 * (std::abs(was.intercept) + std::abs(at_origin));
             cache.restore(k, positive == (coefficient > 0) ? coefficient : 0,
-                          earlier_.margins[from] - was.intercept - at_origin,
-                          earlier_.noise[from] + rounding);
+                          earlier_.decisions[from] - was.intercept - at_origin,
+                          earlier_.bounds[from] + rounding);
         }
         return forgotten;
     }
@@ -276,22 +277,22 @@ private:
     Strategy strategy_;
     std::vector<Index> starts_;         // Of the earlier model's classes.
     std::vector<Index> earlier_class_;  // For each class now; negative if it is new.
-    Ledger ledger_;
+    IncrementalState state_;
 };
 
 /// The optimum on the rows of `data` that have weight, reached from an earlier one.
-inline Ledger adapt(const Matrix& data, std::span<const double> targets, const Kernel& kernel,
-                    const Parameters& parameters, const Earlier& earlier = {},
-                    Strategy strategy = Strategy::resume) {
+inline IncrementalState adapt(const Matrix& data, std::span<const double> targets,
+                              const Kernel& kernel, const Parameters& parameters,
+                              const Earlier& earlier = {}, Strategy strategy = Strategy::resume) {
     Session session(data, targets, kernel, parameters, earlier.expansion != nullptr);
     return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
         .run(session.pool);
 }
 
 /// The same for a kernel of the caller's own between samples 0 to count - 1.
-inline Ledger adapt(Index count, std::span<const double> targets, const KernelFunction& kernel,
-                    const Parameters& parameters, const Earlier& earlier = {},
-                    Strategy strategy = Strategy::resume) {
+inline IncrementalState adapt(Index count, std::span<const double> targets,
+                              const KernelFunction& kernel, const Parameters& parameters,
+                              const Earlier& earlier = {}, Strategy strategy = Strategy::resume) {
     Session session(count, targets, kernel, parameters);
     return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
         .run(session.pool);

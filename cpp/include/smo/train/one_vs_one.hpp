@@ -45,12 +45,12 @@ public:
         for (const ClassPair pair : pairs_)
             total += 2e4 * static_cast<double>(examples_.count(pair));
 
-        // Each lane takes the largest pair left. Threads beyond the lanes, and those whose lane has
-        // run dry, help with the kernel values of the pairs under way.
-        const Index lanes = count_lanes(examples_.count(pairs_[order.front()]));
+        // Each worker takes the largest pair left. Threads beyond the workers, and those whose
+        // worker has run dry, help with the kernel values of the pairs under way.
+        const Index workers = count_workers(examples_.count(pairs_[order.front()]));
         std::atomic<Index> next = 0;
-        pool_.run(lanes, total, [&](Index /*lane*/) {
-            Workspace memory(parameters_.cache_bytes() / lanes);
+        pool_.run(workers, total, [&](Index /*worker*/) {
+            Workspace memory(parameters_.cache_bytes() / workers);
             try {
                 for (Index k = next++; k < std::ssize(order); k = next++) {
                     solve_pair(pairs_[order[k]], memory, train, solutions_[order[k]]);
@@ -68,10 +68,11 @@ public:
 
 private:
     /// As many as there are threads, while each has room for the rows that a pair is likely to use.
-    [[nodiscard]] Index count_lanes(Index largest_pair) const {
+    [[nodiscard]] Index count_workers(Index largest_pair) const {
         if (!gram_.traits().concurrent) return 1;
-        const Index columns =
-            gram_.traits().has_dear_rows() ? largest_pair : std::min(largest_pair, 4 * likely_rows);
+        const Index columns = gram_.traits().has_expensive_rows()
+                                  ? largest_pair
+                                  : std::min(largest_pair, 4 * likely_rows);
         const Index likely_bytes = std::min(columns, likely_rows) * columns * Index{sizeof(float)};
         const Index affordable = std::max<Index>(2, parameters_.cache_bytes() / likely_bytes);
         return std::min({Index{pool_.threads()}, std::ssize(pairs_), affordable});

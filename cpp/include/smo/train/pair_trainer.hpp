@@ -32,7 +32,7 @@ public:
           pool_(pool) {
         const Index plan = Workspace::whole_share(options_.plan_bytes);
         if (options_.solver == Solver::block &&
-            KeepingGram::suits(gram, examples.count(pair), plan)) {
+            CachedGram::suits(gram, examples.count(pair), plan)) {
             keeping_.emplace(gram, examples.rows(pair), plan, memory.whole_rows);
             options_.plan_bytes -= plan;
         }
@@ -116,7 +116,7 @@ private:
     Formulated formulated_;
     SolverOptions options_;
     CacheMemory& memory_;
-    std::optional<KeepingGram> keeping_;
+    std::optional<CachedGram> keeping_;
     ThreadPool& pool_;
 };
 

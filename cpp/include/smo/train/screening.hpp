@@ -44,11 +44,10 @@ bool for_each_function(const Expansion& expansion, double target, const Visit& v
 
 /// The greatest over a sample's functions; infinite for a class that the model lacks.
 inline double greatest_violation(const Expansion& expansion, double epsilon, double target,
-                                 const double* decisions) {
+                                 const double* values) {
     double greatest = -infinity;
     const bool known = for_each_function(expansion, target, [&](Index f, Index, double side) {
-        greatest =
-            std::max(greatest, violation(expansion.formulation, epsilon, side, decisions[f]));
+        greatest = std::max(greatest, violation(expansion.formulation, epsilon, side, values[f]));
     });
     return known ? greatest : infinity;
 }
@@ -56,21 +55,21 @@ inline double greatest_violation(const Expansion& expansion, double epsilon, dou
 struct Screened {
     /// For each sample, its decision values in the functions that it takes part in, laid out like a
     /// support vector's coefficients: samples x expansion.rows().
-    std::vector<double> margins;
+    std::vector<double> decisions;
     std::vector<double> violations;  ///< For each sample, the greatest.
 };
 
-/// `decisions` is samples x expansion.functions().
+/// `values` is samples x expansion.functions().
 inline Screened screen(const Expansion& expansion, double epsilon, std::span<const double> targets,
-                       std::span<const double> decisions) {
+                       std::span<const double> values) {
     const Index count = std::ssize(targets);
-    require(std::ssize(decisions) == count * expansion.functions(),
+    require(std::ssize(values) == count * expansion.functions(),
             "each sample needs its decision values");
     Screened screened{std::vector<double>(count * expansion.rows()), std::vector<double>(count)};
     for (Index r = 0; r < count; ++r) {
-        const double* decision = &decisions[r * expansion.functions()];
+        const double* decision = &values[r * expansion.functions()];
         for_each_function(expansion, targets[r], [&](Index f, Index row, double) {
-            screened.margins[r * expansion.rows() + row] = decision[f];
+            screened.decisions[r * expansion.rows() + row] = decision[f];
         });
         screened.violations[r] = greatest_violation(expansion, epsilon, targets[r], decision);
     }

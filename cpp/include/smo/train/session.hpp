@@ -30,7 +30,8 @@ struct Session {
     Session(Index count, std::span<const double> targets, const KernelFunction& kernel,
             const Parameters& parameters)
         : Session(count, targets, parameters) {
-        // Where each call is dear, few samples or many pairs are served best by one pass over K.
+        // Where each call is expensive, few samples or many pairs are served best by one pass over
+        // K.
         constexpr Index few_samples = 512;
         const bool fits = count * count * Index{sizeof(double)} <= parameters.cache_bytes() / 2;
         const bool once =
