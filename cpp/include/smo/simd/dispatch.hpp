@@ -52,8 +52,9 @@ namespace smo::simd::baseline {
 #define SMO_VECTOR_BYTES 32
 SMO_BEGIN_TARGET("avx2,fma")
 namespace smo::simd::avx2 {
-#include "smo/simd/quantised.inl"
 #include "smo/simd/table.inl"
+// These build on the table's vector types.
+#include "smo/simd/quantised.inl"
 }  // namespace smo::simd::avx2
 SMO_END_TARGET
 #undef SMO_VECTOR_BYTES
@@ -61,8 +62,9 @@ SMO_END_TARGET
 #define SMO_VECTOR_BYTES 64
 SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw")
 namespace smo::simd::avx512 {
-#include "smo/simd/quantised.inl"
 #include "smo/simd/table.inl"
+// These build on the table's vector types.
+#include "smo/simd/quantised.inl"
 }  // namespace smo::simd::avx512
 SMO_END_TARGET
 
