@@ -67,6 +67,20 @@ def test_a_state_taken_during_an_update_has_no_wiped_rows(how, tmp_path, monkeyp
     assert_array_equal(taken._learning.kept.samples.data(), X[taken.sample_ids_])
 
 
+def test_a_prediction_during_an_update_uses_one_model_and_its_classes():
+    def kernel(A, B):
+        while updates:
+            model.partial_fit(*updates.pop())
+        return -abs(A - B.T)
+
+    updates = []
+    model = smo.IncrementalSVC(kernel=kernel).fit(np.array([[1.0], [2.0]]), ["b", "c"])
+    predictor = model._model
+    updates.append((np.array([[0.0]]), ["a"]))
+    assert model.predict(np.array([[2.0]])).tolist() == ["c"]
+    assert model._model is not predictor
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_an_update_can_update():
     X, y = blobs()

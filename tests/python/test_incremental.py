@@ -10,11 +10,13 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import kkt
 import smo
 from problems import blobs, interrupted, scores, task
+from smo._files.notes import add_notes
 
 NAMES = ["SVC", "SVR", "OneClassSVM"]
 STRATEGIES = ["resume", "merge"]
@@ -83,7 +85,7 @@ class Stream(RuleBasedStateMachine):
         weights = self.rng.uniform(0.5, 2, count) if weighted else np.ones(count)
         if self.name == "SVR":
             y += 0.3 * self.rng.standard_normal(count)
-        self.model.partial_fit(sp.csr_array(X) if self.sparse else X, y, weights)
+        self.model.partial_fit(sp.csr_array(X) if self.sparse else X, y, sample_weight=weights)
         self.ids = [*self.ids, *range(len(self.y), len(self.y) + count)][
             -(self.model.max_samples or 0) :
         ]
@@ -225,6 +227,55 @@ def test_gamma_waits_for_rows_that_differ():
     model = smo.IncrementalSVC().partial_fit([[1, 2]], ["a"]).partial_fit([[1, 2]], ["b"])
     model.partial_fit([[5, 0]], ["b"]).partial_fit([[90, 90]], ["a"])
     assert model.gamma_ == pytest.approx(1 / (2 * np.var([1, 2, 1, 2, 5, 0])))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_gamma_follows_a_slow_signal_until_the_samples_are_enough(name):
+    times = np.arange(2100)
+    X = np.c_[np.sin(times / 20), np.sin(times / 31)]
+    y = X[:, 0] * X[:, 1] > 0.1
+    model, gammas = incremental(name), []
+    for k in times:
+        gammas.append(model.partial_fit(X[k : k + 1], y[k : k + 1]).gamma_)
+        if k == 20:
+            model = pickle.loads(pickle.dumps(model))
+        if k in (31, 63, 300):
+            assert_is_fresh_fit(model, X[: k + 1], y[: k + 1])
+    assert gammas[1] > 100 * gammas[-1]
+    assert 0.8 < gammas[-1] * 2 * X.var() < 1.25
+    assert set(np.flatnonzero(np.diff(gammas)) + 2) <= {2**k for k in range(12)}
+    assert model.partial_fit(np.r_[X, X] * 9, np.r_[y, y]).gamma_ == gammas[-1]
+
+
+def test_gamma_is_final_after_a_large_fit_and_not_after_a_small_one():
+    X, y = blobs(1000)
+    large, small = (smo.IncrementalSVC().fit(X[:size], y[:size]) for size in (1000, 999))
+    assert large.partial_fit(9 * X, y).gamma_ == pytest.approx(1 / (2 * X.var()))
+    small.partial_fit(9 * X, y)
+    assert small.gamma_ == pytest.approx(1 / (2 * np.r_[X[:999], 9 * X].var()))
+    assert_is_fresh_fit(small, np.r_[X[:999], 9 * X], np.r_[y[:999], y])
+
+
+@pytest.mark.parametrize(
+    "model", [smo.IncrementalSVC(), smo.AutoClassifier(tune=False, incremental=True)], ids=repr
+)
+def test_a_classifiers_third_argument_is_classes_as_in_scikit_learn(model):
+    X, y = blobs(30, classes=3)
+    expected = clone(model).fit(X[:3], y[:3]).partial_fit(X, y).partial_fit(X[:1], y[:1])
+    model.partial_fit(X[:3], y[:3], [0, 1, 2]).partial_fit(X, y, np.unique(y))
+    model.partial_fit(X[:1], y[:1], classes=[7, 8])
+    assert_array_equal(model.decision_function(X), expected.decision_function(X))
+    for size, weights in [(30, np.ones(30)), (30, 1 + y % 2), (30, 2), (1, [5]), (2, [1.0, 0.0])]:
+        with pytest.raises(ValueError, match=r"looks like weights.*sample_weight="):
+            model.partial_fit(X[:size], y[:size], weights)
+
+
+def test_a_model_fitted_on_dense_rows_widens_for_libsvms_data():
+    X, y = blobs(60, 3)
+    X[:30, 2] = 0
+    model = smo.IncrementalSVC(gamma=1).fit(X[:30, :2], y[:30])
+    add_notes(model, index_base=1)
+    assert_is_fresh_fit(model.partial_fit(X[30:], y[30:]), X, y)
 
 
 def test_a_callable_kernel_learns_and_forgets_strings():

@@ -35,8 +35,7 @@ class Targets:
     class_weights: Floats = field(default_factory=lambda: NO_WEIGHTS)
     classes: Labels | None = None
 
-    def task(self, estimator: Any, weights: Floats, run: _core.Runner) -> _core.Task:
-        parameters = engine_parameters(estimator)
+    def task(self, parameters: _core.Parameters, weights: Floats, run: _core.Runner) -> _core.Task:
         if self.classes is not None:
             parameters.class_names = list(map(repr, self.classes[: _core.MOST_CLASSES].tolist()))
         return _core.Task(self.values, parameters, weights, self.class_weights, run)
@@ -144,21 +143,21 @@ def _vectors(rows: Rows, support: Any) -> Rows:
     return vectors
 
 
-def warn_if_stopped(status: _core.Status, gap: float, estimator: Any, resumes: bool = True) -> None:
+def warn_if_stopped(status: _core.Status, estimator: Any, resumes: bool = True) -> None:
+    if status == _core.Status.converged:
+        return
     scale = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
-    left = f"The KKT gap is {gap:.3g}, for tol={estimator.tol:g}"
+    left = f"The KKT gap is {estimator.kkt_gap_:.3g}, for tol={estimator.tol:g}"
     if status == _core.Status.precision_limit:
         message = (
             f"The solver stopped because float64 cannot resolve tol on this problem. {left}, "
             "and rounding leaves it in doubt. Scaling the features is the likely cure; a smaller C "
             "or a larger tol also helps."
         )
-    elif status != _core.Status.converged:
+    else:
         limit = "max_iter" if status == _core.Status.step_limit else "max_time"
         # The first two sentences are scikit-learn's, which programs filter on.
         stop = f"Solver terminated early ({limit}={getattr(estimator, limit)}).  {scale}"
         advice = "; with warm_start=True the next fit goes on from here" if resumes else ""
         message = f"{stop} {left}{advice}."
-    else:
-        return
     warnings.warn(message, ConvergenceWarning, stacklevel=3)

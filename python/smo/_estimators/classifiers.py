@@ -40,10 +40,11 @@ class Voting(ClassifierMixin, KernelMachine):
         """Return the class of each sample."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(self._model.class_sizes) > 2:
-            return np.asarray(self.classes_[self.decision_function(X).argmax(axis=1)])
-        model, samples = self._meeting(X)
-        return self.classes_.take(model.classify(samples, runner(self.n_jobs)))
+        now = self._snapshot()
+        if now.break_ties and len(now._model.class_sizes) > 2:
+            return np.asarray(now.classes_[now.decision_function(X).argmax(axis=1)])
+        model, samples = now._meeting(X)
+        return now.classes_.take(model.classify(samples, runner(self.n_jobs)))
 
     def decision_function(self, X: Data) -> Floats:
         """Return the scores of each sample.
@@ -52,12 +53,13 @@ class Voting(ClassifierMixin, KernelMachine):
         for each class or, if ``decision_function_shape="ovo"``, one for each pair, positive for its
         first class.
         """
-        decisions = self._decide(X)
-        if len(self.classes_) <= 2:
+        now = self._snapshot()
+        decisions = now._decide(X)
+        if len(now.classes_) <= 2:
             return -decisions[:, 0]
         if self.decision_function_shape == "ovo":
             return decisions
-        return _class_scores(decisions, len(self.classes_))
+        return _class_scores(decisions, len(now.classes_))
 
 
 def _class_scores(decisions: Floats, classes: int) -> Floats:
@@ -94,11 +96,12 @@ class _Classifier(Voting, BatchMachine):
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Floats:
         """Return the probability of each class, in the order of ``classes_``."""
-        if len(self._model.sigmoids) == 0:
+        now = self._snapshot()
+        if len(now._model.sigmoids) == 0:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        return self._model.expansion.probabilities(self._decide(X), runner(self.n_jobs))
+        return now._model.expansion.probabilities(now._decide(X), runner(self.n_jobs))
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Data) -> Floats:

@@ -8,6 +8,7 @@ from smo import _core
 from smo._engine.model import indexable
 from smo._engine.training import (
     Targets,
+    engine_parameters,
     record,
     settled_kernel,
     takes_objects,
@@ -50,7 +51,7 @@ class BatchMachine(KernelMachine):
         check_parameters(self)
         with self._refitting() as twin:
             status = twin._fit(X, y, sample_weight, earlier=self)
-        warn_if_stopped(status, self.kkt_gap_, self)
+        warn_if_stopped(status, self)
         self._review()
         return self
 
@@ -74,7 +75,7 @@ class BatchMachine(KernelMachine):
 
         with fit_runner(self.n_jobs, self.verbose, type(self).__name__, self.tol) as run:
             training = training_kernel(settled_kernel(self, X, weights, run), X)
-            task = targets.task(self, weights, run)
+            task = targets.task(engine_parameters(self), weights, run)
             (result,) = _core.fit_path(training.samples, training.kernel, task, start, [1])
 
         self._model_ = training.model_of(result.expansion)

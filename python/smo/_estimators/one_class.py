@@ -22,7 +22,8 @@ class Enclosing(OutlierMixin, KernelMachine):
 
     def score_samples(self, X: Data) -> Floats:
         """Return the decision function plus ``offset_``."""
-        return self.decision_function(X) + self.offset_
+        now = self._snapshot()
+        return now.decision_function(X) + now.offset_
 
     def predict(self, X: Data) -> Integers:
         """Return 1 for samples inside or on the boundary, and -1 for outliers."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from smo import _core
-from smo._engine.training import Targets
+from smo._engine.training import Targets, warn_if_stopped
 from smo._estimators.classifiers import Voting
 from smo._estimators.docstrings import documented
 from smo._estimators.one_class import Enclosing
@@ -14,8 +14,14 @@ from smo._estimators.regressors import Regressing
 from smo._incremental.store import Kept, positions_in
 from smo._incremental.update import AdaptiveMachine
 from smo._state import State, require
-from smo._types import Floats, Integers, KernelCallable, Labels
-from smo._validation.inputs import checked_labels, checked_values, class_weights_of, only_for
+from smo._types import Data, Floats, Integers, KernelCallable, Labels, Same
+from smo._validation.inputs import (
+    checked_labels,
+    checked_values,
+    class_weights_of,
+    only_for,
+    refuse_weights_as_classes,
+)
 from smo.kernels import Gamma
 
 
@@ -57,6 +63,17 @@ class IncrementalSVC(Voting, AdaptiveMachine):
     ) -> None:
         self._store(locals())
 
+    def partial_fit(  # type: ignore[override]
+        self: Same, X: Data, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Same:
+        """Add samples, which get the next ids. If this raises, the estimator stays as it was.
+
+        ``classes`` is scikit-learn's convention, and not needed: a class may appear at any time.
+        """
+        refuse_weights_as_classes(classes, y, sample_weight)
+        warn_if_stopped(self._add(X, y, sample_weight), self)
+        return self
+
     def _take_state(self, state: State) -> None:
         super()._take_state(state)
         if "learning" in state:
@@ -97,7 +114,9 @@ class IncrementalSVC(Voting, AdaptiveMachine):
         self._counts_ = self._counts_ + come - go
         return bool(self._counts_.all())
 
-    def _targets_after(self, kept: Kept, staying: Any, weights: Floats) -> tuple[Targets, Floats]:
+    def _targets_after(self, kept: Kept, weights: Floats) -> tuple[Targets, Floats]:
+        staying = np.ones(kept.size, bool)
+        staying[kept.dead] = False
         numbers = kept.targets.values.astype(int)
         counts = np.bincount(numbers[staying], minlength=len(self._labels_))
         classes = np.sort(self._labels_[counts > 0])

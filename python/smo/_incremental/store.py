@@ -175,6 +175,12 @@ class Kept:
     def live(self) -> Integers:
         return np.delete(np.arange(self.size), self.dead)
 
+    def live_weights(self) -> Floats:
+        """A weight for each slot, which is 0 if its sample was forgotten."""
+        weights = self.weights.values.copy()
+        weights[self.dead] = 0
+        return weights
+
     def contents(self) -> tuple[Any, ...]:
         """The arguments of ``of`` for the live samples alone."""
         live = self.live()

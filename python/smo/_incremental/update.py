@@ -1,27 +1,25 @@
 """The course of an update: screen, and then either take note or have the engine adapt."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
-from smo import _core, kernels
+from smo import _core
 from smo._engine.model import indexable
 from smo._engine.training import (
-    Settled,
     Targets,
-    builtin_kernel,
+    engine_parameters,
     record,
-    settled_kernel,
     takes_objects,
     training_kernel,
-    waits_for_data,
     warn_if_stopped,
 )
 from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import Stored
+from smo._incremental.kernel_choice import KernelChoice
 from smo._incremental.store import Growing, Kept, positions_in
 from smo._state import State, require
 from smo._threads import fit_runner, lock_of, runner
@@ -36,7 +34,10 @@ from smo._validation.inputs import (
 )
 from smo._validation.parameters import check_parameters
 
+#: An update of at most this many samples is taken for a step of a stream.
 _FEW = 8
+#: Beyond this share of the slots, those of forgotten samples are taken out.
+_MOST_DEAD = 1 / 8
 _NO_SLOTS: Integers = np.empty(0, np.int64)
 
 
@@ -60,22 +61,21 @@ class Learning:
 
     kept: Kept
     next_id: int
-    kernel: Settled
-    kernel_is_final: bool  #: Not until the samples can define gamma="scale".
-    kernel_asked: Any  #: The parameters that it came from.
+    choice: KernelChoice
     #: For each function, the engine's gap, objective and whether it is settled; none if unsolved.
     standings: Floats
     solved_for: Any  #: The other parameters, as the standings know them.
     support: Integers  #: Ids, rising.
 
     def to_state(self) -> State:
-        state = {**vars(self), "kept": self.kept.to_state()}
-        del state["support"]  # The model has it.
-        return state
+        own = {name: getattr(self, name) for name in ("next_id", "standings", "solved_for")}
+        return {"kept": self.kept.to_state(), **own, **vars(self.choice)}  # The model has support.
 
     @classmethod
     def from_state(cls, state: State) -> "Learning":
-        return cls(**{**state, "kept": Kept.from_state(state["kept"]), "support": _NO_SLOTS})
+        choice = KernelChoice(*(state[field.name] for field in fields(KernelChoice)))
+        kept, solved = Kept.from_state(state["kept"]), (state["standings"], state["solved_for"])
+        return cls(kept, state["next_id"], choice, *solved, _NO_SLOTS)
 
 
 class AdaptiveMachine(KernelMachine):
@@ -94,43 +94,18 @@ class AdaptiveMachine(KernelMachine):
 
     def fit(self: Same, X: Data, y: Any = None, sample_weight: Any = None) -> Same:
         """Start afresh on these samples, whose ids are 0, 1, 2, ..."""
-        with lock_of(self):
-            self._change(X, y, sample_weight, afresh=True)
+        warn_if_stopped(self._add(X, y, sample_weight, afresh=True), self)
         return self
 
-    def partial_fit(
-        self: Same, X: Data, y: Any = None, sample_weight: Any = None, *, classes: Any = None
-    ) -> Same:
-        """Add samples, which get the next ids. If this raises, the estimator stays as it was.
-
-        ``classes`` is accepted for scikit-learn's sake and ignored: a class may appear at any time.
-        """
-        with lock_of(self):
-            self._change(X, y, sample_weight, afresh="_learning_" not in vars(self))
+    def partial_fit(self: Same, X: Data, y: Any = None, sample_weight: Any = None) -> Same:
+        """Add samples, which get the next ids. If this raises, the estimator stays as it was."""
+        warn_if_stopped(self._add(X, y, sample_weight), self)
         return self
 
     def forget(self: Same, ids: Any) -> Same:
         """Remove samples by id, and every trace of them. If this raises, nothing is removed."""
-        with lock_of(self):
-            self._forget(ids)
+        warn_if_stopped(self._remove(ids), self)
         return self
-
-    def _forget(self, ids: Any) -> Self:
-        self._check(afresh=False)
-        wanted = np.unique(
-            ids if np.asarray(ids).dtype != object else [None] if ids is None else list(ids)
-        )
-        if len(wanted) and wanted.dtype.kind not in "iu":
-            raise ValueError(f"Ids must be whole numbers; got {wanted.tolist()[0]!r}.")
-        slots = self._learning.kept.slots_of(wanted.astype(np.int64))
-        if (slots < 0).any():
-            raise ValueError(
-                f"No kept sample has id {wanted[slots < 0][0]}: ids so far are below "
-                f"{self.n_samples_seen_}, and a sample can be forgotten only once."
-            )
-        with self._refitting(afresh=False) as twin:
-            status = twin._update(twin._learning.kept, slots, _NO_SLOTS, 0)
-        return self._finish(status, slots)
 
     @property
     def n_samples_seen_(self) -> int:
@@ -166,6 +141,7 @@ class AdaptiveMachine(KernelMachine):
         require(
             learning.standings.shape[1] == 3 and np.isfinite(learning.standings).all(), "values"
         )
+        require(type(learning.choice.estimated_at) is int, "kernel's estimates")
         require(np.isin(learning.support, ids).all(), "support vectors")
 
     # What depends on the kind of target.
@@ -178,7 +154,7 @@ class AdaptiveMachine(KernelMachine):
         """Bring the class sizes up to date, and say whether classes and weights are as before."""
         return True
 
-    def _targets_after(self, kept: Kept, staying: Any, weights: Floats) -> tuple[Targets, Floats]:
+    def _targets_after(self, kept: Kept, weights: Floats) -> tuple[Targets, Floats]:
         """The engine's targets, and the present model's classes as those name them."""
         return Targets(kept.targets.values), np.empty(0)
 
@@ -200,30 +176,61 @@ class AdaptiveMachine(KernelMachine):
 
     def _check(self, afresh: bool) -> None:
         check_parameters(self)
-        if afresh:
-            return
-        learning = self._learning
-        if learning.kernel_is_final and learning.kernel_asked != _description(self):
+        if not afresh:
+            self._learning.choice.check_unchanged(self)
+
+    def _add(
+        self,
+        X: Data,
+        y: Any,
+        sample_weight: Any,
+        *,
+        afresh: bool = False,
+        parameters: _core.Parameters | None = None,
+    ) -> _core.Status:
+        """`parameters` replace the estimator's own in the engine, and so may set its limits."""
+        with lock_of(self):
+            afresh = afresh or "_learning_" not in vars(self)
+            self._check(afresh)
+            with self._refitting(afresh=afresh) as twin:
+                kept, arriving, violated = twin._admit(X, y, sample_weight, afresh)
+                window = self.max_samples
+                leaving = kept.oldest(len(kept) - window) if window else _NO_SLOTS
+                status = twin._update(kept, leaving, arriving, violated, parameters)
+            self._wipe(leaving)
+        return status
+
+    def _remove(self, ids: Any) -> _core.Status:
+        with lock_of(self):
+            self._check(afresh=False)
+            leaving = self._slots_of(ids)
+            with self._refitting(afresh=False) as twin:
+                status = twin._update(twin._learning.kept, leaving, _NO_SLOTS, 0)
+            self._wipe(leaving)
+        return status
+
+    def _slots_of(self, ids: Any) -> Integers:
+        wanted = np.unique(
+            ids if np.asarray(ids).dtype != object else [None] if ids is None else list(ids)
+        )
+        if len(wanted) and wanted.dtype.kind not in "iu":
+            raise ValueError(f"Ids must be whole numbers; got {wanted.tolist()[0]!r}.")
+        slots = self._learning.kept.slots_of(wanted.astype(np.int64))
+        if (slots < 0).any():
             raise ValueError(
-                "The kernel has changed since learning began; call fit to start afresh with it."
+                f"No kept sample has id {wanted[slots < 0][0]}: ids so far are below "
+                f"{self.n_samples_seen_}, and a sample can be forgotten only once."
             )
+        return slots
 
-    def _change(self, X: Data, y: Any, sample_weight: Any, afresh: bool) -> Self:
-        self._check(afresh)
-        with self._refitting(afresh=afresh) as twin:
-            kept, arriving, violated = twin._admit(X, y, sample_weight, afresh)
-            leaving = kept.oldest(len(kept) - self.max_samples) if self.max_samples else _NO_SLOTS
-            status = twin._update(kept, leaving, arriving, violated)
-        return self._finish(status, leaving)
-
-    def _finish(self, status: _core.Status, gone: Integers) -> Self:
-        """Wipes what was forgotten, now that the update stands."""
+    def _wipe(self, forgotten: Integers) -> None:
+        """This writes in place, and so comes only when the update has succeeded."""
+        if len(forgotten) == 0:
+            return
         learning = self._learning_
-        learning.kept.wipe(gone)
-        if 8 * len(learning.kept.dead) > learning.kept.size:
+        learning.kept.wipe(forgotten)
+        if len(learning.kept.dead) > _MOST_DEAD * learning.kept.size:
             self._learning_ = replace(learning, kept=learning.kept.compacted())
-        warn_if_stopped(status, vars(self).get("kkt_gap_", 0), self)
-        return self
 
     def _samples(self, X: Data, afresh: bool) -> Data:
         if self.kernel == "precomputed":
@@ -283,9 +290,7 @@ class AdaptiveMachine(KernelMachine):
             kept = Kept.of(
                 X, np.arange(count), targets, weights, decisions, np.zeros_like(decisions)
             )
-            self._learning_ = Learning(
-                kept, 0, self.kernel, False, None, np.empty((0, 3)), None, _NO_SLOTS
-            )
+            self._learning_ = Learning(kept, 0, KernelChoice(), np.empty((0, 3)), None, _NO_SLOTS)
         else:
             first = self._learning_.next_id
             kept = self._learning_.kept.extended(
@@ -298,9 +303,25 @@ class AdaptiveMachine(KernelMachine):
             int((violations[weights > 0] > 0).sum()),
         )
 
+    def _revise_kernel(self, kept: Kept) -> None:
+        learning = self._learning_
+        choice = learning.choice.revised(
+            self, kept.samples.data(), kept.live_weights(), learning.next_id
+        )
+        # Nothing that is known of the solution holds for another kernel.
+        standings = learning.standings[: None if choice.kernel is learning.choice.kernel else 0]
+        self._learning_ = replace(learning, choice=choice, standings=standings)
+
     def _update(
-        self, kept: Kept, leaving: Integers, arriving: Integers, violated: int
+        self,
+        kept: Kept,
+        leaving: Integers,
+        arriving: Integers,
+        violated: int,
+        parameters: _core.Parameters | None = None,
     ) -> _core.Status:
+        if self._learning_.choice.is_due(self._learning_.next_id):
+            self._revise_kernel(kept.without(leaving))
         learning = self._learning_
         stands = (
             violated == 0
@@ -316,7 +337,8 @@ class AdaptiveMachine(KernelMachine):
             self.last_update_ = Update(len(arriving), 0, len(leaving), 0, 0, False)
             return _core.Status.converged
 
-        status = self._adapt(kept, leaving, kept.size - len(arriving))
+        parameters = parameters or engine_parameters(self)
+        status = self._adapt(kept, leaving, kept.size - len(arriving), parameters)
         if len(arriving) + len(leaving) <= _FEW and self.__sklearn_is_fitted__():
             # On a stream the next row will meet this model. Packing it now, when time is being
             # spent anyway, keeps every row that violates nothing at the cost of one prediction.
@@ -326,7 +348,9 @@ class AdaptiveMachine(KernelMachine):
         self.last_update_ = Update(len(arriving), violated, len(leaving), gained, lost, True)
         return status
 
-    def _adapt(self, kept: Kept, leaving: Integers, first_new: int) -> _core.Status:
+    def _adapt(
+        self, kept: Kept, leaving: Integers, first_new: int, parameters: _core.Parameters
+    ) -> _core.Status:
         learning = self._learning_
         X = kept.samples.data()
         if takes_objects(self.kernel) and len(kept.dead) and len(kept):
@@ -334,20 +358,12 @@ class AdaptiveMachine(KernelMachine):
             shown[kept.dead] = kept.live()[0]
             X = take_samples(X, shown)
         kept = kept.without(leaving)
-        staying = np.ones(kept.size, bool)
-        staying[kept.dead] = False
-        weights = kept.weights.values * staying
-        targets, earlier_labels = self._targets_after(kept, staying, weights)
+        weights = kept.live_weights()
+        targets, earlier_labels = self._targets_after(kept, weights)
         earlier = self._earlier(kept, earlier_labels, first_new)
-        if not learning.kernel_is_final:
-            kernel = settled_kernel(self, X, weights, runner(self.n_jobs))
-            builtin = builtin_kernel(self)
-            final = builtin is None or not waits_for_data(builtin) or _has_variety(X, weights)
-            learning = replace(
-                learning, kernel=kernel, kernel_is_final=final, kernel_asked=_description(self)
-            )
 
-        training = training_kernel(learning.kernel, X)
+        assert learning.choice.kernel is not None
+        training = training_kernel(learning.choice.kernel, X)
         status, standings = _core.Status.converged, np.empty((0, 3))
         expansion = self._trivial(targets, weights)
         width = max(1, len(targets.class_weights) - 1) if weights.any() else 1
@@ -355,7 +371,7 @@ class AdaptiveMachine(KernelMachine):
         self.fit_status_, self.kkt_gap_, self.objective_, self.n_iter_ = 0, 0.0, 0.0, 0
         if expansion is None and weights.any():
             with fit_runner(self.n_jobs, self.verbose, type(self).__name__, self.tol) as run:
-                task = targets.task(self, weights, run)
+                task = targets.task(parameters, weights, run)
                 strategy = _core.Strategy.__members__[self.strategy]
                 fit, decisions, bounds, standings = _core.adapt(
                     training.samples, training.kernel, task, earlier, strategy
@@ -375,8 +391,6 @@ class AdaptiveMachine(KernelMachine):
             decisions=Growing(decisions),
             bounds=Growing(bounds),
         )
-        if not learning.kernel_is_final:
-            standings = standings[:0]
         self._learning_ = replace(
             learning, kept=kept, standings=standings, solved_for=self._aims(), support=support
         )
@@ -398,21 +412,3 @@ class AdaptiveMachine(KernelMachine):
             standings,
             first_new,
         )
-
-
-def _description(estimator: Any) -> Any:
-    """The estimator's kernel as plain values that compare; None for a plain function."""
-
-    def describe(value: Any) -> Any:
-        if isinstance(value, kernels.Kernel):
-            return [type(value).__name__, {name: describe(v) for name, v in vars(value).items()}]
-        return repr(value) if isinstance(value, slice) else np.asarray(value).tolist()
-
-    kernel = builtin_kernel(estimator)
-    return None if kernel is None else describe(kernel)
-
-
-def _has_variety(X: Data, weights: Floats) -> bool:
-    """Whether two rows with weight differ."""
-    rows = np.flatnonzero(weights)
-    return bool((X[rows[1:]] != X[rows[:-1]]).sum())

@@ -27,6 +27,7 @@ from smo._engine.training import (
     TrainingKernel,
     builtin_kernel,
     check_square,
+    engine_parameters,
     record,
     settled_kernel,
     training_kernel,
@@ -131,7 +132,10 @@ class _Climb:
         began = time.time()
         estimator.__dict__.update(C=self.costs[0], max_time=max(1e-9, self.deadline - began))
         factors = [1, *(cost / self.costs[0] for cost in self.costs[1:])]
-        task, start = targets.task(estimator, weights, run), model.expansion if model else None
+        task, start = (
+            targets.task(engine_parameters(estimator), weights, run),
+            model.expansion if model else None,
+        )
         fits = _core.fit_path(training.samples, training.kernel, task, start, factors)
         seconds = (time.time() - began) / len(fits)
         for cost, fit in zip(self.costs, fits, strict=True):

@@ -6,18 +6,16 @@ the violators. So the model is nearly final when it first meets all the rows, wh
 
 import math
 import time
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.utils import format_bytes
-from sklearn.exceptions import ConvergenceWarning
 
 from smo import _core
 from smo._engine.model import CallableModel, FeatureModel, Model
-from smo._engine.training import builtin_kernel
+from smo._engine.training import builtin_kernel, engine_parameters
 from smo._estimators.classifiers import SVC
 from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._threads import runner
@@ -85,6 +83,8 @@ class Driver:
         catch: Catch = self._partitions.gather(screen, merge, self._order(), self._places())
         screened = time.monotonic()
         self._rounds += 1
+        if self._rounds > 1 and catch.violators > 0 and screened >= self._deadline:
+            self.status = _core.Status.time_limit  # There is more to learn, and no time for it.
         if self._confirms(catch):
             self._worst, self.is_done = catch.violations.max(initial=0), True
         else:
@@ -145,9 +145,9 @@ class Driver:
         """It knows classes by number, and gets whatever depends on the whole data ready-made."""
         model = self._model
         learner = IncrementalSVC() if self._classifies else IncrementalSVR()
-        # All of them: options that an incremental estimator lacks reach the engine all the same.
-        learner.__dict__.update({name: vars(model)[name] for name in model._get_param_names()})
-        learner.verbose = False
+        given = model.get_params(deep=False)
+        shared = given.keys() & learner.get_params(deep=False).keys() - {"verbose"}
+        learner.set_params(**{name: given[name] for name in shared})
         if self._classifies:
             learner.class_weight = dict(enumerate(model.class_weight_.tolist()))
         if (kernel := builtin_kernel(model)) is not None:
@@ -199,21 +199,15 @@ class Driver:
             catch = catch.worst(catch.violators)
         if len(catch.numbers) == 0:
             return
-        learner, model = self._learner, self._model
-        learner.max_time = model.max_time and max(1e-9, self._deadline - time.monotonic())
-        if model.max_iter >= 0:
-            learner.max_iter = max(0, model.max_iter - int(np.max(self._steps)))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            learner.partial_fit(catch.X, catch.targets, catch.weights)
+        parameters = engine_parameters(self._model)  # With what is left of its limits.
+        parameters.max_seconds = max(1e-9, self._deadline - time.monotonic())
+        if parameters.max_steps >= 0:
+            parameters.max_steps = max(0, parameters.max_steps - int(np.max(self._steps)))
+        self.status = self._learner._add(
+            catch.X, catch.targets, catch.weights, parameters=parameters
+        )
         self._numbers = np.concatenate([self._numbers, catch.numbers])
-        self._steps = self._steps + learner.n_iter_
-        if time.monotonic() >= self._deadline:
-            self.status = _core.Status.time_limit
-        elif learner.fit_status_ == 0:
-            self.status = _core.Status.converged
-        else:
-            is_spent = 0 <= model.max_iter <= np.max(self._steps)
-            self.status = _core.Status.step_limit if is_spent else _core.Status.precision_limit
+        self._steps = self._steps + self._learner.n_iter_
 
     def _require_room(self, violators: int) -> None:
         if violators <= self._room:
