@@ -1,16 +1,25 @@
+import signal
+import subprocess
+import sys
+import threading
+import time
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_circles
+from sklearn import config_context
+from sklearn.datasets import dump_svmlight_file, make_circles
+from sklearn.metrics import get_scorer, make_scorer
 from sklearn.metrics.pairwise import laplacian_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
 
 import smo
 from problems import blobs, interrupted, task
+from smo._search.climb import Climb
 from smo.kernels import RBF, Linear
 
 GRID = [
@@ -134,3 +143,99 @@ def test_scores_may_be_tiny_but_not_undefined():
     )
     with warnings.catch_warnings(action="ignore"), pytest.raises(ValueError, match="defined score"):
         smo.SVRCV().fit(X[:8], y[:8])
+
+
+@pytest.mark.parametrize(
+    "scoring", [lambda model, X, y: model.score(X, y), make_scorer(lambda y, p: np.mean(y == p))]
+)
+def test_weights_apply_to_the_fits_alone_if_the_scorer_takes_none(scoring):
+    fit = {"sample_weight": np.random.default_rng(0).integers(0, 4, 300)}
+    with pytest.warns(UserWarning, match="does not support sample_weight") as caught:
+        assert_same_as_grid_search("SVC", GRID[0], *blobs(300, 4), fit, scoring=scoring)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
+def test_joblibs_back_ends_give_the_same_scores(backend):
+    X, y = blobs(200)
+    expected = smo.SVCCV(GRID[0], scoring="f1").fit(X, y).cv_results_["mean_test_score"]
+    with joblib.parallel_config(backend):
+        search = smo.SVCCV(GRID[0], scoring="f1", n_jobs=2).fit(X, y)
+    assert_array_equal(search.cv_results_["mean_test_score"], expected)
+
+
+def test_groups_and_weights_are_routed_to_a_nested_search():
+    X, y = blobs(300, 4)
+    given = {"groups": np.arange(300) // 25, "sample_weight": 1 + np.arange(300) % 3}
+    with config_context(enable_metadata_routing=True):
+        unweighted = get_scorer("f1").set_score_request(sample_weight=False)
+        options = {"cv": GroupKFold(3), "scoring": unweighted}
+        searches = [
+            smo.SVCCV(GRID[0], **options).set_fit_request(sample_weight=True),
+            GridSearchCV(smo.SVC().set_fit_request(sample_weight=True), GRID[0], **options),
+        ]
+        ours, theirs = (
+            cross_validate(search, X, y, params=given, return_estimator=True, **options)
+            for search in searches
+        )
+        without_groups = smo.SVCCV(GRID[0], cv=3)
+        cross_val_score(without_groups, X, y, cv=GroupKFold(2), params={"groups": given["groups"]})
+    assert_allclose(ours["test_score"], theirs["test_score"])
+    for one, other in zip(ours["estimator"], theirs["estimator"], strict=True):
+        assert_allclose(one.cv_results_["mean_test_score"], other.cv_results_["mean_test_score"])
+
+
+def test_no_task_outlives_ctrl_c():
+    inside, once = [], threading.Lock()
+
+    def kernel(A, B):
+        inside.append(None)
+        if once.acquire(blocking=False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.05)
+        inside.pop()
+        return A @ B.T
+
+    search = smo.SVCCV({"kernel": [kernel]}, scoring="f1", n_jobs=2)
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(*blobs(200))
+    assert not inside
+    assert not hasattr(search, "best_estimator_")
+
+
+def test_ctrl_c_in_the_commands_search_exits_with_130(tmp_path):
+    dump_svmlight_file(*blobs(4000, 5, distance=0.1), str(tmp_path / "data"))
+    script = """
+import signal, sys
+from smo._command import main
+from smo._search.trials import Trials
+def run(*arguments, plain=Trials.run):
+    Trials.run = plain
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    plain(*arguments)
+Trials.run = run
+sys.exit(main(["train", "--tune", "--jobs", "2", "data"]))
+"""
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (run.returncode, run.stderr) == (130, b"")
+
+
+def test_the_tasks_that_run_at_once_share_one_cache_size(monkeypatch):
+    running, totals, plain = {}, [], Climb.run
+
+    def run(climb, runner):
+        running[id(climb)] = climb.estimator.cache_size
+        time.sleep(0.01)
+        totals.append(sum(running.copy().values()))
+        try:
+            return plain(climb, runner)
+        finally:
+            del running[id(climb)]
+
+    monkeypatch.setattr(Climb, "run", run)
+    grid = {"gamma": np.logspace(-2, 0, 13)}
+    one, many = (smo.SVCCV(grid, cache_size=8, n_jobs=n).fit(*blobs(500)) for n in (1, 64))
+    assert 4 < max(totals) <= 8 + 1e-9
+    assert_array_equal(one.cv_results_["mean_test_score"], many.cv_results_["mean_test_score"])

@@ -1,5 +1,7 @@
 """Estimators that choose their kernel and its parameters by cross-validation."""
 
+import copy
+import inspect
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
@@ -7,10 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
@@ -22,6 +26,7 @@ from smo._estimators.docstrings import documented
 from smo._estimators.fit import BatchMachine
 from smo._estimators.regressors import SVR
 from smo._estimators.stateful import StatefulEstimator, Stored
+from smo._search.climb import Scorer
 from smo._search.explore import Explorer, Scales
 from smo._search.trials import Trial, Trials
 from smo._state import require
@@ -89,6 +94,14 @@ class _Search(StatefulEstimator):
             twin._search(X, y, sample_weight, groups)
         return self
 
+    def get_metadata_routing(self) -> Any:
+        """What ``fit`` asks for under metadata routing: ``groups`` if its splitter does."""
+        request = copy.deepcopy(super().get_metadata_routing())
+        if request.fit.requests.get("groups") is None:
+            alias = get_routing_for_object(self.cv).split.requests.get("groups")
+            request.fit.add_request(param="groups", alias=alias or False)
+        return request
+
     def predict(self, X: Data) -> Labels:
         """Predict with the best estimator."""
         return np.asarray(self._best.predict(X))
@@ -142,7 +155,7 @@ class _Search(StatefulEstimator):
                 base.probability = False  # Accuracy has no use for them.
         if grid is None:
             base.max_iter = _STEPS_FOR_EACH_ROW * count + 10_000
-        scorer = None if self.scoring is None else self._scorer(base)
+        scorer = None if self.scoring is None else self._scorer(base, weights)
         with tqdm(total=0, desc=type(self).__name__, unit="fit", disable=not self.verbose) as bar:
             trials = Trials(base, (rows, y, weights, X), splits, scorer, self.max_time, bar)
             if grid is None:
@@ -163,12 +176,28 @@ class _Search(StatefulEstimator):
         self.best_estimator_ = self._base().set_params(**clone(best.params, safe=False))
         self.best_estimator_.fit(X, y, sample_weight)
 
-    def _scorer(self, base: Any) -> Any:
+    def _scorer(self, base: Any, weights: Floats) -> Scorer:
         if not (isinstance(self.scoring, str) or callable(self.scoring)):
             raise ValueError(
                 f"The 'scoring' parameter must be one name or one scorer; got {self.scoring!r}."
             )
-        return check_scoring(base, self.scoring)
+        function, config = check_scoring(base, self.scoring), get_config()
+        if config["enable_metadata_routing"] and hasattr(function, "get_metadata_routing"):
+            requests = function.get_metadata_routing().score.requests
+            if requests.get("sample_weight") is False:
+                return Scorer(function, False, config)
+        # scikit-learn's scorers all take weights, and hand them to a metric that may not.
+        parameters = inspect.signature(getattr(function, "_score_func", function)).parameters
+        takes_weights = "sample_weight" in parameters or any(
+            parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+        )
+        if len(weights) and not takes_weights:
+            warnings.warn(
+                f"The scoring {function} does not support sample_weight, so the weights apply to "
+                "the fits alone and every held-out sample counts the same.",
+                stacklevel=4,
+            )
+        return Scorer(function, takes_weights, config)
 
     def _report(self, done: list[Trial], best: Trial, folds: int, planned: int) -> None:
         if len(done) < planned:

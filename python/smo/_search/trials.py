@@ -6,41 +6,37 @@ rows have no influence on it at all.
 """
 
 import math
-import threading
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
-from sklearn.base import clone, is_classifier
-from sklearn.metrics import r2_score
-from sklearn.utils.validation import validate_data
+from sklearn.base import clone
 
 from smo import _core
 from smo._engine.model import Model
 from smo._engine.training import (
-    Targets,
-    TrainingKernel,
     builtin_kernel,
-    check_square,
-    engine_parameters,
-    record,
     settled_kernel,
     training_kernel,
     waits_for_data,
 )
 from smo._estimators.fit import BatchMachine
+from smo._search.climb import Climb, Fold, Outcome, Scorer
+from smo._search.workers import results_of
 from smo._threads import thread_count
 from smo._types import Data, Floats, Integers, Labels
-from smo._validation.inputs import count_samples, only_for, take_samples
+from smo._validation.inputs import count_samples
 from smo._validation.parameters import check_parameter, check_parameters
 
 #: With this many values in a row, looking a kernel value up is cheaper than computing it again.
-_DEAR_ROW = 100
+_EXPENSIVE_ROW = 100
+#: A task with cheaper kernel values gains little from a cache of more rows than this.
+_CACHED_ROWS = 512
+_LEAST_SHARES, _MOST_SHARES = 2, 64
+_MEGABYTE = 2**20
 
 
 @dataclass
@@ -59,149 +55,13 @@ class Trial:
         return -math.inf if math.isnan(mean) else mean
 
 
-@dataclass
-class _Outcome:
-    score: float
-    seconds: float
-    converged: bool
-
-
-@dataclass
-class _Fold:
-    """The rows of a fold are cut out once, and serve every candidate."""
-
-    X: Data
-    y: Labels
-    weights: Floats
-    raw: Data  #: X as the caller gave it, for a scorer.
-    train: Integers
-    test: Integers
-
-    def weights_of(self, rows: Integers) -> Floats:
-        return self.weights[rows] if len(self.weights) else self.weights
-
-    def __sizeof__(self) -> int:
-        """At least this. A cluster gets a large argument once, and not with every task."""
-        return int(self.y.nbytes + self.train.nbytes + self.test.nbytes)
-
-    @cached_property
-    def X_train(self) -> Data:
-        return take_samples(self.X, self.train)
-
-    @cached_property
-    def X_test(self) -> Data:
-        return take_samples(self.X, self.test)
-
-
-class _Cancelled(Exception):
-    pass
-
-
-@dataclass
-class _Climb:
-    """One task: some values of C, rising, on one fold."""
-
-    estimator: BatchMachine
-    fold: _Fold
-    table: Floats | None  #: Kernel values between all the rows.
-    costs: list[float]
-    start: Model | None
-    scorer: Callable[..., float] | None
-    deadline: float
-
-    def run(self, cancelled: Callable[[], bool]) -> tuple[list[_Outcome], Model | None]:
-        def observe(solved: int, problems: int, gap: float) -> None:
-            if cancelled():
-                raise _Cancelled
-
-        fold, estimator, model = self.fold, self.estimator, self.start
-        outcomes: list[_Outcome] = []
-        if cancelled() or time.time() >= self.deadline:
-            return outcomes, model
-        run = _core.Runner(thread_count(estimator.n_jobs), observe)
-        weights = fold.weights_of(fold.train)
-        y = fold.y[fold.train]
-        if is_classifier(estimator):
-            if len(classes := np.unique(y)) < 2:
-                raise ValueError(
-                    "A fold has only 1 class to train on; each class needs at least 2 samples."
-                )
-            estimator.set_params(class_weight=only_for(classes, vars(estimator)["class_weight"]))
-        targets = estimator._read_targets(y, len(y), weights)
-        training, queries = self._kernel_and_queries(weights, run)
-        began = time.time()
-        estimator.__dict__.update(C=self.costs[0], max_time=max(1e-9, self.deadline - began))
-        factors = [1, *(cost / self.costs[0] for cost in self.costs[1:])]
-        task, start = (
-            targets.task(engine_parameters(estimator), weights, run),
-            model.expansion if model else None,
-        )
-        fits = _core.fit_path(training.samples, training.kernel, task, start, factors)
-        seconds = (time.time() - began) / len(fits)
-        for cost, fit in zip(self.costs, fits, strict=True):
-            if fit.status == _core.Status.time_limit:
-                break
-            estimator.__dict__.update(C=cost)
-            model = training.model_of(fit.expansion)
-            score = self._score(model, fit, queries, targets, run)
-            outcomes.append(_Outcome(score, seconds, fit.status == _core.Status.converged))
-        return outcomes, model
-
-    def _kernel_and_queries(
-        self, weights: Floats, run: _core.Runner
-    ) -> tuple[TrainingKernel, Data]:
-        fold = self.fold
-        table = fold.X if self.estimator.kernel == "precomputed" else self.table
-        if table is None:
-            kernel = settled_kernel(self.estimator, fold.X_train, weights, run)
-            return training_kernel(kernel, fold.X_train), fold.X_test
-        check_square(table)
-        columns = table.take(fold.train, axis=1)
-        return training_kernel("precomputed", columns[fold.train]), columns[fold.test]
-
-    def _score(
-        self, model: Model, fit: _core.Fit, X: Data, targets: Targets, run: _core.Runner
-    ) -> float:
-        y, weights = self.fold.y[self.fold.test], self.fold.weights_of(self.fold.test)
-        weighted = {"sample_weight": weights} if len(weights) else {}
-        if weighted and not weights.any():
-            raise ValueError("All the held-out samples of a fold have zero weight.")
-        if self.scorer is not None:
-            self.estimator._model_ = model
-            record(self.estimator, fit)
-            if hasattr(X, "shape") and len(X.shape) == 2:
-                self.estimator.n_features_in_ = X.shape[1]
-            if hasattr(self.fold.raw, "columns") and self.estimator.kernel != "precomputed":
-                X = take_samples(self.fold.raw, self.fold.test)
-                validate_data(self.estimator, X, skip_check_array=True)
-            return float(self.scorer(self.estimator, X, y, **weighted))
-        if targets.classes is None:
-            return float(r2_score(y, model.decide(X, run)[:, 0], **weighted))
-        right = targets.classes[model.classify(X, run)] == y
-        return float(np.average(right, weights=weighted.get("sample_weight")))
-
-
-class _Crew:
-    """The threads of one task, and the signal for all to stop.
-
-    Another process gets one thread, since its owner runs a task on each core, and no signal.
-    """
-
-    def __init__(self, threads: int = 1) -> None:
-        self.threads = threads
-        self.stop = threading.Event()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Crew, ()
-
-
 class Trials:
     def __init__(
         self,
         base: BatchMachine,
         data: tuple[Data, Labels, Floats, Data],
         splits: Iterable[tuple[Integers, Integers]],
-        scorer: Callable[..., float] | None,
+        scorer: Scorer | None,
         max_time: float | None,
         bar: Any,
     ) -> None:
@@ -209,7 +69,7 @@ class Trials:
         self._base, self._scorer, self._bar = base, scorer, bar
         self._X = data[0]
         rows = np.arange(len(data[1]))
-        self._folds = [_Fold(*data, rows[train], rows[test]) for train, test in splits]
+        self._folds = [Fold(*data, rows[train], rows[test]) for train, test in splits]
         if not self._folds:
             raise ValueError("The 'cv' parameter gives no splits.")
         self._deadline = time.time() + (max_time or math.inf)
@@ -252,12 +112,11 @@ class Trials:
         X, kernel = self._X, builtin_kernel(estimator)
         if self._scorer is not None or estimator.kernel in ("precomputed", "linear"):
             return False  # A scorer of the caller's is owed the rows themselves.
-        if 8 * count_samples(X) ** 2 > 2**20 * estimator.cache_size:
+        if 8 * count_samples(X) ** 2 > _MEGABYTE * estimator.cache_size:
             return False
         if kernel is None:
             return True
-        values = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
-        return bool(values > _DEAR_ROW and not waits_for_data(kernel))
+        return self._has_expensive_rows and not waits_for_data(kernel)
 
     def _table(self, estimator: Any) -> Floats:
         run = _core.Runner(thread_count(estimator.n_jobs), lambda *_: None)
@@ -282,13 +141,9 @@ class Trials:
         if not tasks:
             return
 
-        threads = thread_count(self._base.n_jobs)
-        workers = min(threads, len(tasks))
-        crew = _Crew(threads // workers)
-        try:
-            results = Parallel(workers, prefer="threads", return_as="generator", batch_size=1)(
-                delayed(_run)(crew, *climb) for *_, climb in tasks
-            )
+        shares = self._cache_shares()
+        arguments = [(1 / shares, *climb) for *_, climb in tasks]
+        with results_of(_run, arguments, thread_count(self._base.n_jobs), shares) as results:
             for (key, number, trials, _), (outcomes, model) in zip(tasks, results, strict=True):
                 self._last[key, number] = model
                 for trial, outcome in zip(trials, outcomes, strict=False):
@@ -296,12 +151,30 @@ class Trials:
                     trial.seconds += outcome.seconds / self.fold_count
                     trial.converged &= outcome.converged
                 self._bar.update(len(trials))
-        finally:
-            crew.stop.set()
+
+    def _cache_shares(self) -> int:
+        """Into how many equal parts the cache is cut, of which each running task has one.
+
+        The number of threads has no say in it, since a solution depends on its cache's size.
+        """
+        count = len(self._folds[0].train)
+        rows = count if self._has_expensive_rows else min(count, _CACHED_ROWS)
+        cache_size: float = vars(self._base)["cache_size"]
+        wanted = _MEGABYTE * cache_size // max(1, 8 * count * rows)
+        return int(min(max(wanted, _LEAST_SHARES), _MOST_SHARES))
+
+    @property
+    def _has_expensive_rows(self) -> bool:
+        X = self._X
+        if len(getattr(X, "shape", ())) != 2:
+            return True
+        return bool((X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]) > _EXPENSIVE_ROW)
 
 
-def _run(crew: _Crew, estimator: BatchMachine, *rest: Any) -> tuple[list[_Outcome], Model | None]:
+def _run(
+    threads: int, run: _core.Runner, share: float, estimator: Any, *rest: Any
+) -> tuple[list[Outcome], Model | None]:
     """Takes the fields of a climb one by one, so that joblib sees the large ones."""
     own = estimator._twin()
-    own.__dict__.update(n_jobs=crew.threads, cache_size=vars(own)["cache_size"] / 2)
-    return _Climb(own, *rest).run(crew.stop.is_set)
+    own.n_jobs, own.cache_size = threads, share * own.cache_size
+    return Climb(own, *rest).run(run)
