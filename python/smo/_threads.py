@@ -5,7 +5,10 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from weakref import WeakValueDictionary
+
+import joblib
 
 from smo import _core
 from smo._validation.parameters import check_parameter
@@ -40,7 +43,13 @@ def thread_count(n_jobs: int | None) -> int:
     check_parameter("n_jobs", n_jobs)
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), _MOST_THREADS)
-    return max(1, _core.available_threads() + 1 + int(n_jobs or -1))
+    return max(1, _within_quota(_core.available_threads()) + 1 + int(n_jobs or -1))
+
+
+@cache
+def _within_quota(cores: int) -> int:
+    """joblib also knows a container's CPU quota, but takes longer to read it than a small fit."""
+    return min(cores, int(joblib.cpu_count()))
 
 
 def _let_signals_in(solved: int, problems: int, gap: float) -> None:

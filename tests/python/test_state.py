@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -87,12 +88,22 @@ def test_default_threads_respect_affinity_and_omp_num_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert thread_count(None) == 1
     monkeypatch.delenv("OMP_NUM_THREADS")
-    assert thread_count(None) == thread_count(-1) == len(allowed)
+    assert thread_count(None) == thread_count(-1) == joblib.cpu_count()
     os.sched_setaffinity(0, [min(allowed)])
     try:
         assert thread_count(None) == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_default_threads_respect_the_limits_that_joblib_knows():
+    """A container's quota reaches smo by the same call as this variable."""
+    script = "from smo._threads import thread_count as count; print(count(None), count(3))"
+    limited = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=limited).split() == [
+        b"1",
+        b"3",
+    ]
 
 
 @linux_only
