@@ -257,6 +257,13 @@ def test_columns_of_one_frame_come_from_one_computation(tmp_path):
     assert partitions.gather(agreeing, lambda _, *counts: sum(counts), None) == 3000
 
 
+def test_a_frame_is_read_once_to_count_the_rows_of_all_its_columns():
+    reads, table = [], pd.DataFrame({"u": range(90), "kind": 0, "weight": 1.0})
+    frame = dd.from_pandas(table, 3).map_partitions(lambda p: (reads.append(1), p)[1], meta=table)
+    Partitions(frame[["u"]], frame.kind, frame.weight)
+    assert len(reads) == 3
+
+
 def spoiled(values, value):
     values = values.astype(float)
     values[1000] = value
@@ -274,6 +281,7 @@ X0, Y0 = blobs(3000)
         (smo.SVC(kernel="precomputed"), (uneven(X0), Y0), "precomputed"),
         (smo.SVC(), (X0, Y0), "must be a Dask array"),
         (smo.SVC(), (uneven(X0), "label"), "not its name"),
+        (smo.SVC(), (uneven(X0), None), "y is None"),
         (smo.SVC(), (uneven(X0), Y0[1:]), "3000 and 2999"),
         (smo.SVC(), (uneven(X0), 0 * Y0), "greater than one"),
         (smo.SVC(), (uneven(X0), Y0, Y0), "same class"),

@@ -17,8 +17,8 @@ from smo._state import State, require
 from smo._types import Data, Floats, Integers, KernelCallable, Labels, Same
 from smo._validation.inputs import (
     checked_labels,
-    checked_values,
     class_weights_of,
+    finite_values,
     only_for,
     refuse_weights_as_classes,
 )
@@ -198,9 +198,7 @@ class IncrementalSVR(Regressing, AdaptiveMachine):
         self._store(locals())
 
     def _read_batch(self, y: Any, count: int) -> tuple[Floats, Floats]:
-        values = checked_values(y, count)
-        if not np.isfinite(values).all():
-            raise ValueError("y contains NaN or infinity.")
+        values = finite_values(y, count)
         return values, values
 
 

@@ -82,9 +82,13 @@ def _one_for_each(values: Any, name: str, count: int) -> Labels:
     return np.asarray(values)
 
 
-def _targets(y: Any, count: int) -> Labels:
+def require_targets(y: Any) -> None:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+
+
+def _targets(y: Any, count: int) -> Labels:
+    require_targets(y)
     return _one_for_each(y, "y", count)
 
 
@@ -93,6 +97,13 @@ def checked_values(y: Any, count: int) -> Floats:
         return _targets(y, count).astype(np.float64, copy=False)
     except TypeError as error:
         raise ValueError(f"y must hold numbers, with none missing: {error}") from None
+
+
+def finite_values(y: Any, count: int) -> Floats:
+    """For targets that the engine will not see, and check, at once."""
+    if not np.isfinite(values := checked_values(y, count)).all():
+        raise ValueError("y contains NaN or infinity.")
+    return values
 
 
 def checked_labels(y: Any, count: int) -> tuple[Labels, Integers]:

@@ -1,4 +1,4 @@
-"""The driver: an incremental estimator, fed with what the workers catch until they catch nothing.
+"""The driver: an incremental estimator, fed with the workers' violators until they find none.
 
 Early rounds look at a growing random share of the rows, and bring back rows near the margin with
 the violators. So the model is nearly final when it first meets all the rows, which few rounds do.
@@ -22,8 +22,8 @@ from smo._threads import runner
 from smo._types import Floats, Integers
 from smo._validation.inputs import NO_WEIGHTS, class_weights_of, take_samples
 from smo.dask._partitions import Partitions
-from smo.dask._screening import Catch, Order, Place, merge, screen
-from smo.dask._survey import Questions, WholeTraining, survey
+from smo.dask._screening import PartitionState, ScreenRequest, ScreenResult, merge, screen
+from smo.dask._survey import SurveyRequest, WholeTraining, survey
 
 #: The first model comes from about this many rows, with this many of each class if it has them.
 _FIRST_ROWS = 20_000
@@ -62,7 +62,7 @@ class Driver:
         self._deadline = time.monotonic() + (model.max_time or math.inf)
         self._model, self._partitions, self._limit = model, partitions, limit
         self._classifies = isinstance(model, SVC)
-        self._survey = survey(partitions, Questions(self._classifies))
+        self._survey = survey(partitions, SurveyRequest(self._classifies))
         self._starts = np.cumsum([0, *self._survey.sizes])
         self._size = int(self._starts[-1])
         self._describe_data(names)
@@ -80,18 +80,20 @@ class Driver:
 
     def round(self) -> Round:
         began, share = time.monotonic(), self._share
-        catch: Catch = self._partitions.gather(screen, merge, self._order(), self._places())
+        result: ScreenResult = self._partitions.gather(
+            screen, merge, self._request(), self._partition_states()
+        )
         screened = time.monotonic()
         self._rounds += 1
-        if self._rounds > 1 and catch.violators > 0 and screened >= self._deadline:
+        if self._rounds > 1 and result.violators > 0 and screened >= self._deadline:
             self.status = _core.Status.time_limit  # There is more to learn, and no time for it.
-        if self._confirms(catch):
-            self._worst, self.is_done = catch.violations.max(initial=0), True
+        if self._confirms(result):
+            self._worst, self.is_done = result.violations.max(initial=0), True
         else:
-            self._learn(catch)
-            self._share = self._next_share(catch)
+            self._learn(result)
+            self._share = self._next_share(result)
             self.is_done = len(self._numbers) == self._size
-        counts = (catch.violators, len(self._numbers), len(self._learner._model.support))
+        counts = (result.violators, len(self._numbers), len(self._learner._model.support))
         return Round(self._rounds, share, *counts, screened - began, time.monotonic() - screened)
 
     def conclude(self) -> None:
@@ -107,15 +109,15 @@ class Driver:
     def _is_stopped(self) -> bool:
         return self.status in (_core.Status.step_limit, _core.Status.time_limit)
 
-    def _confirms(self, catch: Catch) -> bool:
+    def _confirms(self, result: ScreenResult) -> bool:
         """Whether a model has met all the rows, and nothing more need or may be done."""
-        return self._rounds > 1 and self._share == 1 and (catch.violators == 0 or self._is_stopped)
+        return self._rounds > 1 and self._share == 1 and (result.violators == 0 or self._is_stopped)
 
-    def _next_share(self, catch: Catch) -> float:
+    def _next_share(self, result: ScreenResult) -> float:
         if self._is_stopped:
             return 1
         # With violators left behind, more rows would only bring more of the same.
-        growth = _GROWTH if catch.violators <= len(catch.numbers) else 1
+        growth = _GROWTH if result.violators <= len(result.numbers) else 1
         return min(1, growth * self._share)
 
     def _describe_data(self, names: Sequence[Any]) -> None:
@@ -162,8 +164,8 @@ class Driver:
         return learner
 
     def _variance(self, columns: Sequence[int]) -> float:
-        questions = Questions(self._classifies, columns)
-        return (survey(self._partitions, questions) if columns else self._survey).moments.variance
+        request = SurveyRequest(self._classifies, columns)
+        return (survey(self._partitions, request) if columns else self._survey).moments.variance
 
     @property
     def _room(self) -> int:
@@ -172,7 +174,7 @@ class Driver:
         each += _BYTES_FOR_EACH_CLASS * len(self._survey.classes)
         return int(self._limit / each) - len(self._numbers)
 
-    def _order(self) -> Order:
+    def _request(self) -> ScreenRequest:
         rows, weighted, _ = self._survey.totals
         counted = np.where(self._class_weights > 0, weighted, rows)
         shares = np.maximum(self._share, _FIRST_OF_A_CLASS / counted)
@@ -185,28 +187,28 @@ class Driver:
             spare = min(spare, self._room / _GROWTH) / (self._share * weighted.sum())
         classes = self._survey.classes if self._classifies else None
         epsilon = float(vars(self._model).get("epsilon", 0))
-        return Order(model, epsilon, classes, self._class_weights, shares, spare, quota)
+        return ScreenRequest(model, epsilon, classes, self._class_weights, shares, spare, quota)
 
-    def _places(self) -> list[Place]:
+    def _partition_states(self) -> list[PartitionState]:
         numbers = np.sort(self._numbers)
         taken = np.split(numbers, np.searchsorted(numbers, self._starts[1:-1]))
         parts = zip(self._starts.tolist(), self._survey.fingerprints, taken, strict=False)
-        return [Place(start, mark, rows - start) for start, mark, rows in parts]
+        return [PartitionState(start, mark, rows - start) for start, mark, rows in parts]
 
-    def _learn(self, catch: Catch) -> None:
-        if len(catch.numbers) > self._room:
-            self._require_room(catch.violators)
-            catch = catch.worst(catch.violators)
-        if len(catch.numbers) == 0:
+    def _learn(self, result: ScreenResult) -> None:
+        if len(result.numbers) > self._room:
+            self._require_room(result.violators)
+            result = result.worst(result.violators)
+        if len(result.numbers) == 0:
             return
         parameters = engine_parameters(self._model)  # With what is left of its limits.
         parameters.max_seconds = max(1e-9, self._deadline - time.monotonic())
         if parameters.max_steps >= 0:
             parameters.max_steps = max(0, parameters.max_steps - int(np.max(self._steps)))
         self.status = self._learner._add(
-            catch.X, catch.targets, catch.weights, parameters=parameters
+            result.X, result.targets, result.weights, parameters=parameters
         )
-        self._numbers = np.concatenate([self._numbers, catch.numbers])
+        self._numbers = np.concatenate([self._numbers, result.numbers])
         self._steps = self._steps + self._learner.n_iter_
 
     def _require_room(self, violators: int) -> None:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 import dask
@@ -16,9 +16,10 @@ from dask import delayed
 from smo._types import Floats, Integers, Labels, Rows
 from smo._validation.inputs import (
     checked_labels,
-    checked_values,
     checked_weights,
     count_samples,
+    finite_values,
+    require_targets,
     rows_of,
 )
 
@@ -34,13 +35,14 @@ class Contents(NamedTuple):
     weights: Floats
     labels: Labels  #: Those that occur in it; for regression, the one label 0.
     kinds: Integers  #: The number of each row's label.
-    values: Floats  #: The regression targets, or else the kinds.
+    values: Floats | None  #: The targets, for regression.
 
     def fingerprint(self) -> int:
         """Of y, the weights and some rows, to notice a partition that comes out differently."""
         some = self.rows[np.linspace(0, len(self.kinds) - 1, _ROWS_IN_A_FINGERPRINT).astype(int)]
         mark = zlib.crc32(repr(self.labels.tolist()).encode())
-        for part in (some.data if sp.issparse(some) else some, self.weights, self.values):
+        targets = self.kinds if self.values is None else self.values
+        for part in (some.data if sp.issparse(some) else some, self.weights, targets):
             mark = zlib.crc32(np.ascontiguousarray(part).data, mark)
         return mark
 
@@ -60,9 +62,8 @@ class Partition(NamedTuple):
         weights = weights if len(weights) else np.ones(size)
         if classifies:
             labels, kinds = checked_labels(self.y, size)
-            return Contents(rows, weights, labels, kinds, kinds.astype(np.float64))
-        if not np.isfinite(values := checked_values(self.y, size)).all():
-            raise ValueError("y contains NaN or infinity.")
+            return Contents(rows, weights, labels, kinds, None)
+        values = finite_values(self.y, size)
         return Contents(rows, weights, np.zeros(1), np.zeros(size, np.int64), values)
 
     @contextmanager
@@ -81,14 +82,29 @@ def as_scipy(block: Any) -> Any:
 class Partitions:
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
         X = by_rows(X)
-        if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        blocks = _blocks(X)
-        sizes = _sizes(X, blocks)
-        columns = (blocks, _aligned(y, "y", sizes), _aligned(sample_weight, "sample_weight", sizes))
+        require_targets(y)
+        given = {
+            "X": X,
+            "y": _column(y, "y"),
+            "sample_weight": _column(sample_weight, "sample_weight"),
+        }
+        blocks = {
+            name: _blocks(part) for name, part in given.items() if dask.is_dask_collection(part)
+        }
+        sizes = _sizes(given, blocks)
+        for name in blocks:
+            if sum(sizes[name]) != sum(sizes["X"]):
+                raise ValueError(
+                    f"X and {name} have inconsistent numbers of samples: "
+                    f"{sum(sizes['X'])} and {sum(sizes[name])}."
+                )
+        columns = [
+            _recut(blocks[name], sizes[name], sizes["X"]) if name in blocks else repeat(part)
+            for name, part in given.items()
+        ]
         self._parts = [
             delayed(Partition)(number, *three)
-            for number, three in enumerate(zip(*columns, strict=True))
+            for number, three in enumerate(zip(*columns, strict=False))
         ]
 
     def gather(
@@ -134,17 +150,25 @@ def _blocks(collection: Any) -> list[Any]:
     return list(blocks.ravel() if isinstance(blocks, np.ndarray) else blocks)
 
 
-def _sizes(collection: Any, blocks: list[Any]) -> tuple[int, ...]:
-    if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
-        return tuple(collection.chunks[0])
-    return tuple(delayed(list)(list(map(delayed(count_samples), blocks))).compute())
+def _sizes(collections: dict[str, Any], blocks: dict[str, list[Any]]) -> dict[str, list[int]]:
+    """The rows in each block. One computation counts them all, so a frame is read only once."""
+    sizes, unknown = {}, {}
+    for name, own in blocks.items():
+        collection = collections[name]
+        if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
+            sizes[name] = list(collection.chunks[0])
+        else:
+            unknown[name] = list(map(delayed(count_samples), own))
+    counted = delayed(list)(list(unknown.values())).compute() if unknown else []
+    return sizes | dict(zip(unknown, counted, strict=True))
 
 
-def _aligned(column: Any, name: str, wanted: tuple[int, ...]) -> list[Any]:
+def _column(column: Any, name: str) -> Any:
+    """A Dask array or series, or else None or one value for all the rows."""
     if isinstance(column, str):
         raise TypeError(f"{name} must be a column, such as frame[{column!r}], and not its name.")
     if column is None or np.isscalar(column):
-        return [column] * len(wanted)
+        return column
     if isinstance(column, dd.DataFrame) and len(column.columns) == 1:
         column = column[column.columns[0]]
     if not isinstance(column, da.Array | dd.Series | dd.DataFrame):
@@ -153,16 +177,10 @@ def _aligned(column: Any, name: str, wanted: tuple[int, ...]) -> list[Any]:
         column = column[:, 0]
     if column.ndim != 1:
         raise ValueError(f"{name} must be one column.")
-    blocks = _blocks(column)
-    sizes = _sizes(column, blocks)
-    if sum(sizes) != sum(wanted):
-        raise ValueError(
-            f"X and {name} have inconsistent numbers of samples: {sum(wanted)} and {sum(sizes)}."
-        )
-    return _recut(blocks, sizes, wanted)
+    return column
 
 
-def _recut(blocks: list[Any], sizes: tuple[int, ...], wanted: tuple[int, ...]) -> list[Any]:
+def _recut(blocks: list[Any], sizes: list[int], wanted: list[int]) -> list[Any]:
     """The blocks of a column, in other sizes. Unlike rechunk this keeps the empty ones."""
     if sizes == wanted:
         return blocks

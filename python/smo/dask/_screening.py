@@ -16,7 +16,7 @@ _WORTH_A_COPY = 0.9
 
 
 @dataclass(frozen=True)
-class Order:
+class ScreenRequest:
     """The same for every partition."""
 
     model: Model | None  #: Without one, every row that is looked at is wanted.
@@ -28,7 +28,7 @@ class Order:
     quota: int  #: The most rows to return.
 
 
-class Place(NamedTuple):
+class PartitionState(NamedTuple):
     """What the driver knows of one partition."""
 
     start: int
@@ -37,7 +37,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Catch:
+class ScreenResult:
     violators: int  #: All that were found, returned or not.
     numbers: Integers  #: In the whole data, rising.
     X: Rows
@@ -45,7 +45,7 @@ class Catch:
     weights: Floats
     violations: Floats
 
-    def worst(self, count: int) -> "Catch":
+    def worst(self, count: int) -> "ScreenResult":
         kept = _worst(self.violations, count)
         columns: tuple[Any, ...] = (
             self.numbers,
@@ -54,13 +54,15 @@ class Catch:
             self.weights,
             self.violations,
         )
-        return Catch(self.violators, *(column[kept] for column in columns))
+        return ScreenResult(self.violators, *(column[kept] for column in columns))
 
 
-def screen(partition: Partition, order: Order, place: Place) -> Catch | None:
+def screen(
+    partition: Partition, request: ScreenRequest, known: PartitionState
+) -> ScreenResult | None:
     with partition.named_in_errors():
-        found = partition.read(order.classes is not None)
-        if (found.fingerprint() if found else 0) != place.fingerprint:
+        found = partition.read(request.classes is not None)
+        if (found.fingerprint() if found else 0) != known.fingerprint:
             raise ValueError(
                 "its rows have changed since they were first read. Each round computes them "
                 "again, so they must come out the same: write them to files, or persist the "
@@ -68,52 +70,53 @@ def screen(partition: Partition, order: Order, place: Place) -> Catch | None:
             )
         if found is None:
             return None
-        rows, weights, kinds, targets = found.rows, found.weights, found.kinds, found.values
-        if order.classes is not None:
-            kinds = np.searchsorted(order.classes, found.labels)[kinds]
-            targets = kinds.astype(np.float64)
+        rows, weights, kinds = found.rows, found.weights, found.kinds
+        if request.classes is not None:
+            kinds = np.searchsorted(request.classes, found.labels)[kinds]
+        targets = kinds.astype(np.float64) if found.values is None else found.values
 
-        has_weight = order.class_weights[kinds] > 0
-        # The first catch shows every class, also one that has no weight.
-        looked_at = (weights > 0) & has_weight if order.model else (weights > 0) | ~has_weight
-        if order.shares.min() < 1:
+        has_weight = request.class_weights[kinds] > 0
+        # The first round brings rows of every class, so that the learner has all of them, also
+        # one without weight.
+        looked_at = (weights > 0) & has_weight if request.model else (weights > 0) | ~has_weight
+        if request.shares.min() < 1:
             draws = np.random.default_rng(partition.number).random(len(kinds))
-            looked_at &= draws < order.shares[kinds]
-        looked_at[place.taken] = False
+            looked_at &= draws < request.shares[kinds]
+        looked_at[known.taken] = False
         chosen = np.flatnonzero(looked_at)
-        violations = _violations(order, rows, targets, chosen)
+        violations = _violations(request, rows, targets, chosen)
 
     violators = int(np.count_nonzero(violations > 0))
     # The more violators there are, the further the margin will move to meet them.
-    near_margin = violators + int(order.spare * len(chosen)) + 1
-    kept = _worst(violations, min(order.quota, violators + near_margin))
+    near_margin = violators + int(request.spare * len(chosen)) + 1
+    kept = _worst(violations, min(request.quota, violators + near_margin))
     chosen = chosen[kept]
     columns = (rows[chosen], targets[chosen], weights[chosen], violations[kept])
-    return Catch(violators, place.start + chosen, *columns)
+    return ScreenResult(violators, known.start + chosen, *columns)
 
 
-def _violations(order: Order, rows: Rows, targets: Floats, chosen: Integers) -> Floats:
-    if order.model is None or len(chosen) == 0:
+def _violations(request: ScreenRequest, rows: Rows, targets: Floats, chosen: Integers) -> Floats:
+    if request.model is None or len(chosen) == 0:
         return np.full(len(chosen), np.inf)
     if len(chosen) > _WORTH_A_COPY * len(targets):
-        return order.model.violations(rows, targets, order.epsilon, runner(1))[chosen]
-    return order.model.violations(rows[chosen], targets[chosen], order.epsilon, runner(1))
+        return request.model.violations(rows, targets, request.epsilon, runner(1))[chosen]
+    return request.model.violations(rows[chosen], targets[chosen], request.epsilon, runner(1))
 
 
-def merge(order: Order, *found: Catch | None) -> Catch | None:
-    catches = [catch for catch in found if catch is not None]
-    if not catches:
+def merge(request: ScreenRequest, *found: ScreenResult | None) -> ScreenResult | None:
+    results = [result for result in found if result is not None]
+    if not results:
         return None
-    blocks = [catch.X for catch in catches]
+    blocks = [result.X for result in results]
     is_sparse = any(map(sp.issparse, blocks))
-    return Catch(
-        sum(catch.violators for catch in catches),
-        np.concatenate([catch.numbers for catch in catches]),
+    return ScreenResult(
+        sum(result.violators for result in results),
+        np.concatenate([result.numbers for result in results]),
         sp.vstack(list(map(sp.csr_array, blocks)), "csr") if is_sparse else np.vstack(blocks),
-        np.concatenate([catch.targets for catch in catches]),
-        np.concatenate([catch.weights for catch in catches]),
-        np.concatenate([catch.violations for catch in catches]),
-    ).worst(order.quota)
+        np.concatenate([result.targets for result in results]),
+        np.concatenate([result.weights for result in results]),
+        np.concatenate([result.violations for result in results]),
+    ).worst(request.quota)
 
 
 def _worst(violations: Floats, count: int) -> Integers:

@@ -14,7 +14,7 @@ from smo.dask._partitions import Partition, Partitions
 from smo.kernels import _Training
 
 
-class Questions(NamedTuple):
+class SurveyRequest(NamedTuple):
     classes: bool
     columns: Sequence[int] = ()  #: Those whose entries' variance is wanted; all, if empty.
 
@@ -45,19 +45,19 @@ class Survey:
     totals: Floats = field(default_factory=lambda: np.empty((3, 0)))
 
 
-def survey(partitions: Partitions, questions: Questions) -> Survey:
-    found: Survey = partitions.gather(_survey_one, _merge, questions)
+def survey(partitions: Partitions, request: SurveyRequest) -> Survey:
+    found: Survey = partitions.gather(_survey_one, _merge, request)
     if found.example is None:
         raise ValueError("X has no samples.")
     return found
 
 
-def _survey_one(partition: Partition, questions: Questions, _: None) -> Survey:
+def _survey_one(partition: Partition, request: SurveyRequest, _: None) -> Survey:
     with partition.named_in_errors():
-        if (found := partition.read(questions.classes)) is None:
+        if (found := partition.read(request.classes)) is None:
             return Survey([0], [0])
         rows, weights = found.rows, found.weights
-        moments = _moments(rows, weights, questions.columns)  # Besides, this finds any NaN.
+        moments = _moments(rows, weights, request.columns)  # Besides, this finds any NaN.
     _limit(found.labels)
     totals = np.array(
         [np.bincount(found.kinds, each) for each in (None, weights > 0, weights)], float
@@ -75,7 +75,7 @@ def _moments(rows: Rows, weights: Floats, columns: Sequence[int]) -> Moments:
     return Moments(weight, sums.mean() / weight, variance)
 
 
-def _merge(_: Questions, *surveys: Survey) -> Survey:
+def _merge(_: SurveyRequest, *surveys: Survey) -> Survey:
     sizes = [size for found in surveys for size in found.sizes]
     fingerprints = [mark for found in surveys for mark in found.fingerprints]
     filled = [found for found in surveys if found.example is not None]
