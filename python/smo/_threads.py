@@ -40,10 +40,12 @@ lock_of = _Locks().of
 
 def thread_count(n_jobs: int | None) -> int:
     """Count threads as joblib does, except that None means all."""
+    if n_jobs is None:
+        return _within_quota(_core.available_threads())
     check_parameter("n_jobs", n_jobs)
-    if n_jobs is not None and n_jobs > 0:
+    if n_jobs > 0:
         return min(int(n_jobs), _MOST_THREADS)
-    return max(1, _within_quota(_core.available_threads()) + 1 + int(n_jobs or -1))
+    return max(1, thread_count(None) + 1 + int(n_jobs))
 
 
 @cache
