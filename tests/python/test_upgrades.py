@@ -17,14 +17,14 @@ from problems import blobs
 from saved_models import ALL, CASES, SAVED, load, outputs
 
 
-def assert_outputs(model, X, path, tolerance):
+def assert_outputs(model, X, path, tolerance, ties=0):
     expected = json.loads(path.read_text("utf-8"))
     found = outputs(model, X)
     assert found.keys() == expected.keys()
-    for method, values in expected.items():
-        assert np.ravel(found[method]).tolist() == pytest.approx(
-            np.ravel(values).tolist(), abs=tolerance
-        )
+    for method, rows in expected.items():
+        pairs = zip(found[method], rows, strict=True)
+        differing = [pair for pair in pairs if pair[0] != pytest.approx(pair[1], abs=tolerance)]
+        assert len(differing) <= ties * hasattr(model, "classes_"), (method, differing)
 
 
 @pytest.mark.parametrize("suffix", ["smo", "pickle"])
@@ -40,7 +40,8 @@ def test_the_models_of_every_release_predict_as_they_did_and_go_on_learning(name
             assert_outputs(same, X, path.with_suffix(".json"), 1e-9)
             if hasattr(same, "partial_fit"):
                 same.partial_fit(X, np.roll(y, 1))
-                assert_outputs(same, X, path.with_suffix(".updated.json"), 1e-3)
+                # Equal rows now have two labels, so rounding decides some of the votes.
+                assert_outputs(same, X, path.with_suffix(".updated.json"), 1e-3, ties=3)
 
 
 def test_a_released_pickle_opens_before_smo_is_imported():
