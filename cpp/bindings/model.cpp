@@ -2,7 +2,7 @@
 #include <memory>
 
 #include "glue.hpp"
-#include "smo/model/coupling.hpp"
+
 #include "smo/train/screening.hpp"
 
 namespace smo::python {
@@ -36,10 +36,48 @@ py::tuple arrays_of(const Expansion& expansion) {
 }
 
 Array<double> decide_by_function(const Expansion& expansion, const KernelFunction& kernel,
-                                 Index count, const Runner& run) {
-    return run.array<double>({count, expansion.functions()}, [&](double* out, ThreadPool& pool) {
-        decide(expansion, kernel, count, out, pool);
+                                 Index count, const Runner& run, Output output) {
+    return run.array<double>({count, output_width(expansion, output)},
+                             [&](double* out, ThreadPool& pool) {
+                                 decide(expansion, kernel, count, out, pool, output);
+                             });
+}
+
+Array<Index> classify_by_function(const Expansion& expansion, const KernelFunction& kernel,
+                                  Index count, const Runner& run) {
+    return run.array<Index>({count}, [&](Index* out, ThreadPool& pool) {
+        classify(expansion, kernel, count, out, pool);
     });
+}
+
+Array<double> decide_rows(const Predictor& predictor, const HeldMatrix& data, const Runner& run,
+                          Output output) {
+    return run.array<double>(
+        {data.view.rows(), output_width(predictor.expansion(), output)},
+        [&](double* out, ThreadPool& pool) { predictor.decide(data.view, out, pool, output); });
+}
+
+/// The decisions, their bounds and the violations.
+py::tuple screened_arrays(const Screened& screened, const Expansion& expansion) {
+    return py::make_tuple(table_of(screened.decisions, expansion.rows()),
+                          table_of(screened.bounds, expansion.rows()),
+                          array_of<double>(screened.violations));
+}
+
+py::tuple screen_by_function(const Expansion& expansion, const KernelFunction& kernel,
+                             const Array<double>& targets, double epsilon, const Runner& run) {
+    const std::span<const double> values = span_of(targets);
+    return screened_arrays(
+        run([&](ThreadPool& pool) { return screen(expansion, epsilon, kernel, values, pool); }),
+        expansion);
+}
+
+py::tuple screen_new_rows(const Predictor& predictor, const HeldMatrix& data,
+                          const Array<double>& targets, double epsilon, const Runner& run) {
+    const std::span<const double> values = span_of(targets);
+    return screened_arrays(
+        run([&](ThreadPool& pool) { return screen(predictor, epsilon, data.view, values, pool); }),
+        predictor.expansion());
 }
 
 Array<Index> vote(const Expansion& expansion, const Array<double>& decisions) {
@@ -55,7 +93,7 @@ Array<double> couple(const Expansion& expansion, const Array<double>& decisions,
                      const Runner& run) {
     const Index count = decisions.size() / expansion.functions();
     return run.array<double>({count, expansion.classes()}, [&](double* out, ThreadPool& pool) {
-        probabilities(expansion, decisions.data(), count, out, pool);
+        write_output(expansion, Output::probabilities, decisions.data(), count, out, pool);
     });
 }
 
@@ -70,7 +108,7 @@ Array<double> violations_of(const Predictor& predictor, const HeldMatrix& data,
 /// As the values, indices and row starts of a CSR matrix.
 py::tuple weights_of(const Expansion& expansion, const HeldMatrix& support, const Runner& run) {
     const Table table =
-        run([&](ThreadPool& pool) { return linear_weights(expansion, support.view, pool); });
+        run([&](ThreadPool& pool) { return linear_weights(expansion, support.view, pool).table; });
     return py::make_tuple(array_of<double>(table.values()), array_of<Index>(table.indices()),
                           array_of<Index>(table.starts()));
 }
@@ -87,11 +125,19 @@ void bind_model(py::module_& module) {
         .value("epsilon_svr", Formulation::epsilon_svr)
         .value("nu_svr", Formulation::nu_svr);
 
+    py::enum_<Output>(module, "Output")
+        .value("decisions", Output::decisions)
+        .value("class_scores", Output::class_scores)
+        .value("probabilities", Output::probabilities);
+
     py::class_<Expansion>(module, "Expansion")
         .def(py::init(&make_expansion))
         .def_readonly("formulation", &Expansion::formulation)
         .def("arrays", arrays_of)
-        .def("decide", decide_by_function)
+        .def("decide", decide_by_function, py::arg("kernel"), py::arg("count"), py::arg("run"),
+             py::arg("output") = Output::decisions)
+        .def("classify", classify_by_function)
+        .def("screen", screen_by_function)
         .def("vote", vote)
         .def("probabilities", couple)
         .def("linear_weights", weights_of);
@@ -103,13 +149,10 @@ void bind_model(py::module_& module) {
                      return std::make_unique<Predictor>(expansion, kernel, support.view, pool);
                  });
              }),
-             py::keep_alive<1, 4>())
-        .def("decide",
-             [](const Predictor& self, const HeldMatrix& data, const Runner& run) {
-                 return run.array<double>(
-                     {data.view.rows(), self.expansion().functions()},
-                     [&](double* out, ThreadPool& pool) { self.decide(data.view, out, pool); });
-             })
+             py::keep_alive<1, 2>(), py::keep_alive<1, 4>())
+        .def("decide", decide_rows, py::arg("data"), py::arg("run"),
+             py::arg("output") = Output::decisions)
+        .def("screen", screen_new_rows)
         .def("violations", violations_of)
         .def("classify", [](const Predictor& self, const HeldMatrix& data, const Runner& run) {
             return run.array<Index>({data.view.rows()}, [&](Index* out, ThreadPool& pool) {

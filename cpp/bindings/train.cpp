@@ -94,8 +94,21 @@ void bind_options(py::module_& module) {
         .value("resume", Strategy::resume)
         .value("merge", Strategy::merge);
 
+    py::enum_<ShortCut>(module, "ShortCut")
+        .value("float32", ShortCut::float32)
+        .value("quantised_tiles", ShortCut::quantised_tiles)
+        .value("cached_rows", ShortCut::cached_rows)
+        .value("seeding", ShortCut::seeding)
+        .value("bound_prediction", ShortCut::bound_prediction)
+        .value("shrinking", ShortCut::shrinking)
+        .value("over_relaxation", ShortCut::over_relaxation)
+        .value("newton_steps", ShortCut::newton_steps)
+        .value("thinning", ShortCut::thinning)
+        .value("coordinate_descent", ShortCut::coordinate_descent);
+
     py::class_<Parameters>(module, "Parameters")
         .def(py::init<>())
+        .def("forbid", [](Parameters& self, ShortCut one) { self.tuning.forbidden.add(one); })
         .def_readwrite("formulation", &Parameters::formulation)
         .def_readwrite("c", &Parameters::c)
         .def_readwrite("nu", &Parameters::nu)
@@ -125,12 +138,15 @@ void bind_train(py::module_& module) {
     py::enum_<Status>(module, "Status")
         .value("converged", Status::converged)
         .value("precision_limit", Status::precision_limit)
+        .value("work_limit", Status::work_limit)
         .value("step_limit", Status::step_limit)
         .value("time_limit", Status::time_limit);
 
     py::class_<Fit>(module, "Fit")
         .def_readonly("expansion", &Fit::expansion)
         .def_property_readonly("status", [](const Fit& fit) { return fit.summary.status; })
+        .def_property_readonly("is_coarse", [](const Fit& fit) { return fit.summary.is_coarse; })
+        .def("took", [](const Fit& fit, ShortCut one) { return fit.summary.short_cuts.has(one); })
         .def_property_readonly("kkt_gap", [](const Fit& fit) { return fit.summary.kkt_gap; })
         .def_property_readonly("objective", [](const Fit& fit) { return fit.summary.objective; })
         .def_property_readonly("steps",

@@ -75,6 +75,11 @@ class Formulation(Enum):
     epsilon_svr = 3
     nu_svr = 4
 
+class Output(Enum):
+    decisions = 0
+    class_scores = 1
+    probabilities = 2
+
 class Expansion:
     def __init__(
         self,
@@ -89,7 +94,13 @@ class Expansion:
     @property
     def formulation(self) -> Formulation: ...
     def arrays(self) -> tuple[Integers, Integers, Floats, Floats, Floats]: ...
-    def decide(self, kernel: KernelFunction, count: int, run: Runner, /) -> Floats: ...
+    def decide(
+        self, kernel: KernelFunction, count: int, run: Runner, output: Output = ...
+    ) -> Floats: ...
+    def classify(self, kernel: KernelFunction, count: int, run: Runner, /) -> Integers: ...
+    def screen(
+        self, kernel: KernelFunction, targets: Floats, epsilon: float, run: Runner, /
+    ) -> tuple[Floats, Floats, Floats]: ...
     def vote(self, decisions: Floats, /) -> Integers: ...
     def probabilities(self, decisions: Floats, run: Runner, /) -> Floats: ...
     def linear_weights(
@@ -100,7 +111,10 @@ class Predictor:
     def __init__(
         self, expansion: Expansion, kernel: Kernel, support: Matrix, run: Runner, /
     ) -> None: ...
-    def decide(self, data: Matrix, run: Runner, /) -> Floats: ...
+    def decide(self, data: Matrix, run: Runner, output: Output = ...) -> Floats: ...
+    def screen(
+        self, data: Matrix, targets: Floats, epsilon: float, run: Runner, /
+    ) -> tuple[Floats, Floats, Floats]: ...
     def classify(self, data: Matrix, run: Runner, /) -> Integers: ...
     def violations(
         self, data: Matrix, targets: Floats, epsilon: float, run: Runner, /
@@ -113,8 +127,21 @@ class Solver(Enum):
 class Status(Enum):
     converged = 0
     precision_limit = 1
-    step_limit = 2
-    time_limit = 3
+    work_limit = 2
+    step_limit = 3
+    time_limit = 4
+
+class ShortCut(Enum):
+    float32 = 0
+    quantised_tiles = 1
+    cached_rows = 2
+    seeding = 3
+    bound_prediction = 4
+    shrinking = 5
+    over_relaxation = 6
+    newton_steps = 7
+    thinning = 8
+    coordinate_descent = 9
 
 class Parameters:
     formulation: Formulation
@@ -130,12 +157,16 @@ class Parameters:
     max_steps: int
     max_seconds: float
     class_names: list[str]
+    def forbid(self, short_cut: ShortCut, /) -> None: ...
 
 class Fit:
     @property
     def expansion(self) -> Expansion: ...
     @property
     def status(self) -> Status: ...
+    @property
+    def is_coarse(self) -> bool: ...
+    def took(self, short_cut: ShortCut, /) -> bool: ...
     @property
     def kkt_gap(self) -> float: ...
     @property

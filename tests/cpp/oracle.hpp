@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -21,7 +22,7 @@ struct Data {
     std::vector<double> labels;
     std::vector<double> nonzeros;
     std::vector<std::int32_t> indices;
-    std::vector<std::int32_t> starts = {0};
+    std::vector<std::int32_t> starts;
 
     Data(Index count, Index width, double density = 1, Index classes = 2, std::uint64_t seed = 0)
         : rows(count), columns(width), values(count * width) {
@@ -31,12 +32,24 @@ struct Data {
             for (Index j = 0; j < columns; ++j) {
                 // The first few columns are frequent, as some always are in real sparse data.
                 if (smo::uniform(key++) >= (j < 3 ? std::max(density, 0.5) : density)) continue;
-                const double value = smo::uniform(key++) + (j % classes == i % classes ? 0.3 : 0);
-                values[i * columns + j] = value;
-                nonzeros.push_back(value);
-                indices.push_back(static_cast<std::int32_t>(j));
+                values[i * columns + j] =
+                    smo::uniform(key++) + (j % classes == i % classes ? 0.3 : 0);
             }
-            starts.push_back(static_cast<std::int32_t>(indices.size()));
+        }
+        compress();
+    }
+
+    /// Brings the sparse form up to date with the dense one.
+    void compress() {
+        nonzeros.clear();
+        indices.clear();
+        starts = {0};
+        for (Index k = 0; k < rows * columns; ++k) {
+            if (values[k] != 0) {
+                nonzeros.push_back(values[k]);
+                indices.push_back(static_cast<std::int32_t>(k % columns));
+            }
+            if ((k + 1) % columns == 0) starts.push_back(static_cast<std::int32_t>(indices.size()));
         }
     }
 
@@ -50,7 +63,8 @@ struct Data {
     }
 };
 
-inline double kernel_value(const Kernel& kernel, const double* x, const double* y, Index width) {
+template <class Real = double>
+Real kernel_value(const Kernel& kernel, const double* x, const double* y, Index width) {
     using enum Kernel::Kind;
     if (kernel.is_composite()) {
         std::vector<double> a(x, x + width);
@@ -59,22 +73,24 @@ inline double kernel_value(const Kernel& kernel, const double* x, const double* 
             a = smo::gather(a, kernel.columns);
             b = smo::gather(b, kernel.columns);
         }
-        double value = kernel.kind == sum ? 0 : 1;
+        Real value = kernel.kind == sum ? 0 : 1;
         for (const Kernel& part : kernel.parts) {
-            const double next = kernel_value(part, a.data(), b.data(), std::ssize(a));
+            const Real next = kernel_value<Real>(part, a.data(), b.data(), std::ssize(a));
             value = kernel.kind == sum ? value + next : value * next;
         }
         return kernel.scale * value;
     }
-    double total = 0;
+    Real total = 0;
     for (Index f = 0; f < width; ++f) {
-        const double d = x[f] - y[f];
+        const Real a = x[f];
+        const Real b = y[f];
+        const Real d = a - b;
         switch (kernel.kind) {
             case rbf: total += d * d; break;
             case laplacian: total += std::abs(d); break;
-            case chi_squared: total += d == 0 ? 0 : d * d / (x[f] + y[f]); break;
-            case intersection: total += std::min(x[f], y[f]); break;
-            default: total += x[f] * y[f];
+            case chi_squared: total += d == 0 ? 0 : d * d / (a + b); break;
+            case intersection: total += std::min(a, b); break;
+            default: total += a * b;
         }
     }
     switch (kernel.kind) {
@@ -97,24 +113,100 @@ inline std::vector<Kernel> every_kernel() {
             2.0 * Kernel::rbf(1).on({0, 2}) + Kernel::linear() * Kernel::laplacian(0.1).on({1})};
 }
 
-/// The KKT gap of a two-class C-SVC, from its expansion alone.
-inline double gap(const Data& data, const Kernel& kernel, const smo::Expansion& expansion,
-                  double c) {
+/// What a model of one function was fitted to. Two classes are labelled 0 and 1.
+struct Task {
+    const Data& data;
+    const Kernel& kernel;
+    const smo::Parameters& parameters;
+
+    [[nodiscard]] double weight(Index i) const {
+        return parameters.sample_weights.empty() ? 1 : parameters.sample_weights[i];
+    }
+};
+
+/// The first function at x, without its intercept.
+template <class Real>
+Real output(const Data& data, const Kernel& kernel, const smo::Expansion& expansion,
+            const double* x) {
+    Real total = 0;
+    for (Index s = 0; s < expansion.size(); ++s)
+        total += expansion.coefficients[s] *
+                 kernel_value<Real>(kernel, x, data.row(expansion.support[s]), data.columns);
+    return total;
+}
+
+/// The outputs on the training rows. A linear function whose coefficients sum to zero is measured
+/// from the first support vector, which shifts all alike and keeps an offset from drowning them.
+template <class Real>
+std::vector<Real> outputs(const Task& task, const smo::Expansion& expansion) {
+    const Data& data = task.data;
+    std::vector<Real> found(data.rows);
+    if (task.kernel.kind != Kernel::Kind::linear || expansion.size() == 0) {
+        for (Index i = 0; i < data.rows; ++i)
+            found[i] = output<Real>(data, task.kernel, expansion, data.row(i));
+        return found;
+    }
+    for (Index f = 0; f < data.columns; ++f) {
+        const bool is_fixed = expansion.formulation == smo::Formulation::one_class;
+        const long double origin = is_fixed ? 0 : data.row(expansion.support[0])[f];
+        long double w = 0;
+        for (Index s = 0; s < expansion.size(); ++s)
+            w += expansion.coefficients[s] * (data.row(expansion.support[s])[f] - origin);
+        for (Index i = 0; i < data.rows; ++i)
+            found[i] += static_cast<Real>(w * (data.row(i)[f] - origin));
+    }
+    return found;
+}
+
+/// The KKT gap of any of the five SVMs, from its expansion alone.
+template <class Real = double>
+double gap(const Task& task, const smo::Expansion& expansion) {
+    using enum smo::Formulation;
+    const smo::Formulation kind = expansion.formulation;
+    const Data& data = task.data;
     std::vector<double> b(data.rows);
+    long double mass = 0;
+    long double weights = 0;
     for (Index s = 0; s < expansion.size(); ++s)
         b[expansion.support[s]] = expansion.coefficients[s];
-    double low = smo::infinity;
-    double high = -smo::infinity;
     for (Index i = 0; i < data.rows; ++i) {
-        const bool positive = data.labels[i] == 0;
-        double error = positive ? -1 : 1;
-        for (const Index s : expansion.support) {
-            error += b[s] * kernel_value(kernel, data.row(i), data.row(s), data.columns);
-        }
-        if (b[i] < (positive ? c : 0)) low = std::min(low, error);
-        if (b[i] > (positive ? 0 : -c)) high = std::max(high, error);
+        mass += std::abs(b[i]);
+        weights += task.weight(i);
     }
-    return std::max(0.0, high - low);
+    double c = kind == one_class ? 1 : task.parameters.c;
+    // Nu-SVC's bound has been divided by the margin, and can only be recovered to rounding.
+    if (kind == nu_svc)
+        c = static_cast<double>((1 - 1e-11) * mass / (task.parameters.nu * weights));
+
+    const std::vector<Real> found = outputs<Real>(task, expansion);
+    std::array<Real, 2> low = {smo::infinity, smo::infinity};
+    std::array<Real, 2> high = {-smo::infinity, -smo::infinity};
+    const auto judge = [&](Index i, int sign, Real target) {
+        const int group = sign < 0 && (kind == nu_svc || kind == nu_svr) ? 1 : 0;
+        const double size = std::max(0.0, sign * b[i]);
+        const bool has_room = size < c * task.weight(i);
+        if (sign > 0 ? has_room : size > 0) low[group] = std::min(low[group], found[i] - target);
+        if (sign > 0 ? size > 0 : has_room) high[group] = std::max(high[group], found[i] - target);
+    };
+    for (Index i = 0; i < data.rows; ++i) {
+        const int side = kind == one_class || data.labels[i] == 0 ? 1 : -1;
+        if (kind == epsilon_svr || kind == nu_svr) {
+            const Real epsilon = kind == nu_svr ? 0 : task.parameters.epsilon;
+            for (const int sign : {1, -1}) judge(i, sign, data.labels[i] - sign * epsilon);
+        } else {
+            judge(i, side, kind == c_svc ? side : 0);
+        }
+    }
+    // Nu-SVR may leave some of its sum unused only if the tube has no width.
+    const bool has_slack = kind == nu_svr && mass < (1 - 1e-6) * c * task.parameters.nu * weights;
+    const Real width = has_slack ? (std::max(high[0], high[1]) - std::min(low[0], low[1])) / 2 : 0;
+    return static_cast<double>(std::max<Real>({width, high[0] - low[0], high[1] - low[1]}));
+}
+
+/// Of a C-SVC.
+inline double gap(const Data& data, const Kernel& kernel, const smo::Expansion& expansion,
+                  double c) {
+    return gap({data, kernel, {.c = c}}, expansion);
 }
 
 }  // namespace oracle

@@ -21,23 +21,26 @@ void check_gram(const oracle::Data& data, const smo::Matrix& view, const Kernel&
     std::vector<double> totals(subset.size(), 1.0);
     gram->accumulate(rows, steps, subset, totals, precision, pool);
 
-    const auto exact = [&](Index i, Index j) {
-        return oracle::kernel_value(kernel, data.row(i), data.row(j), data.columns);
-    };
+    const std::vector<double>& rounding = gram->rounding(precision);
+    const smo::SumBound of_sum(*gram, precision, rows, steps);
     for (Index j = 0; j < std::ssize(subset); ++j) {
-        const double per_magnitude = gram->rounding(precision) * gram->magnitudes()[subset[j]];
-        double total = 1;
-        double allowed = 1e-14;
+        const Index column = subset[j];
+        long double total = 1;
         for (Index r = 0; r < std::ssize(rows); ++r) {
-            // In float64 the oracle rounds as much as the engine.
-            const double bound = per_magnitude * gram->magnitudes()[rows[r]] * sizeof(T) / 4;
-            CHECK_NEAR(values[r][j], exact(rows[r], subset[j]), bound);
-            total += steps[r] * exact(rows[r], subset[j]);
-            allowed += std::abs(steps[r]) * bound;
+            const auto exact = oracle::kernel_value<long double>(kernel, data.row(rows[r]),
+                                                                 data.row(column), data.columns);
+            const double unit = smo::unit_roundoff(precision);
+            CHECK(std::abs(values[r][j] - exact) +
+                      smo::summing_roundoffs * unit * std::abs(exact) <=
+                  unit * rounding[column] * rounding[rows[r]]);
+            CHECK(std::abs(exact) <=
+                  (1 + 1e-13) * gram->magnitudes()[column] * gram->magnitudes()[rows[r]]);
+            total += steps[r] * exact;
         }
-        CHECK_NEAR(totals[j], total, allowed);
-        CHECK_NEAR(gram->diagonal()[subset[j]], exact(subset[j], subset[j]),
-                   1e-13 * (1 + exact(subset[j], subset[j])));
+        CHECK(std::abs(totals[j] - total) <= of_sum.of(rounding[column], totals[j]));
+        const double own =
+            oracle::kernel_value(kernel, data.row(column), data.row(column), data.columns);
+        CHECK_NEAR(gram->diagonal()[column], own, 1e-13 * (1 + own));
     }
 }
 
@@ -91,8 +94,7 @@ TEST(values_on_a_lattice_match_the_formulas) {
         }
         smo::ThreadPool pool(1);
         const auto gram = smo::make_gram(data.dense(), Kernel::rbf(1), smo::Origin::fixed, pool);
-        CHECK((dynamic_cast<const smo::LatticeGram*>(gram.get()) == nullptr) ==
-              smo::simd::instruction_set().packings.empty());
+        CHECK(gram->traits().quantised != smo::simd::instruction_set().packings.empty());
         for (const Kernel& kernel :
              {Kernel::rbf(0.03), Kernel::polynomial(0.01, 3, 1), Kernel::sigmoid(0.01, -0.1)}) {
             check_both_precisions(data, data.dense(), kernel);
@@ -101,23 +103,79 @@ TEST(values_on_a_lattice_match_the_formulas) {
     }
 }
 
-TEST(kept_rows_give_the_plain_values_within_and_past_their_plan) {
+TEST(equal_features_whose_roundings_all_fall_one_way_stay_within_the_bound) {
+    for (const Index width : {2, 9, 128, 700}) {
+        oracle::Data data(40, width);
+        for (Index k = 0; k < std::ssize(data.values); ++k)
+            data.values[k] =
+                (0.1 + smo::uniform(k / width)) / std::sqrt(static_cast<double>(width));
+        for (const Kernel& kernel : oracle::every_kernel()) {
+            if (width > 2 || !kernel.is_composite())
+                check_both_precisions(data, data.dense(), kernel);
+        }
+    }
+}
+
+TEST(the_outer_functions_are_as_accurate_as_the_bounds_assume) {
+    const auto check = []<class T>(T /*type*/) {
+        constexpr Index size = Index{1} << 16U;
+        const double unit = smo::unit_roundoff(smo::precision_of<T>);
+        const std::vector<T> masses(size);
+        std::vector<T> arguments(size);
+        for (Index k = 0; k < size; ++k)
+            arguments[k] = static_cast<T>((smo::uniform(k) - 0.5) *
+                                          std::exp2(5 - static_cast<double>(k % 12)));
+        std::vector<T> powers = arguments;
+        std::vector<T> tangents = arguments;
+        smo::simd::loops<T>().apply_outer({.outer = smo::simd::Outer::exp2}, powers.data(), size, 0,
+                                          masses.data());
+        smo::simd::loops<T>().apply_outer({.outer = smo::simd::Outer::tanh}, tangents.data(), size,
+                                          0, masses.data());
+        for (Index k = 0; k < size; ++k) {
+            const long double x = arguments[k];
+            CHECK(std::abs(powers[k] / std::exp2(x) - 1) <= smo::exp_roundoffs * unit);
+            CHECK(std::abs(tangents[k] - std::tanh(x)) <=
+                  smo::tanh_roundoffs * unit * std::min(1.0L, 16 * std::abs(x)));
+        }
+    };
+    check(0.0F);
+    check(0.0);
+}
+
+TEST(a_symmetric_product_is_the_plain_one) {
+    const oracle::Data data(4500, 30);
+    smo::ThreadPool pool(2);
+    const auto gram = smo::make_gram(data.dense(), Kernel::rbf(0.3), smo::Origin::fixed, pool);
+    for (const Index size : {100, 129, 4300}) {
+        smo::Change change;
+        for (Index k = 0; k < size; ++k) change.add(4400 - k, smo::uniform(k) - 0.5);
+        std::vector<double> expected(size, 1.0);
+        std::vector<double> found = expected;
+        gram->accumulate(change.samples, change.steps, change.samples, expected,
+                         smo::Precision::float64, pool);
+        CHECK(smo::add_symmetric_product(*gram, change, found, pool));
+        for (Index k = 0; k < size; ++k) CHECK_NEAR(found[k], expected[k], 1e-12);
+    }
+}
+
+TEST(cached_rows_give_the_plain_values_within_and_past_their_plan) {
     const oracle::Data data(100, 20);
     smo::ThreadPool pool(2);
     const auto plain = smo::make_gram(data.dense(), Kernel::rbf(0.3), smo::Origin::fixed, pool);
     const std::vector<Index> members = smo::index_range(10, 90);
     const std::vector<double> steps = {1, -2, 0.5, 3, -1, 2};
-    smo::CacheMemory memory(1);
-    const smo::CachedGram keeping(*plain, members, 10 * smo::RowCache<float>::stride_for(80) * 4,
-                                  memory);
+    const smo::Tuning tuning{.expensive_value = 0, .small_block = 0, .likely_rows = 0};
+    smo::Workspace workspace{1};
+    const Index ten_rows = 14 * smo::RowCache<float>::stride_for(80) * 4;
+    smo::CachedGram cached(*plain, members, ten_rows, workspace, tuning, pool);
     // The second batch has a sample from outside, and the third goes past the plan.
     for (const Index first : {10, 9, 40, 50}) {
-        CHECK(keeping.keeps_rows() == (first < 50));
+        CHECK(cached.keeps_rows() == (first < 50));
         const std::vector<Index> moved = smo::index_range(first, first + 6);
         std::vector<double> expected(members.size());
         std::vector<double> found(members.size());
         plain->accumulate(moved, steps, members, expected, smo::Precision::float64, pool);
-        keeping.accumulate(moved, steps, members, found, smo::Precision::float32, pool);
+        cached.accumulate(moved, steps, members, found, smo::Precision::float32);
         for (Index j = 0; j < std::ssize(members); ++j) CHECK_NEAR(found[j], expected[j], 1e-5);
     }
 }
@@ -139,12 +197,11 @@ TEST(column_major_floats_give_the_values_of_row_major_ones) {
 
 TEST(the_row_cache_evicts_the_least_recently_used_row) {
     smo::ThreadPool pool(1);
-    const smo::FunctionGram gram(smo::KernelFunction::of_pairs([](Index i, Index j) {
-                                     return static_cast<double>(i * j + i + j);
-                                 }),
-                                 16, pool);
-    smo::CacheMemory memory(1);  // Room for the least number of rows, which is four.
-    auto& cache = memory.rows_of<double>(gram, smo::index_range(0, 16), pool);
+    smo::CacheMemory memory;  // Room for the least number of rows, which is four.
+    const auto source = [](smo::Indices samples, double* const* out) {
+        for (const Index i : samples) (*out++)[5] = static_cast<double>(6 * i + 5);
+    };
+    smo::RowCache<double> cache(smo::index_range(0, 16), source, memory, pool);
     for (const Index row : {0, 1, 2, 3, 0, 9})
         CHECK(cache.row(row)[5] == static_cast<double>(6 * row + 5));
     CHECK(cache.holds(0) && !cache.holds(1) && cache.holds(2) && cache.holds(9));

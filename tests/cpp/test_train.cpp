@@ -128,11 +128,12 @@ TEST(adapting_to_new_and_forgotten_rows_gives_the_fresh_fit) {
     const smo::Expansion& expansion = state.fit.expansion;
     const smo::Model model(expansion, kernel, smo::Table(first, expansion.support),
                            state.fit.labels);
+    smo::ThreadPool pool(1);
     const smo::Screened screened =
-        smo::screen(expansion, 0, labels.subspan(600), model.decision_values(later));
+        smo::screen(model.predictor(), 0, later, labels.subspan(600), pool);
     state.decisions.insert(state.decisions.end(), screened.decisions.begin(),
                            screened.decisions.end());
-    state.bounds.resize(state.decisions.size());
+    state.bounds.insert(state.bounds.end(), screened.bounds.begin(), screened.bounds.end());
     const smo::Earlier earlier{&expansion,   state.fit.labels, state.decisions,
                                state.bounds, state.standings,  600};
     for (const smo::Strategy strategy : {smo::Strategy::resume, smo::Strategy::merge}) {

@@ -10,10 +10,12 @@ BELOW = {
     "base": set(),
     "simd": {"base"},
     "data": {"base"},
-    "kernel": {"base", "simd", "data"},
-    "solver": {"base", "simd", "kernel"},
-    "model": {"base", "simd", "data", "kernel"},
-    "train": {"base", "simd", "data", "kernel", "solver", "model"},
+    "dual": {"base", "simd", "data"},
+    "precision": {"base", "simd", "dual"},
+    "kernel": {"base", "simd", "data", "dual", "precision"},
+    "solver": {"base", "simd", "dual", "precision"},
+    "model": {"base", "simd", "data", "dual", "precision", "kernel"},
+    "train": {"base", "simd", "data", "dual", "precision", "kernel", "solver", "model"},
 }
 
 PACKAGE = ROOT / "python" / "smo"
@@ -85,10 +87,8 @@ def test_includes_point_down():
     assert {header.parent.name for header in headers} == set(BELOW)
     for header in headers:
         layer = header.parent.name
-        for other, name in re.findall(r'#include "smo/(\w+)/(\w+)', header.read_text("utf-8")):
+        for other in re.findall(r'#include "smo/(\w+)/', header.read_text("utf-8")):
             assert other == layer or other in BELOW[layer], header
-            if (layer, other) == ("solver", "kernel"):
-                assert name in ("gram", "row_cache"), header
 
 
 def test_no_other_solver_is_imported():

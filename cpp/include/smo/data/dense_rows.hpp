@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <variant>
 
 #include "smo/base/buffer.hpp"
@@ -13,9 +14,11 @@ namespace smo {
 class DenseRows {
 public:
     /// Every row of `source`, which must outlive this.
-    DenseRows(const Matrix& source, ThreadPool& pool) : width_(source.columns()) {
+    DenseRows(const Matrix& source, ThreadPool& pool)
+        : width_(source.columns()), numbering_(source) {
         if (adopt(source.dense<float>(), floats_, pool)) return;
         if (adopt(source.dense<double>(), doubles_, pool)) return;
+        numbering_.reset();
         expand(source, index_range(0, source.rows()));
     }
 
@@ -25,9 +28,12 @@ public:
     }
 
     [[nodiscard]] Index width() const { return width_; }
-    [[nodiscard]] Index stride() const { return stride_; }
+    /// Where a row starts.
+    [[nodiscard]] Index offset(Index row) const {
+        return (numbering_ ? numbering_->stored_row(row) : row) * stride_;
+    }
 
-    /// Calls visitor(start of row 0), with a pointer to float or to double.
+    /// Calls visitor(the values), with a pointer to float or to double.
     template <class Visit>
     void visit(const Visit& visitor) const {
         std::visit(visitor, values_);
@@ -73,6 +79,7 @@ private:
 
     Index width_;
     Index stride_ = width_;
+    std::optional<Matrix> numbering_;  // Of the rows, where they lie as in the source.
     std::variant<const float*, const double*> values_;
     Buffer<float> floats_;
     Buffer<double> doubles_;

@@ -86,14 +86,26 @@ public:
     [[nodiscard]] Index rows() const { return rows_; }
     [[nodiscard]] Index columns() const { return columns_; }
 
+    /// A view whose row i is row chosen[i] of this one. `chosen` must outlive it.
+    [[nodiscard]] Matrix choose_rows(Indices chosen) const {
+        Matrix view = *this;
+        view.chosen_ = chosen;
+        view.rows_ = std::ssize(chosen);
+        return view;
+    }
+
+    /// Where a row is in the Dense or Csr view.
+    [[nodiscard]] Index stored_row(Index row) const { return chosen_.empty() ? row : chosen_[row]; }
+
+    /// visitor(the Dense or Csr view, stored_row(row)).
     template <class Visit>
-    [[nodiscard]] decltype(auto) visit(const Visit& visitor) const {
-        return std::visit(visitor, view_);
+    decltype(auto) visit_row(Index row, const Visit& visitor) const {
+        return std::visit([&](const auto& view) { return visitor(view, stored_row(row)); }, view_);
     }
 
     /// Entries held in memory, zeros among them included.
     [[nodiscard]] Index stored() const {
-        return visit([](const auto& view) { return view.stored(); });
+        return std::visit([](const auto& view) { return view.stored(); }, view_);
     }
 
     [[nodiscard]] double mean_stored() const {
@@ -103,7 +115,7 @@ public:
     /// Calls visit(column, value) for the stored entries of a row, in column order.
     template <class Visit>
     void for_each_entry(Index row, const Visit& visitor) const {
-        visit([&](const auto& view) { view.for_each_entry(row, visitor); });
+        visit_row(row, [&](const auto& view, Index at) { view.for_each_entry(at, visitor); });
     }
 
     /// The dense view, if this is one with that type of value.
@@ -116,7 +128,7 @@ public:
     void require_finite(Index row) const {
         for_each_entry(row, [&](Index column, double value) {
             if (std::isfinite(value)) return;
-            refuse("X contains ", std::isnan(value) ? "NaN" : "infinity", " (row ", row,
+            refuse("X contains ", std::isnan(value) ? "NaN" : "infinity", " (row ", stored_row(row),
                    ", column ", column, ")");
         });
     }
@@ -127,6 +139,7 @@ private:
         view_;
     Index rows_;
     Index columns_;
+    Indices chosen_;
 };
 
 }  // namespace smo

@@ -26,7 +26,7 @@ using Feature = std::int32_t;
 /// The numbering of a data set's columns as features.
 class Vocabulary {
 public:
-    Vocabulary(const Matrix& source, ThreadPool& pool) {
+    Vocabulary(const Matrix& source, Feature greatest_head, ThreadPool& pool) {
         if (source.columns() <= 4 * source.stored() + 1024) table_.resize(source.columns());
         // Each column's slot first counts its non-zeros and then holds its feature number plus 1.
         for (Index i = 0; i < source.rows(); ++i) {
@@ -38,7 +38,7 @@ public:
         require(std::in_range<Feature>(columns_.size() + 1),
                 "X has non-zeros in more than 2^31 - 2 columns");
         std::ranges::sort(columns_);
-        move_head_first(source.rows());
+        move_head_first(source.rows(), greatest_head);
         for (Feature f = 0; f < size(); ++f)
             uses_.push_back(std::exchange(slot(columns_[f]), f + 1));
     }
@@ -57,14 +57,12 @@ public:
     }
 
 private:
-    // A packed panel of this many features stays in the second-level cache.
-    static constexpr Feature greatest_head = 512;
     // A vector lane is about this many times cheaper than a step along an inverted list.
     static constexpr Index lane_advantage = 20;
 
     Feature& slot(Index column) { return table_.empty() ? hashed_[column] : table_[column]; }
 
-    void move_head_first(Index rows) {
+    void move_head_first(Index rows, Feature greatest_head) {
         head_size_ = size();
         if (size() <= greatest_head) return;
         std::vector<Feature> counts(columns_.size());

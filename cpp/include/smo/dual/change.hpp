@@ -4,9 +4,31 @@
 #include <algorithm>
 #include <vector>
 
-#include "smo/base/index.hpp"
+#include "smo/dual/gram.hpp"
 
 namespace smo {
+
+/// The distinct members of a list of samples, and where each entry of the list is among them.
+struct Distinct {
+    std::vector<Index> samples;
+    std::vector<Index> places;
+
+    Distinct(Indices list, Index sample_count, bool may_repeat = true)
+        : places(index_range(0, std::ssize(list))) {
+        if (!may_repeat) {
+            samples.assign(list.begin(), list.end());
+            return;
+        }
+        std::vector<Index> place_of(sample_count, -1);
+        for (Index k = 0; k < std::ssize(list); ++k) {
+            if (place_of[list[k]] < 0) {
+                place_of[list[k]] = std::ssize(samples);
+                samples.push_back(list[k]);
+            }
+            places[k] = place_of[list[k]];
+        }
+    }
+};
 
 struct Change {
     std::vector<Index> samples;
@@ -15,6 +37,18 @@ struct Change {
     void add(Index sample, double step) {
         samples.push_back(sample);
         steps.push_back(step);
+    }
+
+    /// The same with one step for each sample, and none of zero.
+    [[nodiscard]] Change merged(Index sample_count) const {
+        const Distinct distinct(samples, sample_count);
+        std::vector<double> sums(distinct.samples.size());
+        for (Index k = 0; k < std::ssize(steps); ++k) sums[distinct.places[k]] += steps[k];
+        Change net;
+        for (Index m = 0; m < std::ssize(sums); ++m) {
+            if (sums[m] != 0) net.add(distinct.samples[m], sums[m]);
+        }
+        return net;
     }
 
     /// The same in an order that keeps the running sum of the steps, and so its rounding,
@@ -35,21 +69,20 @@ struct Change {
     }
 };
 
-/// The distinct members of a list of samples, and where each entry of the list is among them.
-struct Distinct {
-    std::vector<Index> samples;
-    std::vector<Index> places;
+/// A product that costs more than this looks at the time limit on its way.
+inline constexpr Cost slab_cost = 1e10;
 
-    Distinct(Indices list, Index sample_count) : places(list.size()) {
-        std::vector<Index> place_of(sample_count, -1);
-        for (Index k = 0; k < std::ssize(list); ++k) {
-            if (place_of[list[k]] < 0) {
-                place_of[list[k]] = std::ssize(samples);
-                samples.push_back(list[k]);
-            }
-            places[k] = place_of[list[k]];
-        }
+/// Calls work(first, size) over `count` errors that each take `terms` terms. Returns false if the
+/// time limit cut that short.
+template <class Work>
+bool in_slabs(const Gram& gram, Index terms, Index count, ThreadPool& pool, const Work& work) {
+    const Cost cost = gram.accumulate_cost(terms, count);
+    const Index slab = row_stride(ceil_div(count, static_cast<Index>(cost / slab_cost) + 1));
+    for (Index first = 0; first < count && terms > 0; first += slab) {
+        if (cost > slab_cost && pool.monitor().out_of_time()) return false;
+        work(first, std::min(slab, count - first));
     }
-};
+    return true;
+}
 
 }  // namespace smo

@@ -1,13 +1,14 @@
 // The Gram matrix K[i, j] = k(sample i, sample j): all that a solver knows of the data.
 //
 // Nothing here stores K. Values are asked for in batches, and a value never depends on the batch it
-// came in or on the thread that made it. A Gram and its Columns may be used from many threads.
+// came in or on the thread that made it. A Gram and its Columns do not change once they are made,
+// and may be used from many threads.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -23,18 +24,21 @@ namespace smo {
 
 enum class Precision : std::uint8_t { float32, float64 };
 
+inline constexpr std::array precisions = {Precision::float32, Precision::float64};
+
 template <class T>
 inline constexpr Precision precision_of =
     std::is_same_v<T, float> ? Precision::float32 : Precision::float64;
 
-/// Half the distance between neighbouring numbers near 1.
-constexpr double unit_roundoff(Precision precision) {
-    return precision == Precision::float32 ? 0x1p-24 : 0x1p-53;
-}
-
 /// The room that a row of `size` kernel values needs. Columns may write into the excess, and fill
 /// it with finite numbers up to the next multiple of simd::padding.
 constexpr Index row_stride(Index size) { return round_up(size, 64); }
+
+/// How large a sample's kernel values are, and how inexact: see precision/bounds.hpp.
+struct Scale {
+    double magnitude = 0;
+    double rounding = 0;
+};
 
 /// K[:, subset], made ready for computing many rows.
 template <class T>
@@ -45,9 +49,10 @@ public:
     /// out[r][j] = K[samples[r], subset[j]].
     virtual void rows(Indices samples, T* const* out, ThreadPool& pool) const = 0;
 
-    /// The same for some rows of new data, and their magnitudes.
-    virtual void query(const Matrix& /*data*/, Indices /*rows*/, T* const* /*out*/,
-                       double* /*magnitudes*/, ThreadPool& /*pool*/) const {
+    /// The same for some rows of new data, and their scales. A quantised Gram cannot serve rows
+    /// that are off its lattice, and returns their positions in `rows`.
+    virtual std::vector<Index> query(const Matrix& /*data*/, Indices /*rows*/, T* const* /*out*/,
+                                     Scale* /*scales*/, ThreadPool& /*pool*/) const {
         throw std::logic_error("this kernel does not work on rows of features");
     }
 };
@@ -59,13 +64,16 @@ struct Hyperplane {
     double at_origin = 0;  ///< Its product with the point that the Gram takes for the origin.
 };
 
-/// A weighted sum of samples that can change, and starts at zero.
+/// A weighted sum of samples that can change.
 class Weights {
 public:
     virtual ~Weights() = default;
 
     [[nodiscard]] virtual double dot(Index sample) const = 0;
+    [[nodiscard]] virtual double norm() const = 0;
     virtual void add(Index sample, double scale) = 0;
+    /// Adds many samples as if in twice the precision, and rounds once.
+    virtual void add_exactly(Indices samples, std::span<const double> scales) = 0;
     /// A hint at samples that will be asked for.
     virtual void expect(Index soon, Index later) const = 0;
 };
@@ -74,32 +82,43 @@ class Gram {
 public:
     /// What solvers plan by.
     struct Traits {
-        Cost value_cost = 1;     ///< Of one kernel value in a large batch.
-        Cost sample_cost = 0;    ///< If accumulate goes through w: its cost for each sample.
-        Index rank = 0;          ///< If it does: the length of w, which bounds the rank of K.
-        Index batch = 1;         ///< Rows worth computing together.
-        double roundoffs = 1;    ///< |error of K[i, j]| <= roundoffs * u * magnitudes i and j.
-        bool has_float = false;  ///< Whether float32 values exist and mean something.
-        bool concurrent = true;  ///< Whether several solvers gain from calling at once.
+        Cost value_cost = 1;      ///< Of one kernel value in a large batch.
+        Cost sample_cost = 0;     ///< If accumulate goes through w: its cost for each sample.
+        Index rank = 0;           ///< If it does: the length of w, which bounds the rank of K.
+        Index batch = 1;          ///< Rows worth computing together.
+        bool has_float = false;   ///< Whether float32 values exist and mean something.
+        bool concurrent = true;   ///< Whether several solvers gain from calling at once.
+        bool quantised = false;   ///< Whether values come from integer arithmetic.
+        bool saturating = false;  ///< Whether values are the tanh of a sum.
 
         [[nodiscard]] bool has_weights() const { return sample_cost > 0; }
+    };
 
-        /// Whether a row costs more than the steps that it will serve, so that all are worth
-        /// keeping.
-        [[nodiscard]] bool has_expensive_rows() const { return value_cost > 130 && !has_weights(); }
+    /// An entry for each sample.
+    struct Measures {
+        std::vector<double> diagonal;
+        std::vector<double> magnitudes;
+        std::array<std::vector<double>, precisions.size()> roundings;
+
+        explicit Measures(Index size)
+            : diagonal(size), magnitudes(size), roundings{diagonal, diagonal} {}
+
+        std::vector<double>& rounding(Precision precision) {
+            return roundings[static_cast<int>(precision)];
+        }
     };
 
     virtual ~Gram() = default;
 
-    [[nodiscard]] Index size() const { return std::ssize(diagonal_); }
+    [[nodiscard]] Index size() const { return std::ssize(diagonal()); }
     [[nodiscard]] const Traits& traits() const { return traits_; }
-    [[nodiscard]] const std::vector<double>& diagonal() const { return diagonal_; }
-    /// |K[i, j]| <= magnitudes[i] * magnitudes[j].
-    [[nodiscard]] const std::vector<double>& magnitudes() const { return magnitudes_; }
-
-    /// Bounds the error of a kernel value, as a share of the product of the two magnitudes.
-    [[nodiscard]] double rounding(Precision precision) const {
-        return traits_.roundoffs * unit_roundoff(precision);
+    [[nodiscard]] const std::vector<double>& diagonal() const { return measures_.diagonal; }
+    [[nodiscard]] const std::vector<double>& magnitudes() const { return measures_.magnitudes; }
+    [[nodiscard]] const std::vector<double>& rounding(Precision precision) const {
+        return measures_.roundings[static_cast<int>(precision)];
+    }
+    [[nodiscard]] Scale scale(Index sample, Precision precision) const {
+        return {magnitudes()[sample], rounding(precision)[sample]};
     }
 
     template <class T>
@@ -111,7 +130,8 @@ public:
         }
     }
 
-    /// errors += K[subset, moved] @ steps, with kernel values of at least the given precision.
+    /// errors += K[subset, moved] @ steps, with kernel values of at least the given precision. At
+    /// most simd::longest_run terms are summed in that precision, and all else in float64.
     virtual void accumulate(Indices moved, std::span<const double> steps, Indices subset,
                             std::span<double> errors, Precision precision, ThreadPool& pool) const {
         if (precision == Precision::float32) {
@@ -132,10 +152,7 @@ public:
         return {};
     }
 
-    /// Whether rows that have been asked for once cost little from then on.
-    [[nodiscard]] virtual bool keeps_rows() const { return false; }
-
-    /// Only if traits().has_weights().
+    /// At zero. Only if traits().has_weights().
     [[nodiscard]] virtual std::unique_ptr<Weights> weights() const {
         throw std::logic_error("this kernel has no weight vector");
     }
@@ -149,10 +166,10 @@ protected:
     }
 
     /// Called once, by the constructor of the implementation.
-    void describe(Traits traits, std::vector<double> diagonal, std::vector<double> magnitudes) {
+    void describe(Traits traits, Measures measures) {
         // Solvers square the errors and divide by curvatures, and none of that may overflow.
         constexpr double greatest_magnitude = 1e60;
-        constexpr double float_range = 1e6;
+        std::vector<double>& magnitudes = measures.magnitudes;
         double largest = 0;
         for (Index i = 0; i < std::ssize(magnitudes); ++i) {
             require(magnitudes[i] < greatest_magnitude, "the kernel overflows on row ", i,
@@ -168,10 +185,8 @@ protected:
             const double least = (some[count / 2] > 0 ? some[count / 2] : largest) / 8;
             for (double& magnitude : magnitudes) magnitude = std::max(magnitude, least);
         }
-        traits.has_float &= largest < float_range && largest > 1 / float_range;
         traits_ = traits;
-        diagonal_ = std::move(diagonal);
-        magnitudes_ = std::move(magnitudes);
+        measures_ = std::move(measures);
     }
 
 private:
@@ -205,8 +220,7 @@ private:
     }
 
     Traits traits_;
-    std::vector<double> diagonal_;
-    std::vector<double> magnitudes_;
+    Measures measures_{0};
 };
 
 }  // namespace smo

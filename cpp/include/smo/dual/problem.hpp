@@ -12,8 +12,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
-#include <numeric>
 #include <vector>
 
 #include "smo/base/index.hpp"
@@ -40,7 +38,8 @@ struct Variables {
     std::vector<double> lower;
     std::vector<double> upper;
     std::vector<double> error;
-    Index split = 0;  ///< Variables before this one are group 0, the rest group 1.
+    std::vector<double> bound;  ///< The most that rounding can have moved the error.
+    Index split = 0;            ///< Variables before this one are group 0, the rest group 1.
 
     [[nodiscard]] Index size() const { return std::ssize(sample); }
     [[nodiscard]] Index begin(int group) const { return group == 0 ? 0 : split; }
@@ -99,9 +98,9 @@ struct Variables {
     [[nodiscard]] Variables subset(Indices positions) const {
         const auto second =
             std::ranges::partition_point(positions, [&](Index k) { return k < split; });
-        return {gather(sample, positions), gather(coefficient, positions),
-                gather(lower, positions),  gather(upper, positions),
-                gather(error, positions),  second - positions.begin()};
+        return {gather(sample, positions), gather(coefficient, positions), gather(lower, positions),
+                gather(upper, positions),  gather(error, positions),       gather(bound, positions),
+                second - positions.begin()};
     }
 
     /// The error of a variable as one that could rise, or fall; infinitely bad if it cannot.
@@ -112,9 +111,13 @@ struct Variables {
         return error[k] - barrier[can_fall(k) ? 1 : 0];
     }
 
-    [[nodiscard]] PerGroup<Extremes> extremes() const {
-        return {simd::filters().extremes(boxes(), 0, split),
-                simd::filters().extremes(boxes(), split, size())};
+    [[nodiscard]] PerGroup<Extremes> extremes() const { return extremes(coefficient); }
+
+    /// As they would be with other coefficients and the same errors.
+    [[nodiscard]] PerGroup<Extremes> extremes(const std::vector<double>& coefficients) const {
+        const simd::Boxes other{error.data(), coefficients.data(), lower.data(), upper.data()};
+        return {simd::filters().extremes(other, 0, split),
+                simd::filters().extremes(other, split, size())};
     }
 
     /// The error that a group's free variables share at the optimum: minus the bias.
@@ -166,6 +169,7 @@ struct Problem {
     Variables variables;
     std::vector<double> target;  ///< t
     PerGroup<double> sums = {};  ///< Of the coefficients.
+    /// Whether each sample has two variables, one in each half: regression.
     bool shares_samples = false;
 
     /// The problem's own unit of error. Tolerances tighten in proportion where it is below 1.
@@ -187,6 +191,27 @@ struct Problem {
         target.push_back(t);
     }
 
+    /// The other variable of the same sample, or the variable itself if there is none.
+    [[nodiscard]] Index twin(Index k) const {
+        const Index half = shares_samples ? variables.size() / 2 : 0;
+        return k < half ? k + half : k - half;
+    }
+
+    /// Whether it has yet to be given coefficients that make up its sums. Those of nu-SVR cancel
+    /// sample by sample, which costs nothing.
+    [[nodiscard]] bool awaits_sums() const {
+        return sums[0] != 0 && !shares_samples &&
+               std::ranges::all_of(variables.coefficient, [](double b) { return b == 0; });
+    }
+
+    /// The sums for a part of the variables. They shrink with its share of `whole_room`.
+    [[nodiscard]] PerGroup<double> sums_for(const Variables& part, double whole_room) const {
+        const PerGroup<double> room = {part.room(0), part.room(1)};
+        const double sum = std::min(sums[0] * ((room[0] + room[1]) / whole_room), room[0]);
+        if (variables.group_count() == 1) return {sum, 0};
+        return {std::min(sum, room[1]), -std::min(sum, room[1])};
+    }
+
     [[nodiscard]] double margin() const {
         return (variables.threshold(0) - variables.threshold(1)) / 2;
     }
@@ -203,58 +228,7 @@ struct Problem {
     void close_boxes(Indices closed) {
         const double before = variables.room(0) + variables.room(1);
         for (const Index k : closed) variables.lower[k] = variables.upper[k] = 0;
-        const PerGroup<double> room = {variables.room(0), variables.room(1)};
-        double sum = std::min(sums[0] * (room[0] + room[1]) / before, room[0]);
-        if (variables.group_count() == 2) sum = std::min(sum, room[1]);
-        sums = {sum, variables.group_count() == 2 ? -sum : 0};
-    }
-
-    /// Moves `guess` into the box and gives each group its sum, by changing few coefficients.
-    void make_feasible(std::vector<double>& guess) const {
-        const Variables& box = variables;
-        for (const int group : groups) {
-            long double sum = 0;
-            double largest = std::abs(sums[group]);
-            for (Index k = box.begin(group); k < box.end(group); ++k) {
-                guess[k] = std::clamp(guess[k], box.lower[k], box.upper[k]);
-                sum += guess[k];
-                largest = std::max(largest, std::abs(guess[k]));
-            }
-            auto shortfall = static_cast<double>(sums[group] - sum);
-            const double negligible = 0x1p-50 * largest;
-            if (std::abs(shortfall) <= negligible) continue;
-
-            // Free variables give first, then other support vectors, then the rest.
-            const auto rank = [&](Index k) {
-                if (guess[k] == 0) return 2;
-                return guess[k] > box.lower[k] && guess[k] < box.upper[k] ? 0 : 1;
-            };
-            for (int turn = 0; turn < 3 && std::abs(shortfall) > negligible; ++turn) {
-                const std::vector<Index> givers =
-                    box.where([&](Index k) { return box.group_of(k) == group && rank(k) == turn; });
-                shortfall = spread(shortfall, negligible, givers, guess);
-            }
-        }
-    }
-
-private:
-    /// Moves some of `givers` towards their bounds by `amount` in all. Returns what is left of it.
-    double spread(double amount, double negligible, Indices givers,
-                  std::vector<double>& guess) const {
-        // Files are often sorted, so the givers are taken in strides of the golden ratio.
-        const Index count = std::ssize(givers);
-        auto stride = static_cast<Index>(static_cast<double>(count) / std::numbers::phi);
-        while (count > 0 && std::gcd(stride, count) != 1) ++stride;
-        for (Index taken = 0, at = 0; taken < count && std::abs(amount) > negligible;
-             ++taken, at = (at + stride) % count) {
-            const Index k = givers[at];
-            const double end = amount > 0 ? variables.upper[k] : variables.lower[k];
-            const double room = end - guess[k];
-            const bool fills = std::abs(room) <= std::abs(amount) + negligible;
-            guess[k] = fills ? end : guess[k] + amount;
-            amount = fills ? amount - room : 0;
-        }
-        return amount;
+        sums = sums_for(variables, before);
     }
 };
 

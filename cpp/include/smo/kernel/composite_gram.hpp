@@ -11,6 +11,7 @@
 #include "smo/data/table.hpp"
 #include "smo/dual/gram.hpp"
 #include "smo/kernel/kernel.hpp"
+#include "smo/precision/choice.hpp"
 
 namespace smo {
 
@@ -22,23 +23,30 @@ public:
         : kernel_(std::move(kernel)) {
         if (chooses_columns()) chosen_ = Table(data, index_range(0, data.rows()), kernel_.columns);
         Traits traits{.value_cost = 0, .has_float = true};
-        std::vector<double> diagonal(data.rows(), neutral());
-        std::vector<double> squares(data.rows(), neutral());
         for (const Kernel& part : kernel_.parts) {
             const Gram& gram =
                 *parts_.emplace_back(make_part(chooses_columns() ? chosen_.view() : data, part));
             traits.value_cost += gram.traits().value_cost + combining_cost;
-            traits.roundoffs += gram.traits().roundoffs;
             traits.batch = std::max(traits.batch, gram.traits().batch);
             traits.has_float &= gram.traits().has_float;
-            for (Index i = 0; i < data.rows(); ++i) {
-                diagonal[i] = combine(diagonal[i], gram.diagonal()[i]);
-                squares[i] = combine(squares[i], gram.magnitudes()[i] * gram.magnitudes()[i]);
+            traits.quantised |= gram.traits().quantised;
+        }
+        Measures measures(data.rows());
+        for (Index i = 0; i < data.rows(); ++i) {
+            double diagonal = is_sum() ? 0 : 1;
+            for (const auto& part : parts_)
+                diagonal =
+                    is_sum() ? diagonal + part->diagonal()[i] : diagonal * part->diagonal()[i];
+            measures.diagonal[i] = kernel_.scale * diagonal;
+            for (const Precision precision : precisions) {
+                const Scale scale =
+                    combined(precision, [&](Index p) { return parts_[p]->scale(i, precision); });
+                measures.magnitudes[i] = scale.magnitude;
+                measures.rounding(precision)[i] = scale.rounding;
             }
         }
-        for (double& value : diagonal) value *= kernel_.scale;
-        for (double& value : squares) value = std::sqrt(kernel_.scale * value);
-        describe(traits, std::move(diagonal), std::move(squares));
+        traits.has_float = traits.has_float && suits_float32(measures);
+        describe(traits, std::move(measures));
     }
 
 protected:
@@ -55,8 +63,17 @@ private:
 
     [[nodiscard]] bool chooses_columns() const { return !kernel_.columns.empty(); }
     [[nodiscard]] bool is_sum() const { return kernel_.kind == Kernel::Kind::sum; }
-    [[nodiscard]] double neutral() const { return is_sum() ? 0 : 1; }
-    [[nodiscard]] double combine(double a, double b) const { return is_sum() ? a + b : a * b; }
+
+    /// From scale_of(number of a part), in the order in which the values are combined.
+    template <class ScaleOf>
+    [[nodiscard]] Scale combined(Precision precision, const ScaleOf& scale_of) const {
+        Scale scale = scale_of(0);
+        for (Index p = 1; p < std::ssize(parts_); ++p) {
+            scale = is_sum() ? scale_of_sum(scale, scale_of(p))
+                             : scale_of_product(scale, scale_of(p), precision);
+        }
+        return scale_of_multiple(scale, kernel_.scale, precision);
+    }
 
     template <class T>
     class Combined final : public Columns<T> {
@@ -78,24 +95,30 @@ private:
             });
         }
 
-        void query(const Matrix& data, Indices rows, T* const* out, double* magnitudes,
-                   ThreadPool& pool) const override {
+        std::vector<Index> query(const Matrix& data, Indices rows, T* const* out, Scale* scales,
+                                 ThreadPool& pool) const override {
             const Index count = std::ssize(rows);
             const bool choose = gram_.chooses_columns();
             for (const Index row : choose ? rows : Indices{}) data.require_finite(row);
             const Table chosen(data, choose ? rows : Indices{}, gram_.kernel_.columns);
             const std::vector<Index> renumbered = index_range(0, count);
-            std::vector<double> squares(count, gram_.neutral());
+            std::vector<Scale> of_parts(parts_.size() * count);
+            Scale* next = of_parts.data();
+            std::vector<Index> unserved;
             merge(count, out, [&](const Columns<T>& part, T* const* to) {
-                part.query(choose ? chosen.view() : data, choose ? Indices(renumbered) : rows, to,
-                           magnitudes, pool);
-                for (Index r = 0; r < count; ++r) {
-                    squares[r] = gram_.combine(squares[r], magnitudes[r] * magnitudes[r]);
-                }
+                const std::vector<Index> strays =
+                    part.query(choose ? chosen.view() : data, choose ? Indices(renumbered) : rows,
+                               to, next, pool);
+                unserved.insert(unserved.end(), strays.begin(), strays.end());
+                next += count;
             });
             for (Index r = 0; r < count; ++r) {
-                magnitudes[r] = std::sqrt(gram_.kernel_.scale * squares[r]);
+                scales[r] = gram_.combined(precision_of<T>,
+                                           [&](Index p) { return of_parts[p * count + r]; });
             }
+            std::ranges::sort(unserved);
+            unserved.erase(std::unique(unserved.begin(), unserved.end()), unserved.end());
+            return unserved;
         }
 
     private:

@@ -32,13 +32,12 @@ public:
 
     /// `centre` is a point that the kernel may take for the origin.
     DenseSamples(const Matrix& source, const Kernel& kernel, std::vector<double> centre,
-                 ThreadPool& pool)
+                 const Tuning& tuning, ThreadPool& pool)
         : rows_(source, pool), centre_(std::make_shared<std::vector<double>>(std::move(centre))) {
         lengths_ = find_lengths(source, index_range(0, source.rows()), kernel, pool);
         const double longest = lengths_.empty() ? 0 : std::ranges::max(lengths_);
-        plan_ = KernelPlan(kernel, longest, static_cast<double>(depth()), false);
-        // Differences in double need no centre, and one would round away digits of far samples.
-        if (plan_.is_direct() && !plan_.has_float()) std::ranges::fill(*centre_, 0.0);
+        plan_ = KernelPlan::dense(kernel, longest, depth(), tuning);
+        if (!plan_.wants_centre()) std::ranges::fill(*centre_, 0.0);
     }
 
     /// Rows of new data, prepared like `model`.
@@ -51,6 +50,8 @@ public:
     [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return rows_.width(); }
+    [[nodiscard]] double sum_depth(Index /*sample*/) const { return plan_.arithmetic().sum_depth; }
+    [[nodiscard]] static std::vector<Index> unserved() { return {}; }
     [[nodiscard]] static bool has_remainder() { return false; }
     [[nodiscard]] Cost sum_cost() const { return static_cast<double>(depth()); }
     [[nodiscard]] Cost read_cost() const { return 400 + 30 * sum_cost(); }
@@ -63,7 +64,7 @@ public:
         rows_.visit([&]<class Value>(const Value* values) {
             std::array<const Value*, row_stride(1)> starts;
             std::ranges::transform(samples, starts.begin(),
-                                   [&](Index i) { return values + i * rows_.stride(); });
+                                   [&](Index i) { return values + rows_.offset(i); });
             const simd::Loops<T>& loops = simd::loops<T>();
             if constexpr (std::is_same_v<Value, float>) {
                 loops.pack_floats(starts.data(), std::ssize(samples), depth(), centre(), panel);
@@ -104,6 +105,14 @@ public:
         with_row(soon, [&](const auto* row) { prefetch(row, depth()); });
     }
 
+    /// Calls visit(feature, value) for a sample as it was given, without the centre.
+    template <class Visit>
+    void for_each_entry(Index i, const Visit& visit) const {
+        with_row(i, [&](const auto* row) {
+            for (Index f = 0; f < depth(); ++f) visit(f, static_cast<double>(row[f]));
+        });
+    }
+
     void add_to(double* weights, Index i, double scale) const {
         with_row(i, [&]<class Value>(const Value* row) {
             simd::loops<Value>().add_scaled(scale, row, centre(), weights, depth());
@@ -123,7 +132,7 @@ private:
 
     template <class Visit>
     void with_row(Index i, const Visit& visit) const {
-        rows_.visit([&](const auto* values) { visit(values + i * rows_.stride()); });
+        rows_.visit([&](const auto* values) { visit(values + rows_.offset(i)); });
     }
 
     std::vector<double> find_lengths(const Matrix& source, Indices rows, const Kernel& kernel,

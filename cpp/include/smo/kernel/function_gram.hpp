@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/dual/gram.hpp"
+#include "smo/precision/kernel_values.hpp"
 
 namespace smo {
 
@@ -114,8 +114,7 @@ public:
         // The diagonal comes from blocks along it. An indefinite kernel's diagonal does not bound
         // its other values, so the magnitudes take in the rest of each block's row too.
         const Index side = std::max<Index>(2, function_.batch);
-        std::vector<double> diagonal(size);
-        std::vector<double> magnitudes(size);
+        Measures measures(size);
         const RowBuffer<double> block(side, row_stride(side));
         double asymmetry = 0;
         double total = 0;
@@ -130,18 +129,20 @@ public:
                     total += std::abs(block[r][j]);
                     if (j == r || !bounded) largest = std::max(largest, std::abs(block[r][j]));
                 }
-                diagonal[first + r] = block[r][r];
-                magnitudes[first + r] = std::sqrt(largest);
+                measures.diagonal[first + r] = block[r][r];
+                measures.magnitudes[first + r] = std::sqrt(largest);
+                measures.rounding(Precision::float64)[first + r] =
+                    exact_scale(std::sqrt(largest)).rounding;
             }
         }
         require(asymmetry <= 0.01 * total,
                 "the kernel is not symmetric: k(x, y) must equal k(y, x)");
-        constexpr double assumed_roundoffs = 8;
+
         describe({.value_cost = function_.value_cost,
                   .batch = function_.batch,
-                  .roundoffs = assumed_roundoffs,
+
                   .concurrent = function_.concurrent},
-                 std::move(diagonal), std::move(magnitudes));
+                 std::move(measures));
     }
 
 protected:

@@ -37,7 +37,7 @@ inline double entry_variance(const Matrix& data, std::span<const double> weights
     std::vector<double> squares(rows);
     const auto by_vectors = [&]<class Value>(const Dense<Value>* view, Index i) {
         if (view == nullptr || view->column_stride != 1) return false;
-        const Value* row = view->values + i * view->row_stride;
+        const Value* row = view->values + data.stored_row(i) * view->row_stride;
         sums[i] = simd::loops<Value>().dot(row, shifts.data(), ones.data(), view->columns);
         squares[i] = simd::loops<Value>().squared_distance(row, shifts.data(), view->columns);
         return true;

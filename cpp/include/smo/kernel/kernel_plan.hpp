@@ -1,4 +1,4 @@
-// How one built-in kernel is evaluated on one data set, and how much rounding that leaves.
+// How one built-in kernel is evaluated on one data set.
 //
 // An exponential kernel needs a distance. *Expanding* it into a sum over shared non-zeros plus each
 // sample's own mass (|x - y|^2 = |x|^2 + |y|^2 - 2 x . y) is faster, and is what makes sparse rows
@@ -13,18 +13,12 @@
 #include "smo/base/thread_pool.hpp"
 #include "smo/data/matrix.hpp"
 #include "smo/kernel/kernel.hpp"
-#include "smo/simd/loops.hpp"
+#include "smo/precision/choice.hpp"
 
 namespace smo {
 
 class KernelPlan {
 public:
-    /// What evaluation needs to know of one sample.
-    struct Measures {
-        double diagonal;
-        double magnitude;
-    };
-
     /// A sample's *length* is the sum of its squares for these kernels, and of its absolute values
     /// for the others.
     static bool sums_squares(const Kernel& kernel) {
@@ -39,86 +33,87 @@ public:
 
     KernelPlan() = default;
 
-    /// `longest` is the greatest length in the data; a sum has about `terms` terms.
-    KernelPlan(const Kernel& kernel, double longest, double terms, bool sparse)
-        : kernel_(kernel), sum_roundoffs_(3 + std::sqrt(terms) / 2) {
-        const double reach = kernel.gamma * longest;
-        if (is_exponential(kernel)) {
-            expanded_ = sparse ? reach <= reach_of_double_expansion
-                               : kernel.kind == Kind::rbf && reach <= reach_of_dense_expansion;
-        }
-        const double float_reach = !is_direct() ? reach_of_float_expansion : reach_of_float;
-        has_float_ = suits_float(longest) && suits_float(kernel.gamma) &&
-                     (reach <= float_reach || !is_bounded()) && !(sparse && is_direct());
-        if (expanded_) mass_per_length_ = kernel.kind == Kind::rbf ? -0.5 : 1;
-        formula_ = choose_formula();
+    /// For dense rows, of which the longest has that length.
+    static KernelPlan dense(const Kernel& kernel, double longest, Index columns,
+                            const Tuning& tuning) {
+        const bool expands =
+            kernel.kind == Kind::rbf && kernel.gamma * longest <= tuning.dense_expansion_reach;
+        KernelPlan plan(kernel, longest, expands);
+        plan.arithmetic_.sum_depth = static_cast<double>(simd::sum_depth(columns));
+        plan.arithmetic_.length_depth =
+            static_cast<double>(sums_squares(kernel) ? simd::dot_depth(columns) : columns);
+        plan.has_float_ = suits_float32(plan.arithmetic_, tuning);
+        if (!plan.wants_centre()) plan.arithmetic_.float64_feature_roundoffs = 0;
+        return plan;
     }
 
-    /// For sums that come exactly, and in units of `unit` squared.
-    static KernelPlan of_quantised(const Kernel& kernel, double unit) {
-        KernelPlan plan(kernel, infinity, 0, false);  // At that reach nothing is expanded.
-        plan.formula_.factor *= unit * unit;
-        plan.has_float_ = suits_float(std::abs(plan.formula_.factor));
+    /// For sparse rows with at most so many non-zeros.
+    static KernelPlan sparse(const Kernel& kernel, double longest, Index entries,
+                             const Tuning& tuning) {
+        const bool expands =
+            is_exponential(kernel) && kernel.gamma * longest <= tuning.sparse_expansion_reach;
+        KernelPlan plan(kernel, longest, expands);
+        plan.arithmetic_.sum_depth = plan.sparse_depth(entries);
+        plan.arithmetic_.length_depth = static_cast<double>(entries);
+        plan.arithmetic_.float64_feature_roundoffs = 0;
+        plan.has_float_ = !plan.is_direct() && suits_float32(plan.arithmetic_, tuning);
+        return plan;
+    }
+
+    /// For rows on a lattice, whose sums come exactly, in its unit squared, and are rounded once.
+    static KernelPlan quantised(const Kernel& kernel, double longest, const simd::Lattice& lattice,
+                                Index columns, const Tuning& tuning) {
+        KernelPlan plan(kernel, longest, false);
+        Arithmetic& arithmetic = plan.arithmetic_;
+        arithmetic.formula.factor *= lattice.unit * lattice.unit;
+        arithmetic.sum_depth = 3;  // With the two products by the unit.
+        // The test that a value is on the lattice rounds too.
+        const double miss = lattice.tolerance + 2 * roundoff64;
+        arithmetic.float32_feature_roundoffs = miss / unit_roundoff(Precision::float32);
+        arithmetic.float64_feature_roundoffs = miss / roundoff64;
+        arithmetic.feature_offset =
+            2 * std::abs(lattice.origin) * std::sqrt(static_cast<double>(columns));
+        plan.has_float_ = suits_float32(arithmetic, tuning);
         return plan;
     }
 
     [[nodiscard]] const Kernel& kernel() const { return kernel_; }
-    [[nodiscard]] const simd::Formula& formula() const { return formula_; }
+    [[nodiscard]] const Arithmetic& arithmetic() const { return arithmetic_; }
+    [[nodiscard]] const simd::Formula& formula() const { return arithmetic_.formula; }
     [[nodiscard]] bool has_float() const { return has_float_; }
 
     /// Whether a distance is summed feature by feature, without expansion.
-    [[nodiscard]] bool is_direct() const { return is_exponential(kernel_) && !expanded_; }
+    [[nodiscard]] bool is_direct() const {
+        return is_exponential(kernel_) && !arithmetic_.expanded;
+    }
 
-    [[nodiscard]] double roundoffs() const {
-        if (is_bounded()) return outer_roundoffs;
-        const int power = kernel_.kind == Kind::polynomial ? kernel_.degree : 1;
-        return outer_roundoffs / 2 + sum_roundoffs_ * power;
+    /// Differences in float64 need no centre, and one would round away digits of far samples.
+    [[nodiscard]] bool wants_centre() const { return !is_direct() || has_float_; }
+
+    /// Of the sums of a sparse row. A direct distance runs over the non-zeros of both rows.
+    [[nodiscard]] double sparse_depth(Index entries) const {
+        return static_cast<double>(is_direct() ? 2 * entries : entries);
     }
 
     [[nodiscard]] double mass(double length) const { return mass_per_length_ * length; }
 
-    /// For bounded kernels the magnitude exceeds 1 only to cover the rounding of the sum.
-    [[nodiscard]] Measures measure(double length) const {
-        const double reach = kernel_.gamma * length;
-        const double extent = reach + std::abs(kernel_.coef0);
-        const auto covering = [](double roundoffs) {
-            return std::sqrt(1 + roundoffs / outer_roundoffs);
-        };
-        if (expanded_) return {1, covering(sum_roundoffs_ * reach)};
-        if (is_direct()) {
-            // Differences are exact but for the rounding of the features themselves to float32.
-            const double features = kernel_.kind == Kind::rbf ? std::sqrt(reach) : reach;
-            return {1, covering(sum_roundoffs_ + (has_float_ ? 2 * features : 0))};
-        }
-        if (kernel_.kind == Kind::sigmoid) {
-            // Small values are small in their rounding too, and saturated ones have none.
-            return {std::tanh(reach + kernel_.coef0),
-                    std::sqrt(std::min(1.0, 16 * extent)) *
-                        covering(sum_roundoffs_ * std::min(extent, reach_of_float_expansion))};
-        }
-        if (kernel_.kind == Kind::polynomial) {
-            return {std::pow(reach + kernel_.coef0, kernel_.degree),
-                    std::pow(extent, kernel_.degree / 2.0)};
-        }
-        return {length, std::sqrt(length)};
+    /// k(x, x).
+    [[nodiscard]] double diagonal(double length) const {
+        if (is_exponential(kernel_)) return 1;
+        const double argument = kernel_.gamma * length + kernel_.coef0;
+        if (kernel_.kind == Kind::sigmoid) return std::tanh(argument);
+        return kernel_.kind == Kind::polynomial ? std::pow(argument, kernel_.degree) : length;
     }
-
-    /// Sparse rows that reach further than this are better treated as dense ones.
-    static constexpr double reach_of_float_expansion = 256;
 
 private:
     using Kind = Kernel::Kind;
 
-    static constexpr double reach_of_dense_expansion = 64;
-    static constexpr double reach_of_double_expansion = 1e4;
-    static constexpr double reach_of_float = 1e5;
-    /// The exponential's polynomial, and the short float32 sums of accumulate.
-    static constexpr double outer_roundoffs = 12;
-
-    static bool suits_float(double value) { return value > 1e-20 && value < 1e20; }
-
-    [[nodiscard]] bool is_bounded() const {
-        return is_exponential(kernel_) || kernel_.kind == Kind::sigmoid;
+    KernelPlan(const Kernel& kernel, double longest, bool expands)
+        : kernel_(kernel),
+          arithmetic_{
+              .formula = {}, .gamma = kernel.gamma, .longest = longest, .expanded = expands} {
+        if (expands) mass_per_length_ = kernel.kind == Kind::rbf ? -0.5 : 1;
+        arithmetic_.formula = choose_formula();
     }
 
     [[nodiscard]] simd::Formula choose_formula() const {
@@ -130,7 +125,7 @@ private:
                 return {product, Outer::power, kernel_.gamma, kernel_.coef0, kernel_.degree};
             case Kind::sigmoid: return {product, Outer::tanh, kernel_.gamma, kernel_.coef0};
             case Kind::rbf:
-                if (expanded_) return {product, Outer::exp2, -2 * decay};
+                if (arithmetic_.expanded) return {product, Outer::exp2, -2 * decay};
                 return {squared_difference, Outer::exp2, decay};
             case Kind::laplacian: return {absolute_difference, Outer::exp2, decay};
             case Kind::chi_squared: return {chi_squared, Outer::exp2, decay};
@@ -140,11 +135,9 @@ private:
     }
 
     Kernel kernel_;
-    double sum_roundoffs_ = 0;
+    Arithmetic arithmetic_;
     double mass_per_length_ = 0;
-    bool expanded_ = false;
     bool has_float_ = false;
-    simd::Formula formula_;
 };
 
 /// The lengths of some rows of `source`, by length(position in `rows`). Refuses unusable values.
@@ -157,12 +150,13 @@ std::vector<double> checked_lengths(const Matrix& source, Indices rows, const Ke
             lengths[r] = length(r);
             if (!std::isfinite(lengths[r])) {
                 source.require_finite(rows[r]);
-                refuse("X has values too large for float64 arithmetic (row ", rows[r],
-                       "); scale the features");
+                refuse("X has values too large for float64 arithmetic (row ",
+                       source.stored_row(rows[r]), "); scale the features");
             }
             if (!KernelPlan::needs_histograms(kernel)) continue;
             source.for_each_entry(rows[r], [&](Index column, double value) {
-                require(value >= 0, "Negative values in data (row ", rows[r], ", column ", column,
+                require(value >= 0, "Negative values in data (row ", source.stored_row(rows[r]),
+                        ", column ", column,
                         "): the chi-squared and intersection kernels compare histograms");
             });
         }

@@ -2,20 +2,21 @@
 // samples on both sides once and not their product.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "smo/kernel/tile_gram.hpp"
+#include "smo/precision/exact.hpp"
 
 namespace smo {
 
 template <class Samples>
 class LinearGram final : public TileGram<Samples> {
 public:
-    explicit LinearGram(Samples samples)
-        : LinearGram(samples.read_cost(), samples.features(), samples) {}
+    using TileGram<Samples>::TileGram;
 
     void accumulate(Indices moved, std::span<const double> steps, Indices subset,
                     std::span<double> errors, Precision /*precision*/,
@@ -56,6 +57,24 @@ private:
         void add(Index sample, double scale) override {
             samples_.add_to(values_.data(), sample, scale);
         }
+        [[nodiscard]] double norm() const override {
+            return std::sqrt(simd::loops<double>().squared_distance(values_.data(), nullptr,
+                                                                    std::ssize(values_)));
+        }
+        /// Every difference, product and sum hands what it rounded away to `lost`.
+        void add_exactly(Indices samples, std::span<const double> scales) override {
+            std::vector<double> lost(values_.size());
+            for (Index k = 0; k < std::ssize(samples); ++k) {
+                samples_.for_each_entry(samples[k], [&](Index f, double value) {
+                    const Exact centred = exact_sum(value, -samples_.origin(f));
+                    const Exact term = exact_product(scales[k], centred.value);
+                    const Exact sum = exact_sum(values_[f], term.value);
+                    values_[f] = sum.value;
+                    lost[f] += sum.error + term.error + scales[k] * centred.error;
+                });
+            }
+            for (Index f = 0; f < std::ssize(lost); ++f) values_[f] += lost[f];
+        }
         void expect(Index soon, Index later) const override { samples_.expect(soon, later); }
 
         [[nodiscard]] const std::vector<double>& values() const { return values_; }
@@ -64,9 +83,6 @@ private:
         const Samples& samples_;
         std::vector<double> values_;
     };
-
-    LinearGram(Cost sample_cost, Index rank, Samples& samples)
-        : TileGram<Samples>(std::move(samples), sample_cost, rank) {}
 
     /// Calls visit(k) for k in [begin, end), and prefetches the samples that come next.
     template <class Visit>

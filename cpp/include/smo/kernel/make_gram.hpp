@@ -14,8 +14,9 @@
 #include "smo/base/random.hpp"
 #include "smo/kernel/composite_gram.hpp"
 #include "smo/kernel/dense_samples.hpp"
-#include "smo/kernel/lattice_gram.hpp"
+#include "smo/kernel/lattice.hpp"
 #include "smo/kernel/linear_gram.hpp"
+#include "smo/kernel/mixed_gram.hpp"
 #include "smo/kernel/sparse_samples.hpp"
 
 namespace smo {
@@ -50,6 +51,12 @@ public:
         return advantage * nonzeros_ + 8 >= static_cast<double>(data_.columns());
     }
 
+    /// About what a sum over the features of two rows costs.
+    [[nodiscard]] Cost sum_cost() const {
+        return is_dense() ? static_cast<double>(data_.columns())
+                          : SparseSamples::head_entry_cost(data_.columns()) * nonzeros_;
+    }
+
     /// The median of each column, which no outlier moves.
     [[nodiscard]] std::vector<double> centre() const {
         std::vector<double> centre(data_.columns());
@@ -71,7 +78,7 @@ public:
     }
 
     /// Whether sparse arithmetic, which cannot centre, would lose many digits.
-    [[nodiscard]] bool needs_centre(const Kernel& kernel) const {
+    [[nodiscard]] bool needs_centre(const Kernel& kernel, const Tuning& tuning) const {
         constexpr Index widest = 1024;
         constexpr double greatest_offset = 1e4;
         constexpr Index most_cells = Index{1} << 25U;
@@ -93,7 +100,7 @@ public:
         }
         const auto count = static_cast<double>(rows_.size());
         if (kernel.kind == Kernel::Kind::linear) return offset * count > greatest_offset * spread;
-        return kernel.gamma * length > KernelPlan::reach_of_float_expansion * count;
+        return kernel.gamma * length > tuning.expanded_float32_reach * count;
     }
 
 private:
@@ -112,31 +119,45 @@ std::unique_ptr<Gram> gram_over(Samples samples) {
     return std::make_unique<TileGram<Samples>>(std::move(samples));
 }
 
+/// In floating point.
+inline std::unique_ptr<Gram> plain_gram(const Matrix& data, const Survey& survey,
+                                        const Kernel& kernel, Origin origin, const Tuning& tuning,
+                                        ThreadPool& pool) {
+    const bool centred = kernel.ignores_origin() ||
+                         (kernel.kind == Kernel::Kind::linear && origin == Origin::movable);
+    if (survey.is_dense() || (centred && survey.needs_centre(kernel, tuning))) {
+        auto centre = centred ? survey.centre() : std::vector<double>(data.columns());
+        return gram_over(DenseSamples(data, kernel, std::move(centre), tuning, pool));
+    }
+    return gram_over(SparseSamples(data, kernel, tuning, pool));
+}
+
 }  // namespace detail
 
 /// The Gram matrix of `kernel` on the rows of `data`, which must outlive it.
 inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel, Origin origin,
-                                       ThreadPool& pool) {
+                                       ThreadPool& pool, const Tuning& tuning = {}) {
     kernel.validate(data.columns());
     require(data.columns() > 0, "X has no columns");
     if (kernel.is_composite()) {
         for (Index i = 0; i < data.rows() && !kernel.columns.empty(); ++i) data.require_finite(i);
         return std::make_unique<CompositeGram>(
             data, kernel, [&](const Matrix& seen, const Kernel& part) {
-                return make_gram(seen, part, Origin::fixed, pool);
+                return make_gram(seen, part, Origin::fixed, pool, tuning);
             });
     }
     const detail::Survey survey(data);
-    const bool centred = kernel.ignores_origin() ||
-                         (kernel.kind == Kernel::Kind::linear && origin == Origin::movable);
-    std::unique_ptr<Gram> gram;
-    if (survey.is_dense() || (centred && survey.needs_centre(kernel))) {
-        auto centre = centred ? survey.centre() : std::vector<double>(data.columns());
-        gram = detail::gram_over(DenseSamples(data, kernel, std::move(centre), pool));
-    } else {
-        gram = detail::gram_over(SparseSamples(data, kernel, pool));
-    }
-    return LatticeGram::if_faster(std::move(gram), data, survey.rows(), kernel, pool);
+    std::optional<QuantisedSamples> quantised =
+        quantise(data, survey.rows(), kernel, survey.sum_cost(), tuning, pool);
+    const bool is_exact =
+        quantised && quantised->lattice().tolerance == lattice_tolerance(Precision::float64);
+    if (!quantised || !(is_exact || quantised->plan().has_float()))
+        return detail::plain_gram(data, survey, kernel, origin, tuning, pool);
+
+    auto gram = std::make_unique<TileGram<QuantisedSamples>>(std::move(*quantised));
+    if (is_exact) return gram;
+    return std::make_unique<MixedGram>(
+        std::move(gram), detail::plain_gram(data, survey, kernel, origin, tuning, pool));
 }
 
 /// The linear kernel on weight vectors, for meeting rows like those of `samples`. A sum of sparse
@@ -145,7 +166,7 @@ inline std::unique_ptr<Gram> make_gram_of_weights(const Matrix& weights, const M
                                                   ThreadPool& pool) {
     if (detail::Survey(samples).is_dense())
         return make_gram(weights, Kernel::linear(), Origin::fixed, pool);
-    return detail::gram_over(SparseSamples(weights, Kernel::linear(), pool));
+    return detail::gram_over(SparseSamples(weights, Kernel::linear(), {}, pool));
 }
 
 }  // namespace smo

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
+
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -22,34 +22,19 @@ public:
     template <class T>
     using Remainder = NoRemainder;
 
-    /// Some rows of `source`, renumbered from 0. One that is off the lattice has a length of NaN.
-    QuantisedSamples(const Matrix& source, Indices rows, KernelPlan plan,
-                     const simd::Lattice& lattice, const simd::QuantisedLoops& loops,
-                     ThreadPool& pool)
-        : plan_(std::move(plan)),
-          lattice_(lattice),
-          loops_(&loops),
-          words_(ceil_div(source.columns(), loops.values_a_word)),
-          records_(std::ssize(rows) * depth()),
-          lengths_(rows.size()) {
-        pool.run_ranges(
-            std::ssize(rows), 3000 + 40 * source.mean_stored(), [&](Index begin, Index end) {
-                Reader reader(*this);
-                for (Index r = begin; r < end; ++r) {
-                    simd::Word* record = &records_[r * depth()];
-                    const bool fits =
-                        source.visit([&](const auto& view) { return reader.read(view, rows[r]); });
-                    loops.encode(reader.quantised.data(), words_, record);
-                    lengths_[r] = fits ? lattice.unit * lattice.unit * record[words_]
-                                       : std::numeric_limits<double>::quiet_NaN();
-                }
-            });
+    QuantisedSamples(const Matrix& source, const Kernel& kernel, const simd::Lattice& lattice,
+                     const simd::QuantisedLoops& loops, const Tuning& tuning, ThreadPool& pool)
+        : QuantisedSamples(source, index_range(0, source.rows()), lattice, loops, pool) {
+        plan_ = KernelPlan::quantised(kernel, std::ranges::max(lengths_), lattice, source.columns(),
+                                      tuning);
     }
 
     /// Rows of new data, prepared like `model`.
     QuantisedSamples(const Matrix& source, Indices rows, const QuantisedSamples& model,
                      ThreadPool& pool)
-        : QuantisedSamples(source, rows, model.plan_, model.lattice_, *model.loops_, pool) {}
+        : QuantisedSamples(source, rows, model.lattice_, *model.loops_, pool) {
+        plan_ = model.plan_;
+    }
 
     static Cost sum_cost(Index columns, const simd::QuantisedLoops& loops) {
         constexpr Cost finishing_cost = 2;
@@ -57,9 +42,19 @@ public:
                finishing_cost;
     }
 
+    [[nodiscard]] const simd::Lattice& lattice() const { return lattice_; }
     [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return words_ + simd::record_extras; }
+    [[nodiscard]] double sum_depth(Index /*sample*/) const { return plan_.arithmetic().sum_depth; }
+    /// The rows that are off the lattice, whose records mean nothing.
+    [[nodiscard]] std::vector<Index> unserved() const {
+        std::vector<Index> strays;
+        for (Index r = 0; r < std::ssize(fits_); ++r) {
+            if (fits_[r] == 0) strays.push_back(r);
+        }
+        return strays;
+    }
     [[nodiscard]] static bool has_remainder() { return false; }
     [[nodiscard]] Cost sum_cost() const {
         return sum_cost(words_ * loops_->values_a_word, *loops_);
@@ -96,6 +91,30 @@ public:
     }
 
 private:
+    /// Some rows of `source`, renumbered from 0.
+    QuantisedSamples(const Matrix& source, Indices rows, const simd::Lattice& lattice,
+                     const simd::QuantisedLoops& loops, ThreadPool& pool)
+        : lattice_(lattice),
+          loops_(&loops),
+          words_(ceil_div(source.columns(), loops.values_a_word)),
+          records_(std::ssize(rows) * depth()),
+          lengths_(rows.size()),
+          fits_(rows.size()) {
+        pool.run_ranges(
+            std::ssize(rows), 3000 + 40 * source.mean_stored(), [&](Index begin, Index end) {
+                Reader reader(*this);
+                for (Index r = begin; r < end; ++r) {
+                    simd::Word* record = &records_[r * depth()];
+                    const bool fits = source.visit_row(rows[r], [&](const auto& view, Index row) {
+                        return reader.read(view, row);
+                    });
+                    loops.encode(reader.quantised.data(), words_, record);
+                    lengths_[r] = lattice.unit * lattice.unit * record[words_];
+                    fits_[r] = fits ? 1 : 0;
+                }
+            });
+    }
+
     /// Quantises one row after another, and says whether it is on the lattice.
     struct Reader {
         const QuantisedSamples& samples;
@@ -156,6 +175,7 @@ private:
     Index words_;
     Buffer<simd::Word> records_;
     std::vector<double> lengths_;
+    std::vector<char> fits_;
 };
 
 }  // namespace smo

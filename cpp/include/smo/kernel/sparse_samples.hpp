@@ -37,12 +37,16 @@ public:
     /// the second if not.
     static Cost head_entry_cost(Index depth) { return depth <= 160 ? 2.5 : 4; }
 
-    SparseSamples(const Matrix& source, const Kernel& kernel, ThreadPool& pool)
+    SparseSamples(const Matrix& source, const Kernel& kernel, const Tuning& tuning,
+                  ThreadPool& pool)
         : SparseSamples(source, index_range(0, source.rows()), kernel,
-                        std::make_shared<Vocabulary>(source, pool), pool) {
+                        std::make_shared<Vocabulary>(source, tuning.greatest_head, pool), pool) {
         const auto count = static_cast<double>(std::max<Index>(1, source.rows()));
         const double longest = lengths_.empty() ? 0 : std::ranges::max(lengths_);
-        plan_ = KernelPlan(kernel, longest, 2 * entries_, true);
+        Index most_entries = 0;
+        for (Index i = 0; i < source.rows(); ++i)
+            most_entries = std::max(most_entries, rows_.all(i).size);
+        plan_ = KernelPlan::sparse(kernel, longest, most_entries, tuning);
         sum_cost_ = plan_.is_direct() ? merge_step_cost * entries_ : estimate_sum_cost(count);
     }
 
@@ -55,6 +59,8 @@ public:
     [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return plan_.is_direct() ? 0 : vocabulary_->head_size(); }
+    [[nodiscard]] double sum_depth(Index i) const { return plan_.sparse_depth(rows_.all(i).size); }
+    [[nodiscard]] static std::vector<Index> unserved() { return {}; }
     [[nodiscard]] bool has_remainder() const { return depth() < features() || plan_.is_direct(); }
     [[nodiscard]] Cost sum_cost() const { return sum_cost_; }
     /// Sparse rows share no loads, so nothing is gained by guessing at more of them.
@@ -109,9 +115,14 @@ public:
 
     void expect(Index soon, Index later) const { rows_.expect(soon, later); }
 
-    void add_to(double* weights, Index i, double scale) const {
+    template <class Visit>
+    void for_each_entry(Index i, const Visit& visit) const {
         const Entries row = rows_.all(i);
-        for (Index k = 0; k < row.size; ++k) weights[row.features[k]] += scale * row.values[k];
+        for (Index k = 0; k < row.size; ++k) visit(row.features[k], row.values[k]);
+    }
+
+    void add_to(double* weights, Index i, double scale) const {
+        for_each_entry(i, [&](Index f, double value) { weights[f] += scale * value; });
     }
 
     [[nodiscard]] double dot(const double* weights, Index i) const {

@@ -29,24 +29,34 @@ struct NoRemainder {
 template <class Samples>
 class TileGram : public Gram {
 public:
-    explicit TileGram(Samples samples, Cost sample_cost = 0, Index rank = 0)
-        : samples_(std::move(samples)) {
+    explicit TileGram(Samples samples) : samples_(std::move(samples)) {
         const KernelPlan& plan = samples_.plan();
-        const Index count = std::ssize(samples_.lengths());
-        std::vector<double> diagonal(count);
-        std::vector<double> magnitudes(count);
-        for (Index i = 0; i < count; ++i) {
-            const KernelPlan::Measures measures = plan.measure(samples_.lengths()[i]);
-            diagonal[i] = measures.diagonal;
-            magnitudes[i] = measures.magnitude;
+        const std::vector<double>& lengths = samples_.lengths();
+        Measures measures(std::ssize(lengths));
+        std::ranges::transform(lengths, measures.diagonal.begin(),
+                               [&](double length) { return plan.diagonal(length); });
+        for (const Precision precision : precisions) {
+            if (precision == Precision::float32 && !plan.has_float()) continue;
+            const ValueBound bound(plan.arithmetic(), precision);
+            const bool is_first = precision == Precision::float32 || !plan.has_float();
+            for (Index i = 0; i < std::ssize(lengths); ++i) {
+                const Scale scale = bound.of(lengths[i], samples_.sum_depth(i));
+                measures.rounding(precision)[i] = scale.rounding;
+                if (is_first) measures.magnitudes[i] = scale.magnitude;
+            }
         }
-        describe({.value_cost = samples_.sum_cost() + outer_cost,
-                  .sample_cost = sample_cost,
-                  .rank = rank,
-                  .batch = samples_.batch(),
-                  .roundoffs = plan.roundoffs(),
-                  .has_float = plan.has_float()},
-                 std::move(diagonal), std::move(magnitudes));
+        Traits traits{.value_cost = samples_.sum_cost() + outer_cost,
+                      .batch = samples_.batch(),
+                      .has_float = plan.has_float() && suits_float32(measures),
+                      .quantised = std::is_same_v<Cell<float>, simd::Word>,
+                      .saturating = plan.formula().outer == simd::Outer::tanh};
+        if constexpr (requires { samples_.features(); }) {
+            if (plan.kernel().kind == Kernel::Kind::linear) {  // See LinearGram.
+                traits.sample_cost = samples_.read_cost();
+                traits.rank = samples_.features();
+            }
+        }
+        describe(traits, std::move(measures));
     }
 
     void accumulate(Indices moved, std::span<const double> steps, Indices subset,
@@ -172,13 +182,16 @@ public:
         evaluate(gram_.samples_, samples, out, pool);
     }
 
-    void query(const Matrix& data, Indices rows, T* const* out, double* magnitudes,
-               ThreadPool& pool) const override {
+    std::vector<Index> query(const Matrix& data, Indices rows, T* const* out, Scale* scales,
+                             ThreadPool& pool) const override {
         const Samples queries(data, rows, gram_.samples_, pool);
-        for (const double length : queries.lengths()) {
-            *magnitudes++ = std::isnan(length) ? length : queries.plan().measure(length).magnitude;
-        }
-        evaluate(queries, index_range(0, std::ssize(rows)), out, pool);
+        const ValueBound bound(queries.plan().arithmetic(), precision_of<T>);
+        for (Index r = 0; r < std::ssize(rows); ++r)
+            scales[r] = bound.of(queries.lengths()[r], queries.sum_depth(r));
+        std::vector<Index> unserved = queries.unserved();
+        if (unserved.size() < rows.size())
+            evaluate(queries, index_range(0, std::ssize(rows)), out, pool);
+        return unserved;
     }
 
 private:

@@ -1,28 +1,65 @@
-// From rows of kernel values against the support vectors to decision values and votes.
+// From rows of kernel values against the support vectors to decision values.
 #pragma once
 
 #include <algorithm>
+
 #include <cmath>
 #include <span>
+#include <type_traits>
 #include <vector>
 
-#include "smo/dual/gram.hpp"
 #include "smo/model/expansion.hpp"
+#include "smo/precision/bounds.hpp"
 
 namespace smo {
+
+/// The decision values of one row.
+struct Decisions {
+    const double* values;
+    std::span<const double> unit_bounds;  ///< For each function, on a row of rounding 1.
+    double rounding;                      ///< The row's.
+    Precision precision;
+
+    /// The most that rounding can have moved a value.
+    [[nodiscard]] double bound(Index f) const {
+        return after_arithmetic(rounding * unit_bounds[f], std::abs(values[f]));
+    }
+};
+
+/// The unit bounds of a Combiner's decisions, from scale_of(support vector).
+template <class ScaleOf>
+std::vector<double> decision_bounds(const Expansion& expansion, Precision precision,
+                                    const ScaleOf& scale_of) {
+    const std::vector<Index> starts = expansion.class_starts();
+    std::vector<double> bounds;
+    for (const ClassPair pair : class_pairs(expansion.classes())) {
+        SumBound bound = decision_bound(precision);
+        expansion.for_each_term(pair, starts, [&](Index s, double coefficient) {
+            bound.add_term(scale_of(s), coefficient);
+        });
+        bounds.push_back(bound.per_rounding());
+    }
+    return bounds;
+}
 
 /// Each kernel value is read for all the functions that its support vector is in.
 template <class T>
 class Combiner {
 public:
+    /// The expansion must outlive this.
     explicit Combiner(const Expansion& expansion)
-        : expansion_(expansion),
-          starts_(expansion.class_starts()),
-          stride_(row_stride(expansion.size()) + simd::padding),
-          weights_(expansion.rows() * stride_, T{0}) {
+        : expansion_(expansion), starts_(expansion.class_starts()), stride_(expansion.size()) {
+        if constexpr (std::is_same_v<T, double>) {
+            // With many classes the coefficients are most of a model, so they are read in place.
+            weights_ = expansion.coefficients.data();
+            if (expansion.size() >= simd::padding) return;
+        }
+        stride_ = row_stride(expansion.size()) + simd::padding;
+        copy_ = Buffer<T>(expansion.rows() * stride_, T{0});
+        weights_ = copy_.data();
         for (Index row = 0; row < expansion.rows(); ++row) {
             const double* from = expansion.coefficients.data() + row * expansion.size();
-            std::transform(from, from + expansion.size(), &weights_[row * stride_],
+            std::transform(from, from + expansion.size(), &copy_[row * stride_],
                            [](double value) { return static_cast<T>(value); });
         }
     }
@@ -34,7 +71,7 @@ public:
         // shares[own][r][row]: what the support vectors of one class add to one function.
         Buffer<double> shares(classes * count * rows);
         for (Index own = 0; own < classes; ++own) {
-            simd::loops<T>().weigh(values, count, weights_.data(), stride_, rows, starts_[own],
+            simd::loops<T>().weigh(values, count, weights_, stride_, rows, starts_[own],
                                    starts_[own + 1], &shares[own * count * rows]);
         }
         for (Index r = 0; r < count; ++r) {
@@ -54,48 +91,8 @@ private:
     const Expansion& expansion_;
     std::vector<Index> starts_;
     Index stride_;
-    Buffer<T> weights_;
-};
-
-/// One-vs-one voting, in which ties go to the earlier class.
-class Ballot {
-public:
-    static constexpr Index undecided = -1;
-
-    explicit Ballot(Index classes) : classes_(classes), sure_(classes), unsure_(classes) {}
-
-    /// The winner, or `undecided` if errors of up to scale * bounds[f] in the decisions could
-    /// change it. Without bounds the decisions are taken as exact.
-    Index winner(const double* decisions, std::span<const double> bounds = {}, double scale = 0) {
-        std::ranges::fill(sure_, 0);
-        std::ranges::fill(unsure_, 0);
-        Index f = 0;
-        for (Index i = 0; i < classes_; ++i) {
-            Index wins = 0;
-            for (Index j = i + 1; j < classes_; ++j, ++f) {
-                if (!bounds.empty() && !(std::abs(decisions[f]) > scale * bounds[f])) {
-                    ++unsure_[i];
-                    ++unsure_[j];
-                    continue;
-                }
-                const Index won = decisions[f] > 0 ? 1 : 0;
-                wins += won;
-                sure_[j] += 1 - won;
-            }
-            sure_[i] += wins;
-        }
-        const Index best = std::ranges::max_element(sure_) - sure_.begin();
-        for (Index c = 0; c < classes_; ++c) {
-            if (c != best && sure_[c] + unsure_[c] + (c < best ? 1 : 0) > sure_[best])
-                return undecided;
-        }
-        return best;
-    }
-
-private:
-    Index classes_;
-    std::vector<Index> sure_;
-    std::vector<Index> unsure_;
+    Buffer<T> copy_;
+    const T* weights_ = nullptr;
 };
 
 }  // namespace smo

@@ -11,7 +11,6 @@
 #include <numeric>
 #include <vector>
 
-#include "smo/base/thread_pool.hpp"
 #include "smo/model/expansion.hpp"
 
 namespace smo {
@@ -34,6 +33,9 @@ inline void solve_symmetric(std::vector<double>& a, double* x, Index size) {
     }
 }
 
+}  // namespace detail
+
+/// p[c] = P(class c), from the decision values of one row. `system` is scratch.
 inline void couple(const Expansion& expansion, const double* decisions, std::vector<double>& system,
                    double* p) {
     // LIBSVM's limit, which keeps every class possible and its logarithm finite.
@@ -55,26 +57,10 @@ inline void couple(const Expansion& expansion, const double* decisions, std::vec
         }
     }
     std::fill_n(p, classes, 1.0);
-    solve_symmetric(system, p, classes);
+    detail::solve_symmetric(system, p, classes);
     std::for_each(p, p + classes, [](double& value) { value = std::max(value, least * least); });
     const double total = std::accumulate(p, p + classes, 0.0);
     std::for_each(p, p + classes, [total](double& value) { value /= total; });
-}
-
-}  // namespace detail
-
-/// out[r * classes + c] = P(class c | row r), from the decision values of `count` rows.
-inline void probabilities(const Expansion& expansion, const double* decisions, Index count,
-                          double* out, ThreadPool& pool) {
-    require(!expansion.sigmoids.empty(), "the model was trained without probabilities");
-    const auto classes = static_cast<double>(expansion.classes());
-    pool.run_ranges(count, classes * classes * (500 + 5 * classes), [&](Index begin, Index end) {
-        std::vector<double> system;
-        for (Index r = begin; r < end; ++r) {
-            detail::couple(expansion, decisions + r * expansion.functions(), system,
-                           out + r * expansion.classes());
-        }
-    });
 }
 
 }  // namespace smo

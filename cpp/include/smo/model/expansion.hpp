@@ -48,6 +48,12 @@ constexpr Index pair_number(ClassPair pair, Index classes) {
 /// The row of coefficients that a support vector of class `own` has against class `other`.
 constexpr Index coefficient_row(Index own, Index other) { return other > own ? other - 1 : other; }
 
+/// The same in the function of `pair`, for a support vector of its first class or of its second.
+constexpr Index coefficient_row(ClassPair pair, bool is_first) {
+    return is_first ? coefficient_row(pair.first, pair.second)
+                    : coefficient_row(pair.second, pair.first);
+}
+
 /// P(first class) = 1 / (1 + exp(slope * f + offset)).
 struct Sigmoid {
     double slope = 0;

@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "smo/model/coupling.hpp"
 #include "smo/model/predictor.hpp"
 
 namespace smo {
@@ -19,10 +18,12 @@ public:
         : parts_(std::make_shared<Parts>(std::move(expansion), kernel, std::move(support_vectors),
                                          std::move(labels))) {}
 
-    [[nodiscard]] const Expansion& expansion() const { return parts_->predictor.expansion(); }
+    [[nodiscard]] const Expansion& expansion() const { return parts_->expansion; }
     [[nodiscard]] const Kernel& kernel() const { return parts_->kernel; }
     [[nodiscard]] Matrix support_vectors() const { return parts_->support_vectors.view(); }
     [[nodiscard]] const std::vector<double>& labels() const { return parts_->labels; }
+
+    [[nodiscard]] const Predictor& predictor() const { return parts_->predictor; }
 
     /// A label for a classifier, a value for a regressor, and +1 (inside) or -1 for one class.
     [[nodiscard]] std::vector<double> predict(const Matrix& data, int threads = 0) const {
@@ -41,39 +42,42 @@ public:
 
     /// rows x expansion().functions(), row-major.
     [[nodiscard]] std::vector<double> decision_values(const Matrix& data, int threads = 0) const {
-        ThreadPool pool(threads);
-        std::vector<double> values(data.rows() * expansion().functions());
-        parts_->predictor.decide(data, values.data(), pool);
-        return values;
+        return outputs(data, Output::decisions, threads);
     }
 
     /// rows x classes, row-major.
     [[nodiscard]] std::vector<double> probabilities(const Matrix& data, int threads = 0) const {
-        ThreadPool pool(threads);
-        std::vector<double> values(data.rows() * expansion().classes());
-        smo::probabilities(expansion(), decision_values(data, threads).data(), data.rows(),
-                           values.data(), pool);
-        return values;
+        return outputs(data, Output::probabilities, threads);
     }
 
 private:
     struct Parts {
+        Expansion expansion;
         Kernel kernel;
         Table support_vectors;
         std::vector<double> labels;
         Predictor predictor;
 
-        Parts(Expansion expansion, Kernel used, Table vectors, std::vector<double> names,
+        Parts(Expansion terms, Kernel used, Table vectors, std::vector<double> names,
               ThreadPool&& pool = ThreadPool(1))
-            : kernel(std::move(used)),
+            : expansion(std::move(terms)),
+              kernel(std::move(used)),
               support_vectors(std::move(vectors)),
               labels(std::move(names)),
-              predictor(std::move(expansion), kernel, support_vectors.view(), pool) {
-            const Expansion& held = predictor.expansion();
-            require(!is_classifier(held.formulation) || std::ssize(labels) == held.classes(),
-                    "the model is inconsistent: the labels");
+              predictor(expansion, kernel, support_vectors.view(), pool) {
+            require(
+                !is_classifier(expansion.formulation) || std::ssize(labels) == expansion.classes(),
+                "the model is inconsistent: the labels");
         }
     };
+
+    [[nodiscard]] std::vector<double> outputs(const Matrix& data, Output output,
+                                              int threads) const {
+        ThreadPool pool(threads);
+        std::vector<double> values(data.rows() * output_width(expansion(), output));
+        parts_->predictor.decide(data, values.data(), pool, output);
+        return values;
+    }
 
     std::shared_ptr<const Parts> parts_;
 };

@@ -1,9 +1,9 @@
-// Prediction: each support vector meets each row once, in batches.
+// Prediction under a built-in kernel: each support vector meets each row once, in batches.
 //
 // Decision values are computed in float64. Classes are first voted on in float32, with a bound on
 // the rounding; rows whose winner that bound leaves open are done again in float64, so classify()
-// always agrees with decide(). Support vectors are packed on first use and kept. All methods may be
-// called from many threads at once.
+// always agrees with decide(). What each precision needs is prepared on first use and kept. All
+// methods may be called from many threads at once.
 #pragma once
 
 #include <algorithm>
@@ -15,71 +15,24 @@
 #include <utility>
 #include <vector>
 
-#include "smo/data/table.hpp"
-#include "smo/kernel/function_gram.hpp"
-#include "smo/kernel/make_gram.hpp"
+#include "smo/kernel/packed_samples.hpp"
 #include "smo/model/combiner.hpp"
+#include "smo/model/linear_weights.hpp"
+#include "smo/model/output.hpp"
 
 namespace smo {
 
-constexpr Origin origin_for(Formulation formulation) {
-    return formulation == Formulation::one_class ? Origin::fixed : Origin::movable;
-}
-
-/// For the linear kernel: the weight vector of each function, as sparse rows.
-inline Table linear_weights(const Expansion& expansion, const Matrix& support, ThreadPool& pool) {
-    expansion.require_support(support.rows());
-    const auto gram = make_gram(support, Kernel::linear(), origin_for(expansion.formulation), pool);
-    const std::vector<Index> starts = expansion.class_starts();
-    Table weights(support.columns());
-    for (const ClassPair pair : class_pairs(expansion.classes())) {
-        pool.monitor().checkpoint();
-        std::vector<Index> terms;
-        std::vector<double> coefficients;
-        expansion.for_each_term(pair, starts, [&](Index s, double coefficient) {
-            terms.push_back(s);
-            coefficients.push_back(coefficient);
-        });
-        const Hyperplane plane = gram->hyperplane(terms, coefficients);
-        weights.add_row(plane.columns, plane.weights);
-    }
-    return weights;
-}
-
-/// Decision values of `count` rows under a kernel of the caller's own, whose rows are those and
-/// whose columns are numbers of training rows. Only support vectors are asked for.
-inline void decide(const Expansion& expansion, const KernelFunction& kernel, Index count,
-                   double* out, ThreadPool& pool) {
-    constexpr Index values_at_once = Index{1} << 19U;
-    expansion.validate();
-    const Combiner<double> combiner(expansion);
-    const FunctionColumns columns(kernel, expansion.support);
-    const Index height =
-        std::min(count, ceil_div(values_at_once, expansion.size() + expansion.functions()));
-    const RowBuffer<double> values(height, row_stride(expansion.size()));
-    for (Index first = 0; first < count; first += height) {
-        const std::vector<Index> rows = index_range(first, std::min(count, first + height));
-        if (expansion.size() > 0) columns.rows(rows, values.rows(), pool);
-        combiner.decide(values.rows(), std::ssize(rows), out + first * expansion.functions());
-    }
-}
-
 class Predictor {
 public:
-    /// `support` holds the support vectors in the expansion's order, and must outlive this.
-    Predictor(Expansion expansion, const Kernel& kernel, const Matrix& support, ThreadPool& pool)
-        : expansion_(std::move(expansion)), width_(support.columns()) {
-        expansion_.validate();
-        expansion_.require_support(support.rows());
-        // Weight vectors can outgrow the support vectors only for sparse rows in very many classes.
-        const Index weight_count = expansion_.functions() * std::min(width_, support.stored());
-        if (kernel.kind == Kernel::Kind::linear && weight_count <= 32 * support.stored()) {
-            weights_ = linear_weights(expansion_, support, pool);
-        }
-        gram_ = weights_ ? make_gram_of_weights(weights_->view(), support, pool)
-                         : make_gram(support, kernel, Origin::fixed, pool);
-        if (!weights_ && gram_->traits().has_float) bound_rounding();
-    }
+    /// `support` holds the support vectors in the expansion's order. Both must outlive this.
+    Predictor(const Expansion& expansion, const Kernel& kernel, const Matrix& support,
+              ThreadPool& pool, const Tuning& tuning = {})
+        : expansion_(expansion),
+          width_(support.columns()),
+          weights_(weights_if_linear(expansion, kernel, support, pool)),
+          packed_(weights_ ? make_gram_of_weights(weights_->table.view(), support, pool)
+                           : make_gram(support, kernel, Origin::fixed, pool, tuning),
+                  support, kernel) {}
 
     Predictor(const Predictor&) = delete;
     Predictor& operator=(const Predictor&) = delete;
@@ -87,120 +40,143 @@ public:
 
     [[nodiscard]] const Expansion& expansion() const { return expansion_; }
 
-    /// out[r * functions + f] = function f of row r.
-    void decide(const Matrix& data, double* out, ThreadPool& pool) const {
-        const Index functions = expansion_.functions();
-        evaluate<double>(data, index_range(0, data.rows()), pool,
-                         [&](Indices rows, const double* decisions, const double* /*magnitudes*/) {
-                             std::copy_n(decisions, std::ssize(rows) * functions,
-                                         out + rows[0] * functions);
+    /// Writes output_width(expansion(), output) numbers for each row.
+    void decide(const Matrix& data, double* out, ThreadPool& pool,
+                Output output = Output::decisions) const {
+        const Index width = output_width(expansion_, output);
+        evaluate<double>(data, index_range(0, data.rows()), output_cost(expansion_, output), pool,
+                         [&](Indices rows, const double* decisions, const Scale* /*scales*/) {
+                             write_output(expansion_, output, decisions, std::ssize(rows),
+                                          out + rows[0] * width);
                          });
     }
 
     /// out[r] = the number of the class that wins the vote on row r.
     void classify(const Matrix& data, Index* out, ThreadPool& pool) const {
-        settle(data, pool, [&] {
+        settle(data, Precision::float32, pool, [&] {
             return [&, ballot = Ballot(expansion_.classes())](Index row,
                                                               const Decisions& found) mutable {
-                out[row] = ballot.winner(found.values, found.bounds, found.scale);
+                out[row] = found.precision == Precision::float64
+                               ? ballot.winner(found.values)
+                               : ballot.winner(found.values, found.unit_bounds, found.rounding);
                 return out[row] != Ballot::undecided;
             };
         });
     }
 
-    /// The decision values of one row. Value f is within scale * bounds[f] of the float64 one, and
-    /// is that one if there are no bounds.
-    struct Decisions {
-        const double* values;
-        std::span<const double> bounds;
-        double scale;
-    };
-
-    /// Calls judge(row, its Decisions) for each row, and again in float64 if that returns false.
-    /// Each batch of rows gets a judge of its own from new_judge().
+    /// Calls judge(row, its Decisions) for each row, in the `first` precision if that suits the
+    /// model, and again in float64 if that returns false. Each batch of rows gets a judge of its
+    /// own from new_judge().
     template <class NewJudge>
-    void settle(const Matrix& data, ThreadPool& pool, const NewJudge& new_judge) const {
+    void settle(const Matrix& data, Precision first, ThreadPool& pool,
+                const NewJudge& new_judge) const {
         std::vector<Index> open = index_range(0, data.rows());
-        std::vector<char> settled(data.rows());
-        const auto judge_with = [&](std::span<const double> bounds) {
-            return [&, bounds](Indices rows, const double* decisions, const double* magnitudes) {
-                auto judge = new_judge();
-                for (const Index row : rows) {
-                    settled[row] = judge(row, Decisions{decisions, bounds, *magnitudes++}) ? 1 : 0;
-                    decisions += expansion_.functions();
-                }
-            };
-        };
-        if (!bounds_.empty()) evaluate<float>(data, open, pool, judge_with(bounds_));
-        std::erase_if(open, [&](Index row) { return settled[row] != 0; });
-        evaluate<double>(data, open, pool, judge_with({}));
+        const bool tries_float = first == Precision::float32 && !weights_ &&
+                                 packed_.gram().traits().has_float &&
+                                 prepared<float>().is_worthwhile;
+        if (tries_float) open = judge_in<float>(data, open, pool, new_judge);
+        judge_in<double>(data, open, pool, new_judge);
     }
 
 private:
     template <class T>
-    struct Packed {
-        std::unique_ptr<Columns<T>> columns;
+    struct Prepared {
         Combiner<T> combiner;
+        std::vector<double> bounds;
+        bool is_worthwhile;
     };
 
-    void bound_rounding() {
-        const std::vector<Index> starts = expansion_.class_starts();
-        for (const ClassPair pair : class_pairs(expansion_.classes())) {
-            double total = 0;
-            double terms = 0;
-            expansion_.for_each_term(pair, starts, [&](Index s, double coefficient) {
-                total += std::abs(coefficient) * gram_->magnitudes()[s];
-                ++terms;
-            });
-            // The weighted sum is in float32 too, in four lanes or more, and may underflow.
-            const double summing = std::sqrt(terms / 4) * unit_roundoff(Precision::float32);
-            bounds_.push_back(total * (gram_->rounding(Precision::float32) + summing) + 1e-30);
+    static std::optional<LinearWeights> weights_if_linear(const Expansion& expansion,
+                                                          const Kernel& kernel,
+                                                          const Matrix& support, ThreadPool& pool) {
+        expansion.validate();
+        expansion.require_support(support.rows());
+        // Weight vectors can outgrow the support vectors only for sparse rows in very many classes.
+        const Index count = expansion.functions() * std::min(support.columns(), support.stored());
+        if (kernel.kind != Kernel::Kind::linear || count > 32 * support.stored())
+            return std::nullopt;
+        return linear_weights(expansion, support, pool);
+    }
+
+    [[nodiscard]] std::vector<double> bounds_in(Precision precision) const {
+        const Gram& gram = packed_.gram();
+        if (!weights_)
+            return decision_bounds(expansion_, precision,
+                                   [&](Index s) { return gram.scale(s, precision); });
+        std::vector<double> bounds = weights_->bounds;
+        for (Index f = 0; f < gram.size(); ++f) {
+            SumBound product(precision);
+            product.add_term(gram.scale(f, precision), 1);
+            bounds[f] += product.per_rounding();
         }
-        // With bounds as wide as the margin, too many rows would be done twice.
-        if (std::ranges::min(bounds_) > 1) bounds_.clear();
+        return bounds;
     }
 
     template <class T>
-    const Packed<T>& packed(ThreadPool& pool) const {
-        const std::scoped_lock lock(packing_);
-        auto& kept = std::get<std::unique_ptr<Packed<T>>>(packed_);
+    const Prepared<T>& prepared() const {
+        const std::scoped_lock lock(preparing_);
+        auto& kept = std::get<std::optional<Prepared<T>>>(prepared_);
         if (!kept) {
-            kept.reset(new Packed<T>{gram_->columns<T>(index_range(0, gram_->size()), pool),
-                                     Combiner<T>(expansion_)});
+            std::vector<double> bounds = bounds_in(precision_of<T>);
+            const bool is_worthwhile = suits_float32_decisions(bounds, packed_.gram());
+            kept.emplace(Prepared<T>{Combiner<T>(expansion_), std::move(bounds), is_worthwhile});
         }
         return *kept;
     }
 
-    /// Calls deliver(some of the rows, their decisions, their magnitudes) until all are done.
+    /// Returns the rows that the judges left open.
+    template <class T, class NewJudge>
+    std::vector<Index> judge_in(const Matrix& data, std::vector<Index> rows, ThreadPool& pool,
+                                const NewJudge& new_judge) const {
+        std::vector<char> settled(rows.empty() ? 0 : data.rows());
+        evaluate<T>(
+            data, rows, 0, pool, [&](Indices some, const double* values, const Scale* scales) {
+                const std::span<const double> bounds = prepared<T>().bounds;
+                auto judge = new_judge();
+                for (const Index row : some) {
+                    settled[row] =
+                        judge(row, Decisions{values, bounds, scales++->rounding, precision_of<T>})
+                            ? 1
+                            : 0;
+                    values += expansion_.functions();
+                }
+            });
+        std::erase_if(rows, [&](Index row) { return settled[row] != 0; });
+        return rows;
+    }
+
+    /// Calls deliver(some of the rows, their decisions, their scales) until all are done, which
+    /// costs `delivery` for each row.
     template <class T, class Deliver>
-    void evaluate(const Matrix& data, Indices rows, ThreadPool& pool,
+    void evaluate(const Matrix& data, Indices rows, Cost delivery, ThreadPool& pool,
                   const Deliver& deliver) const {
         require(data.columns() == width_, "X has ", data.columns(), " features, but the model has ",
                 width_);
         if (rows.empty()) return;
-        const Packed<T>& model = packed<T>(pool);
-        const Index functions = expansion_.functions();
-        const Index stride = row_stride(gram_->size()) + simd::padding;
+        const Gram& gram = packed_.gram();
+        const Combiner<T>& combiner = prepared<T>().combiner;
+        packed_.prepare<T>(pool);
+        const Index stride = row_stride(gram.size()) + simd::padding;
         const Index height = std::min(std::ssize(rows), rows_at_once(stride * Index{sizeof(T)}));
-        const Cost each = (gram_->traits().value_cost + static_cast<double>(expansion_.rows())) *
-                              static_cast<double>(stride * height) +
-                          1e4 * static_cast<double>(height);
+        const Cost value_cost = gram.traits().value_cost + static_cast<double>(expansion_.rows());
+        const Cost each = (value_cost * static_cast<double>(stride) + delivery + 1e4) *
+                          static_cast<double>(height);
         pool.run_ranges(ceil_div(std::ssize(rows), height), each, [&](Index begin, Index end) {
             const RowBuffer<T> values(height, stride);
-            Buffer<double> decisions(height * functions);
-            Buffer<double> magnitudes(height);
+            Buffer<double> decisions(height * expansion_.functions());
+            std::vector<Scale> scales(height);
             for (Index first = begin * height; first < end * height; first += height) {
                 const Indices some =
                     rows.subspan(first, std::min(height, std::ssize(rows) - first));
-                model.columns->query(data, some, values.rows(), magnitudes.data(), pool);
+                packed_.query(data, some, values.rows(), scales.data(), pool);
                 if (weights_) {
                     add_intercepts(values, std::ssize(some), decisions.data());
                 } else {
-                    model.combiner.decide(values.rows(), std::ssize(some), decisions.data());
+                    combiner.decide(values.rows(), std::ssize(some), decisions.data());
                 }
                 if constexpr (precision_of<T> == Precision::float64)
                     require_finite(some, decisions.data());
-                deliver(some, decisions.data(), magnitudes.data());
+                deliver(some, decisions.data(), scales.data());
             }
         });
     }
@@ -209,7 +185,7 @@ private:
     [[nodiscard]] Index rows_at_once(Index row_bytes) const {
         constexpr Index cache_bytes = Index{1} << 18U;
         constexpr Index most_decisions = Index{1} << 20U;
-        const Index least = gram_->traits().value_cost < 30 ? 12 : 48;
+        const Index least = packed_.gram().traits().value_cost < 30 ? 12 : 48;
         const Index height = std::clamp<Index>(cache_bytes / row_bytes / 12 * 12, least, 96);
         return std::min(height, ceil_div(most_decisions, expansion_.functions()));
     }
@@ -230,13 +206,12 @@ private:
         }
     }
 
-    Expansion expansion_;
+    const Expansion& expansion_;
     Index width_;
-    std::optional<Table> weights_;  // For the linear kernel, which then needs no support vectors.
-    std::unique_ptr<Gram> gram_;    // Of the support vectors or the weights.
-    std::vector<double> bounds_;    // On each function's float32 rounding, at magnitude 1; or none.
-    mutable std::mutex packing_;
-    mutable std::tuple<std::unique_ptr<Packed<float>>, std::unique_ptr<Packed<double>>> packed_;
+    std::optional<LinearWeights> weights_;  // For the linear kernel.
+    PackedSamples packed_;                  // The support vectors, or else the weights.
+    mutable std::mutex preparing_;
+    mutable std::tuple<std::optional<Prepared<float>>, std::optional<Prepared<double>>> prepared_;
 };
 
 }  // namespace smo

@@ -18,6 +18,21 @@ namespace smo::simd {
 /// Arrays given to the loops marked "padded" have a length that is a multiple of this.
 inline constexpr Index padding = 16;
 
+/// The most terms that outer_and_total sums before it widens them to float64.
+inline constexpr Index longest_run = 8;
+/// weigh does so after this many in each lane, and then folds up to sixteen lanes in four steps.
+inline constexpr Index longest_weighed_run = 16;
+inline constexpr Index weigh_roundoffs = longest_weighed_run + 4;
+/// A dense sum adds this many features at a time, and then the slices. A slice of a panel stays in
+/// the first-level cache while the rows pass by.
+inline constexpr Index slice = 128;
+
+/// The most additions that a term goes through in dense_sums, and in dot or squared_distance.
+constexpr Index sum_depth(Index features) {
+    return features <= slice ? features : slice + features / slice;
+}
+constexpr Index dot_depth(Index features) { return features < 16 ? features : features / 8 + 16; }
+
 enum class Term : std::uint8_t {
     product,              ///< x y
     squared_difference,   ///< (x - y)^2
@@ -131,7 +146,8 @@ struct Loops {
     Leaders<T> (*leaders)(const MaskedErrors<T>&, const T* barred, Index begin, Index end);
 
     /// out[r][c] = rows[r][begin..end) . weights[c][begin..end), where weights[c] starts at
-    /// weights + c * stride and out[r] at out + r * outputs.
+    /// weights + c * stride and out[r] at out + r * outputs. Rows and weights are read in whole
+    /// vectors, but not beyond `end` or `padding`, whichever is greater.
     void (*weigh)(const T* const* rows, Index count, const T* weights, Index stride, Index outputs,
                   Index begin, Index end, double* out);
 

@@ -132,24 +132,29 @@ void outer_and_total_with(const Formula& formula, const T* sums, Index count, co
                           const T* masses, const T* steps, double* totals) {
     constexpr Index vectors = panel_width<T> / lanes<T>;
     const auto function = outer_function<outer, T>(formula);
-    Vector<T> total[vectors] = {};
-    for (Index r = 0; r < count; ++r, sums += panel_width<T>) {
-        SMO_UNROLL
-        for (Index first = 0; first < vectors; first += abreast) {
-            Group<T> values;
-            function.apply(sums + first * lanes<T>, row_masses[r], masses + first * lanes<T>,
-                           values);
+    for (Index begin = 0; begin < count; begin += longest_run) {
+        Vector<T> total[vectors] = {};
+        const Index end = std::min(count, begin + longest_run);
+        for (Index r = begin; r < end; ++r, sums += panel_width<T>) {
             SMO_UNROLL
-            for (Index v = 0; v < abreast; ++v) {
-                total[first + v] = multiply_add(values[v], broadcast(steps[r]), total[first + v]);
+            for (Index first = 0; first < vectors; first += abreast) {
+                Group<T> values;
+                function.apply(sums + first * lanes<T>, row_masses[r], masses + first * lanes<T>,
+                               values);
+                SMO_UNROLL
+                for (Index v = 0; v < abreast; ++v) {
+                    total[first + v] =
+                        multiply_add(values[v], broadcast(steps[r]), total[first + v]);
+                }
             }
         }
-    }
-    T narrow[panel_width<T>];
-    SMO_UNROLL
-    for (Index v = 0; v < vectors; ++v) store(narrow + v * lanes<T>, total[v]);
-    for (Index j = 0; j < panel_width<T>; j += lanes<double>) {
-        store(totals + j, load(totals + j) + load_widened(narrow + j));
+        T narrow[panel_width<T>];
+        SMO_UNROLL
+        for (Index v = 0; v < vectors; ++v) store(narrow + v * lanes<T>, total[v]);
+        SMO_UNROLL
+        for (Index j = 0; j < panel_width<T>; j += lanes<double>) {
+            store(totals + j, load(totals + j) + load_widened(narrow + j));
+        }
     }
 }
 

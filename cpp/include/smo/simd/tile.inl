@@ -87,9 +87,6 @@ void pack_words(const Word* const* records, Index count, Index depth, Word* pane
     pack_with<panel_width<T>>(RecordReader{records}, count, depth, panel);
 }
 
-/// This many features of a panel stay in the first-level cache while the rows pass by.
-inline constexpr Index slice = 128;
-
 /// The sums over features [begin, end) between `height` rows and one tile's width of a panel.
 /// With `prefetch`, the next slice is prefetched meanwhile.
 template <Term term, Index height, class T, bool prefetch = false>

@@ -13,9 +13,12 @@
 
 #include "smo/solver/error_cache.hpp"
 #include "smo/solver/pair_step.hpp"
-#include "smo/solver/row_cache.hpp"
 
 namespace smo {
+
+/// What a kernel value costs in T, against float32.
+template <class T>
+inline constexpr double cost_factor = sizeof(T) / 4.0;
 
 /// Which variables a block's extremes range over.
 enum class Watch : std::uint8_t { movable, free };
@@ -25,13 +28,12 @@ template <class T>
 class Block {
 public:
     /// The block of whole.subset(members).
-    Block(ErrorCache& cache, const Variables& whole, Indices members, Watch watch,
-          CacheMemory& memory)
+    Block(const ErrorCache& cache, const Variables& whole, Indices members, Watch watch)
         : cache_(cache),
           watch_(watch),
           variables_(padded(whole, members)),
           committed_(variables_.coefficient),
-          rows_(memory.rows_of<T>(cache.gram(), variables_.sample, cache.pool())),
+          rows_(cache.kernel().block<T>(variables_.sample)),
           used_(size()),
           errors_(size()),
           rise_mask_(size()),
@@ -58,6 +60,9 @@ public:
     [[nodiscard]] double error(Index k) const { return errors_[k]; }
     [[nodiscard]] double shift(int group) const { return shifts_[group]; }
     [[nodiscard]] const PerGroup<Extremes>& extremes() const { return extremes_; }
+    [[nodiscard]] Cost step_cost() const {
+        return static_cast<double>(size()) * sizeof(T) * 4 + 8000;
+    }
     [[nodiscard]] Index free_count() const { return free_count_; }
     /// Distinct rows that steps have needed. Unlike the cache's misses, this ignores its size.
     [[nodiscard]] Index rows_used() const { return rows_used_; }
@@ -65,7 +70,7 @@ public:
     /// K[k, block]. The row stays valid while one other is asked for.
     const T* row(Index k) {
         rows_used_ += 1 - std::exchange(used_[k], 1);
-        if (!rows_.holds(k) && cache_.gram().traits().batch > 1) fetch_with_likely(k);
+        if (!rows_.holds(k) && batch_ > 1) fetch_with_likely(k);
         return rows_.row(k);
     }
 
@@ -132,12 +137,11 @@ public:
         if (moved.empty()) return;
         std::vector<double> change(size());
         std::vector<double> steps;
-        for (const Index k : moved) {
-            steps.push_back(now[k] - committed_[k]);
-            cache_.record(variables_.sample[k], std::exchange(committed_[k], now[k]), now[k]);
-        }
+        for (const Index k : moved) steps.push_back(now[k] - std::exchange(committed_[k], now[k]));
         rows_.add_to(change, moved, steps);
         for (Index k = 0; k < size(); ++k) variables_.error[k] += change[k];
+        SumBound(cache_.gram(), precision_of<T>, gather(variables_.sample, moved), steps)
+            .widen(variables_.bound, cache_.gram(), variables_.sample, variables_.error);
         reload();
     }
 
@@ -206,7 +210,7 @@ private:
         fetched_[k] = barred;
         simd::Leaders<T> best = loops_.leaders(masked(), fetched_.data(), variables_.begin(group),
                                                variables_.end(group));
-        const Index count = std::min(cache_.gram().traits().batch, rows_.greatest_fetch());
+        const Index count = std::min(batch_, rows_.greatest_fetch());
         wanted_.assign(1, k);
         for (Index turn = 1; turn < count; ++turn) {
             const bool rises = turn % 2 == 0;
@@ -222,7 +226,8 @@ private:
         rows_.fetch(wanted_);
     }
 
-    ErrorCache& cache_;
+    const ErrorCache& cache_;
+    Index batch_ = cache_.kernel().batch();
     const simd::Loops<T>& loops_ = simd::loops<T>();
     Watch watch_;
     std::vector<Index> slots_;  // By member.

@@ -2,7 +2,7 @@
 //
 // Sending thousands of variables to their bound one pair at a time is most of what plain SMO does
 // on noisy data, and each of them first has to be the worst violator. The part's solution already
-// tells which they are, but for a band around the margin. So they go there in one leap, and the
+// tells which they are, but for a band around the margin. So they go there at once, and the
 // solver settles the band. A wrong guess costs time and nothing else.
 #pragma once
 
@@ -19,7 +19,7 @@ class BoundPrediction {
 public:
     /// How many more variables will be at a bound with `growth` times the samples. The last such
     /// growth took their number from `before` to `now`.
-    static Index foresee(Index before, Index now, double growth) {
+    static Index expected_count(Index before, Index now, double growth) {
         constexpr Index least_for_trend = 300;
         constexpr double trusted_share = 0.97;
         // More data narrows the margin, so bound variables grow a little slower than the samples.
@@ -48,7 +48,7 @@ public:
         }
     }
 
-    /// All the coefficients after the leap. Each group's sum is unchanged.
+    /// All the coefficients after the move. Each group's sum is unchanged.
     [[nodiscard]] const std::vector<double>& coefficients() const { return coefficients_; }
 
     /// The variables left in doubt: violators that stay, free ones, and the nearest of the rest.

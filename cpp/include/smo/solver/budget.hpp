@@ -1,34 +1,28 @@
 // What ends a solver's run other than the optimum: its limits, and stagnation.
 #pragma once
 
-#include <cstdint>
 #include <limits>
 #include <vector>
 
 #include "smo/base/monitor.hpp"
-#include "smo/dual/problem.hpp"
+#include "smo/precision/certificate.hpp"
 
 namespace smo {
 
-/// Ordered by precedence: a fit reports the last that any of its problems met.
-enum class Status : std::uint8_t {
-    converged,
-    precision_limit,  ///< Float64 cannot resolve the tolerance on this problem.
-    step_limit,
-    time_limit,
-};
-
-/// Counts pair steps against the limits.
+/// Counts pair steps and work against the limits, and notes the short cuts that were taken.
 class Budget {
 public:
     Budget(Index max_steps, Monitor& monitor)
         : max_steps_(max_steps < 0 ? std::numeric_limits<Index>::max() : max_steps),
           monitor_(monitor) {}
 
-    void count_step() {
+    void count_step(Cost cost) {
         constexpr Index steps_between_checks = 128;
+        work_ += cost;
         if (++steps_ % steps_between_checks == 0) check();
     }
+
+    void count_work(Cost cost) { work_ += cost; }
 
     /// Looks at the clock, and throws if the call has been cancelled.
     void check() {
@@ -37,14 +31,36 @@ public:
     }
 
     void report(double gap) {
+        // The work so far shows how hard the problem is, and further digits cost no more than a
+        // few times that.
+        constexpr double growth = 4;
+        if (gap <= ration_below_ && max_work_ == infinity)
+            max_work_ = work_ + growth * (work_ - work_before_) + ration_;
         monitor_.report_gap(gap);
         check();
     }
 
+    /// Once a gap of at most `gap` has been reported, only about `work` more may be done.
+    void ration(double gap, Cost work) {
+        ration_below_ = gap;
+        ration_ = work;
+        work_before_ = work_;
+        max_work_ = infinity;
+    }
+
+    void note(ShortCut taken) { taken_.add(taken); }
+
     [[nodiscard]] Index steps() const { return steps_; }
-    [[nodiscard]] bool is_spent() const { return steps_ >= max_steps_ || out_of_time_; }
-    [[nodiscard]] Status limit() const {
-        return out_of_time_ ? Status::time_limit : Status::step_limit;
+    [[nodiscard]] ShortCuts short_cuts() const { return taken_; }
+    [[nodiscard]] bool is_spent() const {
+        return steps_ >= max_steps_ || out_of_time_ || work_ > max_work_;
+    }
+
+    /// Why a solver that has stopped short did so.
+    [[nodiscard]] Status reason() const {
+        if (out_of_time_) return Status::time_limit;
+        if (steps_ >= max_steps_) return Status::step_limit;
+        return work_ > max_work_ ? Status::work_limit : Status::precision_limit;
     }
 
 private:
@@ -52,6 +68,12 @@ private:
     Monitor& monitor_;
     Index steps_ = 0;
     bool out_of_time_ = false;
+    Cost work_ = 0;
+    Cost work_before_ = 0;
+    Cost max_work_ = infinity;
+    Cost ration_ = 0;
+    double ration_below_ = -infinity;
+    ShortCuts taken_;
 };
 
 /// Notices when round after round sets no record for either the gap or the objective. The objective

@@ -1,160 +1,199 @@
-// A Gram that keeps the rows of one problem, where they cost far more to compute than to read.
+// A Gram and the kernel values that one problem keeps of it. For one solver at a time.
 //
-// Each row is computed once, over all of the problem's samples. Working sets gather their blocks
-// from the kept rows and accumulate adds them up, in every round, fold and step of C. If the
-// problem turns out to need more rows than planned, everything goes to the plain Gram from then on.
-//
-// Unlike other Grams this one is for a single solver at a time.
+// The block of the last working set is kept, so that the next round or fold on the same set finds
+// its rows. Where values cost far more to compute than to read, whole rows over the problem's
+// samples are kept too: working sets gather their blocks from those and accumulate adds them up, in
+// every round, fold and step of C. If the problem turns out to need more whole rows than planned,
+// they are computed as they are needed from then on.
 #pragma once
 
 #include <algorithm>
 #include <memory>
 #include <utility>
+#include <variant>
 #include <vector>
 
+#include "smo/base/tuning.hpp"
 #include "smo/solver/row_cache.hpp"
 
 namespace smo {
 
-class CachedGram final : public Gram {
+/// One budget for the caches of one problem after another.
+struct Workspace {
+    Index budget_bytes = 0;
+    CacheMemory blocks = {};
+    CacheMemory whole_rows = {};
+};
+
+inline bool has_expensive_rows(const Gram& gram, const Tuning& tuning) {
+    return gram.traits().value_cost > tuning.expensive_value && !gram.traits().has_weights();
+}
+
+class CachedGram {
 public:
-    /// Whether so many samples are too many for one block, and the rows that they are likely to
-    /// use still fit.
-    static bool suits(const Gram& plain, Index samples, Index plan_bytes) {
-        // Rows that share no loads are sparse and wide. Those are nearly orthogonal, and most of
-        // them become support vectors.
-        const Index likely = std::max(likely_rows, samples / (plain.traits().batch > 1 ? 8 : 2));
-        return plain.traits().has_expensive_rows() && samples > small_block &&
-               planned_rows(samples, plan_bytes, best_precision(plain)) >= likely;
-    }
-
     /// Subsets must lie within `samples`. Results depend on `plan_bytes`, and only the time on the
-    /// memory's own budget.
-    CachedGram(const Gram& plain, std::vector<Index> samples, Index plan_bytes, CacheMemory& memory)
-        : plain_(plain),
+    /// workspace's own budget, which varies with the number of threads.
+    CachedGram(const Gram& gram, std::vector<Index> samples, Index plan_bytes, Workspace& workspace,
+               const Tuning& tuning, ThreadPool& pool)
+        : gram_(gram),
+          tuning_(tuning),
+          pool_(pool),
+          workspace_(workspace),
           samples_(std::move(samples)),
-          plan_bytes_(plan_bytes),
-          memory_(memory),
-          position_(plain.size(), foreign) {
+          block_plan_(plan_bytes),
+          row_plan_(whole_share(plan_bytes)) {
+        const Precision best = gram.traits().has_float ? Precision::float32 : Precision::float64;
+        const Index whole_bytes = suits_whole_rows(best) ? whole_share(workspace.budget_bytes) : 0;
+        workspace.whole_rows.set_budget(whole_bytes);
+        workspace.blocks.set_budget(workspace.budget_bytes - whole_bytes);
+        if (!suits_whole_rows(best)) return;
+        block_plan_ -= row_plan_;
+        position_.assign(gram.size(), foreign);
         for (Index k = 0; k < std::ssize(samples_); ++k) position_[samples_[k]] = k;
-        Traits traits = plain.traits();
-        traits.batch = traits.batch > 1 ? long_batch : short_batch;
-        describe(traits, plain.diagonal(), plain.magnitudes());
-        start_keeping(best_precision(plain));
+        start_keeping(best);
     }
 
-    [[nodiscard]] bool keeps_rows() const override { return kept_.rows_left >= 0; }
+    CachedGram(const CachedGram&) = delete;
+    CachedGram& operator=(const CachedGram&) = delete;
+    ~CachedGram() = default;
 
+    [[nodiscard]] const Gram& gram() const { return gram_; }
+    [[nodiscard]] const Tuning& tuning() const { return tuning_; }
+    [[nodiscard]] ThreadPool& pool() const { return pool_; }
+    /// What working sets are sized for.
+    [[nodiscard]] Index block_plan_bytes() const { return block_plan_; }
+
+    /// Whether rows that have been asked for once cost little from then on.
+    [[nodiscard]] bool keeps_rows() const { return rows_left_ >= 0; }
+
+    /// Rows worth computing together. Whole rows meet panels that come from memory, and many rows
+    /// hide that. Where rows share nothing, a few at a time still keep the threads busy.
+    [[nodiscard]] Index batch() const {
+        constexpr Index long_batch = 18;
+        constexpr Index short_batch = 8;
+        if (!keeps_rows()) return gram_.traits().batch;
+        return gram_.traits().batch > 1 ? long_batch : short_batch;
+    }
+
+    /// The rows of K[subset, subset]. Valid until the next call.
+    template <class T>
+    RowCache<T>& block(const std::vector<Index>& subset) {
+        auto* last = std::get_if<RowCache<T>>(&block_);
+        if (last != nullptr && last->subset() == subset) return *last;
+        block_.emplace<std::monostate>();
+        if (keeps_rows() && kept_precision_ != precision_of<T>) start_keeping(precision_of<T>);
+        return block_.emplace<RowCache<T>>(subset,
+                                           keeps_rows() ? gathered<T>(subset) : computed<T>(subset),
+                                           workspace_.blocks, pool_);
+    }
+
+    /// As Gram::accumulate.
     void accumulate(Indices moved, std::span<const double> steps, Indices subset,
-                    std::span<double> errors, Precision precision,
-                    ThreadPool& pool) const override {
+                    std::span<double> errors, Precision precision) {
         // A few errors are not worth new rows.
         const bool is_few = 8 * subset.size() < samples_.size();
         const auto is_usable = [&](Index i) {
-            return position_[i] != foreign && (!is_few || kept_.used[position_[i]] != 0);
+            return position_[i] != foreign && (!is_few || used_[position_[i]] != 0);
         };
-        if (!keeps_rows() || precision != kept_.precision ||
+        if (!keeps_rows() || precision != kept_precision_ ||
             !std::ranges::all_of(moved, is_usable)) {
-            plain_.accumulate(moved, steps, subset, errors, precision, pool);
+            gram_.accumulate(moved, steps, subset, errors, precision, pool_);
             return;
         }
         std::vector<double> totals(samples_.size());
         if (precision == Precision::float32) {
-            cache<float>(pool).add_to(totals, use(moved), steps);
+            whole_rows<float>().add_to(totals, use(moved), steps);
         } else {
-            cache<double>(pool).add_to(totals, use(moved), steps);
+            whole_rows<double>().add_to(totals, use(moved), steps);
         }
         for (Index j = 0; j < std::ssize(subset); ++j) errors[j] += totals[position_[subset[j]]];
     }
 
-protected:
-    std::unique_ptr<Columns<float>> float_columns(Indices subset, ThreadPool& pool) const override {
-        return choose_columns<float>(subset, pool);
-    }
-    std::unique_ptr<Columns<double>> double_columns(Indices subset,
-                                                    ThreadPool& pool) const override {
-        return choose_columns<double>(subset, pool);
-    }
-
 private:
     static constexpr Index foreign = -1;
-    /// Whole rows meet panels that come from memory, and so many rows hide that. Where rows share
-    /// nothing, a few at a time still keep the threads busy.
-    static constexpr Index long_batch = 18;
-    static constexpr Index short_batch = 8;
+
+    using AnyRowCache = std::variant<std::monostate, RowCache<float>, RowCache<double>>;
+
+    static constexpr Index whole_share(Index bytes) { return bytes / 4 * 3; }
+
+    [[nodiscard]] Index planned_rows(Precision precision) const {
+        const Index bytes = precision == Precision::float32 ? sizeof(float) : sizeof(double);
+        return row_plan_ / (RowCache<float>::stride_for(std::ssize(samples_)) * bytes);
+    }
+
+    /// Whether the samples are too many for one block, and the rows that they are likely to use
+    /// still fit.
+    [[nodiscard]] bool suits_whole_rows(Precision precision) const {
+        // Rows that share no loads are sparse and wide. Those are nearly orthogonal, and most of
+        // them become support vectors.
+        const Index count = std::ssize(samples_);
+        const Index likely =
+            std::max(tuning_.likely_rows, count / (gram_.traits().batch > 1 ? 8 : 2));
+        return tuning_.allows(ShortCut::cached_rows) && has_expensive_rows(gram_, tuning_) &&
+               count > tuning_.small_block && planned_rows(precision) >= likely;
+    }
+
+    /// The whole rows follow the precision of the working sets.
+    void start_keeping(Precision precision) {
+        kept_precision_ = precision;
+        used_.assign(samples_.size(), 0);
+        rows_left_ = planned_rows(precision);
+    }
 
     template <class T>
-    class Gathered final : public Columns<T> {
-    public:
-        Gathered(const CachedGram& gram, Indices subset)
-            : gram_(gram), places_(gather(gram.position_, subset)) {
-            places_.resize(round_up(std::ssize(subset), simd::padding));
-        }
+    RowCache<T>& whole_rows() {
+        if (auto* rows = std::get_if<RowCache<T>>(&whole_rows_)) return *rows;
+        whole_rows_.emplace<std::monostate>();
+        return whole_rows_.emplace<RowCache<T>>(samples_, computed<T>(samples_),
+                                                workspace_.whole_rows, pool_);
+    }
 
-        void rows(Indices samples, T* const* out, ThreadPool& pool) const override {
+    template <class T>
+    typename RowCache<T>::Source computed(Indices subset) {
+        return [this, columns = std::shared_ptr(gram_.columns<T>(subset, pool_))](
+                   Indices samples, T* const* out) { columns->rows(samples, out, pool_); };
+    }
+
+    template <class T>
+    typename RowCache<T>::Source gathered(Indices subset) {
+        std::vector<Index> places = gather(position_, subset);
+        places.resize(round_up(std::ssize(subset), simd::padding));
+        return [this, places = std::move(places)](Indices samples, T* const* out) {
             constexpr Cost gather_cost = 50;
-            const Cost each = gather_cost * static_cast<double>(places_.size());
+            const Cost each = gather_cost * static_cast<double>(places.size());
             const auto copy = [&](Index first, std::span<const T*> whole) {
-                pool.run_ranges(std::ssize(whole), each, [&](Index begin, Index end) {
+                pool_.run_ranges(std::ssize(whole), each, [&](Index begin, Index end) {
                     for (Index r = begin; r < end; ++r) {
-                        std::ranges::transform(places_, out[first + r],
+                        std::ranges::transform(places, out[first + r],
                                                [row = whole[r]](Index j) { return row[j]; });
                     }
                 });
             };
-            gram_.cache<T>(pool).for_each_batch(gather(gram_.position_, samples), copy);
-        }
-
-    private:
-        const CachedGram& gram_;
-        std::vector<Index> places_;
-    };
-
-    static Precision best_precision(const Gram& gram) {
-        return gram.traits().has_float ? Precision::float32 : Precision::float64;
-    }
-
-    static Index planned_rows(Index samples, Index plan_bytes, Precision precision) {
-        const Index bytes = precision == Precision::float32 ? sizeof(float) : sizeof(double);
-        return plan_bytes / (RowCache<float>::stride_for(samples) * bytes);
-    }
-
-    void start_keeping(Precision precision) const {
-        kept_ = {precision, std::vector<char>(samples_.size()),
-                 planned_rows(std::ssize(samples_), plan_bytes_, precision)};
-    }
-
-    /// The kept rows follow the precision of the working sets.
-    template <class T>
-    std::unique_ptr<Columns<T>> choose_columns(Indices subset, ThreadPool& pool) const {
-        if (!keeps_rows()) return plain_.columns<T>(subset, pool);
-        if (kept_.precision != precision_of<T>) start_keeping(precision_of<T>);
-        return std::make_unique<Gathered<T>>(*this, subset);
-    }
-
-    template <class T>
-    RowCache<T>& cache(ThreadPool& pool) const {
-        return memory_.rows_of<T>(plain_, samples_, pool);
+            whole_rows<T>().for_each_batch(gather(position_, samples), copy);
+        };
     }
 
     /// The positions of samples that have moved. Only their rows count against the plan: which
     /// others a working set asks for depends on what its own cache holds, and so on the threads.
-    std::vector<Index> use(Indices samples) const {
+    std::vector<Index> use(Indices samples) {
         std::vector<Index> positions = gather(position_, samples);
-        for (const Index k : positions) kept_.rows_left -= 1 - std::exchange(kept_.used[k], 1);
+        for (const Index k : positions) rows_left_ -= 1 - std::exchange(used_[k], 1);
         return positions;
     }
 
-    const Gram& plain_;
+    const Gram& gram_;
+    const Tuning& tuning_;
+    ThreadPool& pool_;
+    Workspace& workspace_;
     std::vector<Index> samples_;
-    Index plan_bytes_;
-    CacheMemory& memory_;
+    Index block_plan_;
+    Index row_plan_;
+    AnyRowCache block_;
+    AnyRowCache whole_rows_;
+    Precision kept_precision_ = Precision::float64;
     std::vector<Index> position_;  // By sample.
-    mutable struct {
-        Precision precision;
-        std::vector<char> used;  // By position.
-        Index rows_left;
-    } kept_;
+    std::vector<char> used_;       // By position.
+    Index rows_left_ = -1;
 };
 
 }  // namespace smo

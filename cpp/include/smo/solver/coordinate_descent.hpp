@@ -19,7 +19,6 @@
 #include "smo/solver/budget.hpp"
 #include "smo/solver/error_cache.hpp"
 #include "smo/solver/halving.hpp"
-#include "smo/solver/row_cache.hpp"
 
 namespace smo {
 
@@ -27,39 +26,33 @@ class CoordinateDescent {
 public:
     /// Whether more variables may be free than suit the block solver's working sets.
     static bool suits(const ErrorCache& cache) {
-        constexpr Index few_free = 2 * small_block;
+        const Index many_free = cache.tuning().many_free;
         const Variables& all = cache.problem().variables;
         const Gram::Traits& traits = cache.gram().traits();
         // Few more than the rank stay free, though many more pass through.
-        if (!traits.has_weights() || 2 * traits.rank < few_free) return false;
-        return (cache.is_cold() ? all.size() : std::ssize(all.free())) > few_free;
+        if (!traits.has_weights() || 2 * traits.rank < many_free ||
+            !cache.tuning().allows(ShortCut::coordinate_descent))
+            return false;
+        return (cache.is_cold() ? all.size() : std::ssize(all.free())) > many_free;
     }
 
-    CoordinateDescent(ErrorCache& cache, Budget& budget)
-        : cache_(cache), budget_(budget), weights_(cache.gram().weights()) {
-        const Variables& all = cache.variables();
-        std::vector<double> diagonal = gather(cache.gram().diagonal(), all.sample);
-        coordinates_.reserve(all.size());
-        for (Index k = 0; k < all.size(); ++k) {
-            coordinates_.push_back({k, all.sample[k], all.coefficient[k], all.lower[k],
-                                    all.upper[k], cache.problem().target[k], diagonal[k]});
-            if (all.coefficient[k] != 0) weights_->add(all.sample[k], all.coefficient[k]);
-        }
-        const auto middle = diagonal.begin() + all.size() / 2;
-        std::ranges::nth_element(diagonal, middle);
-        stiffness_ = stiffness_share * (*middle > 0 ? *middle : std::ranges::max(diagonal));
-        for (const int group : groups) multipliers_[group] = -all.threshold(group);
-    }
+    CoordinateDescent(ErrorCache& cache, Budget& budget) : cache_(cache), budget_(budget) {}
 
     void run(double target) {
-        if (!(stiffness_ > 0) || gap_of(cache_.variables().extremes()) <= target) return;
+        if (gap_of(cache_.variables().extremes()) <= target) return;
+        prepare();
+        if (!(stiffness_ > 0)) return;
+        budget_.note(ShortCut::coordinate_descent);
         double goal = infinity;
         while (!budget_.is_spent() && !crawls()) {
             const bool is_whole = active_ == std::ssize(coordinates_);
             const double gap = pass();
             budget_.report(gap);
             if (is_whole && gap <= target) break;
-            if (is_whole) goal = std::max(safety * target, shrunk_share * gap);
+            if (is_whole) {
+                wakings_.count(gap, 1);
+                goal = std::max(safety * target, shrunk_share * gap);
+            }
             if (gap <= goal) wake_all();
         }
         std::vector<double> guess(coordinates_.size());
@@ -87,6 +80,22 @@ private:
         double curvature;
     };
 
+    void prepare() {
+        const Variables& all = cache_.variables();
+        std::vector<double> diagonal = gather(cache_.gram().diagonal(), all.sample);
+        weights_ = cache_.gram().weights();
+        coordinates_.reserve(all.size());
+        for (Index k = 0; k < all.size(); ++k) {
+            coordinates_.push_back({k, all.sample[k], all.coefficient[k], all.lower[k],
+                                    all.upper[k], cache_.problem().target[k], diagonal[k]});
+            if (all.coefficient[k] != 0) weights_->add(all.sample[k], all.coefficient[k]);
+        }
+        const auto middle = diagonal.begin() + all.size() / 2;
+        std::ranges::nth_element(diagonal, middle);
+        stiffness_ = stiffness_share * (*middle > 0 ? *middle : std::ranges::max(diagonal));
+        for (const int group : groups) multipliers_[group] = -all.threshold(group);
+    }
+
     /// Steps on each active variable in random order. Returns the gap that it met.
     double pass() {
         Coordinate* const order = coordinates_.data();
@@ -113,7 +122,7 @@ private:
                 weights_->add(own.sample, value - own.value);
                 excess_[group] += value - own.value;
                 own.value = value;
-                budget_.count_step();
+                budget_.count_step(2 * cache_.gram().traits().sample_cost);
             }
             free_ += value > own.lower && value < own.upper ? 1 : 0;
             std::swap(own, order[staying++]);
@@ -139,9 +148,11 @@ private:
     /// The more variables are free, the less the block solver could do better.
     [[nodiscard]] bool crawls() const {
         constexpr double least_patience = 9;
+        constexpr double most_wakings = 64;  // Of all variables, without halving their gap.
         constexpr double passes_for_each_free = 0.02;
         const auto free = static_cast<double>(std::min(free_, cache_.gram().traits().rank));
-        return passes_.work() > least_patience + passes_for_each_free * free;
+        const double patience = least_patience + passes_for_each_free * free;
+        return passes_.work() > patience || wakings_.work() > most_wakings + patience;
     }
 
     ErrorCache& cache_;
@@ -157,6 +168,7 @@ private:
     /// Variables that a slope beyond these holds at a bound are shrunk away.
     Extremes limits_{.low = -infinity, .high = infinity};
     Halving passes_;
+    Halving wakings_;
 };
 
 }  // namespace smo

@@ -26,16 +26,18 @@ public:
         Index most_rows;  ///< Rows of K that it may use.
     };
 
-    InnerSolver(const ErrorCache& cache, Budget& budget, Index plan_bytes)
+    InnerSolver(const ErrorCache& cache, Budget& budget)
         : cache_(cache),
           budget_(budget),
-          most_in_newton_(NewtonStep<T>::most_variables(plan_bytes)) {}
+          most_in_newton_(
+              NewtonStep<T>::most_variables(cache.kernel().block_plan_bytes(), tuning_)) {}
 
     /// Returns what its pair steps cost.
     Cost run(Block<T>& block, const Aim& aim) {
-        const Cost step_cost = static_cast<double>(block.size()) * sizeof(T) * 4 + 8000;
-        const Cost row_cost = cache_.cost_factor() * cache_.gram().traits().value_cost *
-                              static_cast<double>(block.size());
+        const Cost step_cost = block.step_cost();
+        const Cost row_cost =
+            cost_factor<T> * cache_.gram().traits().value_cost * static_cast<double>(block.size());
+        const bool may_overshoot = tuning_.allows(ShortCut::over_relaxation);
         schedule_.start_round(gap_of(block.extremes()));
         Cost spent = 0;
         for (; !budget_.is_spent(); spent += step_cost) {
@@ -48,12 +50,14 @@ public:
             if (gap <= aim.enough && (aim.is_whole ? net : spent) > aim.worthwhile) break;
             if (net > aim.allowance || (block.rows_used() > aim.most_rows && spent > 0)) break;
 
-            const bool crawling =
-                schedule_.steps_without_halving() * crawl_share > static_cast<double>(block.size());
+            const bool overshoots =
+                may_overshoot && schedule_.steps_without_halving() >
+                                     tuning_.crawl_share * static_cast<double>(block.size());
+            if (overshoots) budget_.note(ShortCut::over_relaxation);
             const double gain = block.step(ends[group].low_at, block.best_partner(group),
-                                           crawling ? over_relaxation : 1);
+                                           overshoots ? tuning_.over_relaxation : 1);
             if (gain == 0) break;
-            budget_.count_step();
+            budget_.count_step(step_cost);
             schedule_.count_step(gap, {gain, step_cost});
             thinning_.count_step(gap, {gain, step_cost});
             if (schedule_.wants_review() || thinning_.wants_review())
@@ -63,31 +67,27 @@ public:
     }
 
 private:
-    /// Overshooting each pair's optimum by less than twice still descends, and in a narrow valley
-    /// it gets along faster. It starts when halving the gap takes steps for a fifth of the block.
-    static constexpr double over_relaxation = 1.6;
-    static constexpr double crawl_share = 5;
-
-    static constexpr Index least_group = 128;
-
     /// In pair steps. However cheap it is, they first get two turns for each free variable.
-    static double price(Index count, Index free, Cost step_cost) {
+    [[nodiscard]] double price(Index count, Index free, Cost step_cost) const {
         return std::max(2 * static_cast<double>(free),
-                        1.5 * NewtonStep<T>::factor_cost(count) / step_cost);
+                        tuning_.newton_patience * NewtonStep<T>::factor_cost(count) / step_cost);
     }
 
     void consider_newton(Block<T>& block, Cost step_cost) {
         const Index all = block.free_count();
         const Index count = std::min(all, most_in_newton_);
-        if (2 * group_size_ > all) group_size_ = least_group;
-        if (count >= 2 && schedule_.is_due(price(count, all, step_cost))) {
+        if (2 * group_size_ > all) group_size_ = tuning_.least_thinning_group;
+        if (tuning_.allows(ShortCut::newton_steps) && count >= 2 &&
+            schedule_.is_due(price(count, all, step_cost))) {
+            budget_.note(ShortCut::newton_steps);
             std::vector<Index> free = block.variables().free();
             Random(budget_.steps()).shuffle(free);
             free.resize(count);
             const Yield yield = newton(block, free, schedule_.pair_rate());
             schedule_.count_newton(yield);
-        } else if (2 * group_size_ <= count &&
+        } else if (tuning_.allows(ShortCut::thinning) && 2 * group_size_ <= count &&
                    thinning_.is_overdue(price(group_size_, all, step_cost))) {
+            budget_.note(ShortCut::thinning);
             const Yield yield = thin_out(block, block.variables().free());
             thinning_.count_newton(yield);
         }
@@ -118,16 +118,18 @@ private:
     Yield newton(Block<T>& block, std::vector<Index> slots, double rival_rate) {
         std::ranges::sort(slots);
         const Yield yield = NewtonStep<T>(block, std::move(slots), cache_).take(rival_rate);
+        budget_.count_work(yield.cost);
         budget_.check();
         return yield;
     }
 
     const ErrorCache& cache_;
+    const Tuning& tuning_ = cache_.tuning();
     Budget& budget_;
     Index most_in_newton_;
     NewtonSchedule schedule_;
     NewtonSchedule thinning_;
-    Index group_size_ = least_group;
+    Index group_size_ = tuning_.least_thinning_group;
 };
 
 }  // namespace smo

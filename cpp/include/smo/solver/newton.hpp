@@ -21,13 +21,11 @@ namespace smo {
 template <class T>
 class NewtonStep {
 public:
-    /// The factor and the constraints take about as much memory as a square of doubles. It may be
-    /// half the cache's, and a floor keeps a tiny cache from making a problem unsolvable.
-    static Index most_variables(Index cache_bytes) {
-        constexpr Index least = 512;
-        constexpr Index greatest = 8192;
+    /// The factor and the constraints take about as much memory as a square of doubles, which may
+    /// be half the cache's.
+    static Index most_variables(Index cache_bytes, const Tuning& tuning) {
         return std::clamp(static_cast<Index>(std::sqrt(static_cast<double>(cache_bytes) / 16)),
-                          least, greatest);
+                          tuning.least_newton_size, tuning.greatest_newton_size);
     }
 
     static Cost factor_cost(Index free) {

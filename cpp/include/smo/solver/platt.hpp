@@ -24,11 +24,11 @@ namespace smo {
 /// For problems with one group: it has one threshold.
 class PlattSolver {
 public:
-    PlattSolver(ErrorCache& cache, Budget& budget, CacheMemory& memory)
+    PlattSolver(ErrorCache& cache, Budget& budget)
         : cache_(cache),
           all_(cache.variables()),
           budget_(budget),
-          memory_(memory),
+
           slot_of_(all_.size(), untracked) {}
 
     void run(double target) {
@@ -43,7 +43,7 @@ public:
             catch_up();
             const double gap = gap_of(all_.extremes());
             budget_.report(gap);
-            if (gap <= cache_.resolution(magnitude, Precision::float64) ||
+            if (gap <= NoiseEstimate(cache_.gram(), all_).at(magnitude, Precision::float64) ||
                 stagnation.is_stuck(all_, gap))
                 break;
         }
@@ -100,7 +100,7 @@ private:
         if (!makes_progress(block_->variables(), a, b, block_->error(b) - block_->error(a)))
             return false;
         if (block_->step(a, b) == 0) return false;
-        budget_.count_step();
+        budget_.count_step(block_->step_cost());
         // The paper's b1 and b2 are the thresholds that would make each of the two errors zero.
         const double b1 = error(first);
         const double b2 = error(second);
@@ -159,7 +159,7 @@ private:
         for (const Index k : tracked_) slot_of_[k] = untracked;
         tracked_.clear();
         std::ranges::set_union(all_.free(), others, std::back_inserter(tracked_));
-        block_ = std::make_unique<Block<double>>(cache_, all_, tracked_, Watch::free, memory_);
+        block_ = std::make_unique<Block<double>>(cache_, all_, tracked_, Watch::free);
         // With one group the block's padding is all at its end, so slots follow the members.
         for (Index m = 0; m < std::ssize(tracked_); ++m) slot_of_[tracked_[m]] = m;
     }
@@ -173,7 +173,7 @@ private:
     ErrorCache& cache_;
     Variables& all_;
     Budget& budget_;
-    CacheMemory& memory_;
+
     Random random_{0};
     double tolerance_ = 0;
     double threshold_ = 0;

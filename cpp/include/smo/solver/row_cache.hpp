@@ -3,33 +3,61 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
+#include <functional>
+#include <span>
 #include <utility>
-#include <variant>
+
 #include <vector>
 
 #include "smo/dual/gram.hpp"
 
 namespace smo {
 
-/// For planning: about how many rows a problem uses.
-inline constexpr Index likely_rows = 1000;
-/// A square block of this many rows stays in the last-level cache.
-inline constexpr Index small_block = 1536;
+/// The memory of one row cache at a time. It outlives them because fresh pages are slow.
+class CacheMemory {
+public:
+    [[nodiscard]] Index budget() const { return budget_; }
+
+    /// Gives the memory back if it is over the new budget.
+    void set_budget(Index bytes) {
+        budget_ = bytes;
+        if (size_ <= bytes) return;
+        bytes_ = {};
+        size_ = 0;
+    }
+
+    /// Room for `count` values, valid until the next call.
+    template <class T>
+    T* take(Index count) {
+        // Untouched pages cost nothing, so grow in strides and seldom.
+        const Index bytes = count * Index{sizeof(T)};
+        if (bytes > size_) size_ = std::max(bytes, std::min(budget_, 4 * bytes));
+        bytes_.reserve(size_);
+        return reinterpret_cast<T*>(bytes_.data());
+    }
+
+private:
+    Index budget_ = 0;
+    Index size_ = 0;
+    Buffer<std::byte> bytes_;
+};
 
 /// Rows and columns are both named by their position in the subset.
 template <class T>
 class RowCache {
 public:
-    /// `values` has room for `capacity` rows: all of them, or at least four.
-    RowCache(const Gram& gram, std::vector<Index> subset, T* values, Index capacity,
-             ThreadPool& pool)
+    /// Sets out[r] to the row of samples[r].
+    using Source = std::function<void(Indices samples, T* const* out)>;
+
+    /// It takes the memory over, and has room for all rows or for at least four.
+    RowCache(std::vector<Index> subset, Source source, CacheMemory& memory, ThreadPool& pool)
         : subset_(std::move(subset)),
-          columns_(gram.columns<T>(subset_, pool)),
+          source_(std::move(source)),
           pool_(pool),
           stride_(stride_for(std::ssize(subset_))),
-          capacity_(capacity),
-          values_(values),
+          capacity_(std::min(std::ssize(subset_),
+                             std::max(least_rows, memory.budget() / (stride_ * Index{sizeof(T)})))),
+          values_(memory.take<T>(capacity_ * stride_)),
           slot_of_(subset_.size(), none) {}
 
     /// The excess keeps rows whose length is a power of two out of each other's cache sets.
@@ -55,7 +83,7 @@ public:
             samples_.push_back(subset_[position]);
             targets_.push_back(use(claim(position)));
         }
-        if (!samples_.empty()) columns_->rows(samples_, targets_.data(), pool_);
+        if (!samples_.empty()) source_(samples_, targets_.data());
     }
 
     /// The row stays valid while one other is asked for, or one fetch is made.
@@ -97,6 +125,7 @@ public:
 
 private:
     static constexpr Index none = -1;
+    static constexpr Index least_rows = 4;
 
     T* use(Index slot) {
         last_use_[slot] = ++clock_;
@@ -117,7 +146,7 @@ private:
     }
 
     std::vector<Index> subset_;
-    std::unique_ptr<Columns<T>> columns_;
+    Source source_;
     ThreadPool& pool_;
     Index stride_;
     Index capacity_;
@@ -128,72 +157,6 @@ private:
     Index clock_ = 0;
     std::vector<Index> samples_;  // Scratch for fetch.
     std::vector<T*> targets_;
-};
-
-/// The memory of one row cache at a time. It outlives them because fresh pages are
-/// slow, and keeps the last so that the next round or fold on the same subset finds its rows.
-class CacheMemory {
-public:
-    explicit CacheMemory(Index budget_bytes) : budget_(budget_bytes) {}
-
-    /// Valid until the next call.
-    template <class T>
-    RowCache<T>& rows_of(const Gram& gram, const std::vector<Index>& subset, ThreadPool& pool) {
-        auto* kept = std::get_if<RowCache<T>>(&cache_);
-        if (kept != nullptr && gram_ == &gram && kept->subset() == subset) return *kept;
-        gram_ = &gram;
-        cache_.emplace<std::monostate>();
-        const Index size = std::ssize(subset);
-        const Index row_bytes = RowCache<T>::stride_for(size) * Index{sizeof(T)};
-        const Index capacity = std::min(size, std::max(least_rows, budget_ / row_bytes));
-        // Untouched pages cost nothing, so grow in strides and seldom.
-        const Index bytes = capacity * row_bytes;
-        if (bytes > size_) size_ = std::max(bytes, std::min(budget_, 4 * bytes));
-        bytes_.reserve(size_);
-        return cache_.emplace<RowCache<T>>(gram, subset, reinterpret_cast<T*>(bytes_.data()),
-                                           capacity, pool);
-    }
-
-    /// Drops the rows, and the memory too if it is over the new budget.
-    void set_budget(Index bytes) {
-        clear();
-        budget_ = bytes;
-        if (size_ <= bytes) return;
-        bytes_ = {};
-        size_ = 0;
-    }
-
-    /// Drops the rows and keeps the memory.
-    void clear() { cache_.emplace<std::monostate>(); }
-
-private:
-    static constexpr Index least_rows = 4;
-
-    Index budget_;
-    const Gram* gram_ = nullptr;
-    Index size_ = 0;
-    Buffer<std::byte> bytes_;
-    std::variant<std::monostate, RowCache<float>, RowCache<double>> cache_;
-};
-
-/// One budget for the caches of one problem after another: of working sets, and of whole rows.
-class Workspace {
-public:
-    static constexpr Index whole_share(Index bytes) { return bytes / 4 * 3; }
-
-    explicit Workspace(Index budget_bytes) : budget_(budget_bytes) {}
-
-    void divide(bool keeps_whole_rows) {
-        const Index whole = keeps_whole_rows ? whole_share(budget_) : 0;
-        whole_rows.set_budget(whole);
-        blocks.set_budget(budget_ - whole);
-    }
-
-    CacheMemory blocks{0};
-    CacheMemory whole_rows{0};
-
-private:
-    Index budget_;
 };
 
 }  // namespace smo

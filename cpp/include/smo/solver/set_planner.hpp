@@ -9,8 +9,8 @@
 #include <cmath>
 #include <vector>
 
+#include "smo/solver/cached_gram.hpp"
 #include "smo/solver/halving.hpp"
-#include "smo/solver/row_cache.hpp"
 #include "smo/solver/working_set.hpp"
 
 namespace smo {
@@ -18,15 +18,15 @@ namespace smo {
 class SetPlanner {
 public:
     /// Sets are sized for a row cache of `plan_values` values.
-    SetPlanner(const Gram& gram, Index plan_values)
-        : gram_(gram),
+    SetPlanner(const CachedGram& kernel, Index plan_values)
+        : kernel_(kernel),
           affordable_(static_cast<Index>(std::sqrt(static_cast<double>(plan_values))) -
                       RowCache<float>::stride_for(1)) {}
 
     /// Whether to work on everything at once, so that each expensive row is computed once.
     [[nodiscard]] bool takes_whole(const Variables& active) const {
-        return gram_.traits().has_expensive_rows() &&
-               active.size() <= std::min(small_block, affordable_);
+        return has_expensive_rows(kernel_.gram(), tuning_) &&
+               active.size() <= std::min(tuning_.small_block, affordable_);
     }
 
     /// Whether the last round's steps cost far more than the rest of it.
@@ -48,43 +48,34 @@ public:
             count_visit(gap_of(extremes), visit, previous.empty());
             kept = carried_over(active, previous, size / carried_part);
         }
-        const double jitter = gram_.traits().has_weights() ? linear_jitter : usual_jitter;
+        const double jitter =
+            kernel_.gram().traits().has_weights() ? tuning_.linear_jitter : tuning_.jitter;
         return working_set(active, extremes, kept, size - std::ssize(kept), jitter, ++rounds_);
     }
 
 private:
     struct Sizing {
-        Index fresh;  ///< Beside the free variables. More make for fewer rounds and costlier steps.
-        Index limit;  ///< On the size.
-        double stretch;  ///< A set takes the whole active set if that is within this many times its
-                         ///< size.
+        Index fresh;     ///< Violators beside the free variables.
+        Index limit;     ///< On the size.
+        double stretch;  ///< An active set within this many times the size is taken whole.
     };
 
-    static constexpr Index many_fresh = 1024;
-    static constexpr Index few_fresh = 224;
     /// A set of less than this many times the free variables has no room for fresh ones. It then
     /// carries over only a part of itself.
     static constexpr double least_room = 8.0 / 7;
     static constexpr Index carried_part = 4;
-    /// Beyond this, a step's two rows no longer come from the processor's caches in time.
-    static constexpr Index greatest_size = 6144;
-    static constexpr double usual_jitter = 0.2;
-    /// Under the linear kernel the worst violators all ask for the same turn of w.
-    static constexpr double linear_jitter = 0.8;
-    /// Visits to all the free variables, without halving the gap, after which sets double.
-    static constexpr double most_visits = 12;
 
     [[nodiscard]] Sizing present_sizing() const {
         // With rows at hand rounds cost little, but for gathering their blocks.
-        if (gram_.keeps_rows()) return {few_fresh, greatest_size, 4};
-        return {steps_dominate_ ? few_fresh : many_fresh, limit_, 4.0 / 3};
+        if (kernel_.keeps_rows()) return {tuning_.few_violators, tuning_.greatest_set, 4};
+        return {steps_dominate_ ? tuning_.few_violators : tuning_.many_violators, limit_, 4.0 / 3};
     }
 
     void count_visit(double gap, double share, bool is_first) {
         if (is_first) visits_.restart();
         visits_.count(gap, share);
-        if (visits_.work() <= most_visits) return;
-        limit_ = std::min(2 * limit_, greatest_size);
+        if (visits_.work() <= tuning_.most_visits) return;
+        limit_ = std::min(2 * limit_, tuning_.greatest_set);
         visits_.restart(gap);
     }
 
@@ -98,9 +89,10 @@ private:
         return kept;
     }
 
-    const Gram& gram_;
+    const CachedGram& kernel_;
+    const Tuning& tuning_ = kernel_.tuning();
     Index affordable_;
-    Index limit_ = small_block;
+    Index limit_ = tuning_.small_block;
     Index rounds_ = 0;
     bool steps_dominate_ = false;
     Halving visits_;

@@ -2,6 +2,9 @@
 //
 // The first run may use float32 kernel values. If its result does not survive certification, later
 // runs go on from there in float64, until it does or until they stop getting closer.
+//
+// Where the problem's own scale is below 1 the tolerance tightens with it. That can turn an easy
+// problem into one that takes hours, so the work beyond what was asked for is rationed.
 #pragma once
 
 #include <algorithm>
@@ -24,42 +27,17 @@ struct SolverOptions {
     double tolerance = 1e-3;
     double surplus = 1;    ///< Below 1: go on to this share of the tolerance, if float64 can.
     Index max_steps = -1;  ///< Negative for no limit.
-    bool shrinking = true;
-    Indices focus = {};  ///< Variables that the block solver takes alone first, rising.
-    /// The cache that working sets are sized for. It is not the memory's own budget, which varies
-    /// with the number of threads where the result must not.
-    Index plan_bytes = Index{200} << 20U;
+    Indices focus = {};    ///< Variables that the block solver takes alone first, rising.
 };
 
-struct Report {
+struct Report : Certificate {
     Status status = Status::converged;
-    double gap = 0;
-    double doubt = 0;  ///< The rounding in a float64 error near the threshold.
+    /// Whether the tolerance holds as it was asked for, but the work ran out before the tighter
+    /// one that the problem's small scale calls for.
+    bool is_coarse = false;
     Index steps = 0;
+    ShortCuts short_cuts = {};
 };
-
-/// Float32 if it can tell errors apart at all while coefficients range over the box.
-inline Precision starting_precision(const Problem& problem, const Gram& gram, Solver solver) {
-    constexpr Cost too_small_to_gain = 2e5;
-    constexpr double float_range = 1e9;
-    constexpr double greatest_rounding = 1e-3;  // From one coefficient, as a share of the targets.
-    const Variables& all = problem.variables;
-    if (!gram.traits().has_float || solver == Solver::platt) return Precision::float64;
-    const auto size = static_cast<double>(all.size());
-    if (size * size * gram.traits().value_cost < too_small_to_gain) return Precision::float64;
-    double reach = 0;  // Of one coefficient on an error, in the mean.
-    double largest_target = 0;
-    for (Index k = 0; k < all.size(); ++k) {
-        const double magnitude = gram.magnitudes()[all.sample[k]];
-        reach += (all.upper[k] - all.lower[k]) * magnitude * magnitude;
-        largest_target = std::max(largest_target, std::abs(problem.target[k]));
-    }
-    reach /= size;
-    const double unit = largest_target > 0 ? largest_target : reach;
-    const bool fits = unit < float_range && problem.scale > 1 / float_range &&
-                      reach * unit_roundoff(Precision::float32) < greatest_rounding * unit;
-    return fits ? Precision::float32 : Precision::float64;
-}
 
 namespace detail {
 
@@ -88,85 +66,111 @@ inline void settle_at_bounds(ErrorCache& cache) {
     cache.assign(all, std::move(settled));
 }
 
+/// Calls action(a block solver of the cache's precision).
+template <class Action>
+void with_block_solver(ErrorCache& cache, Budget& budget, const Action& action) {
+    if (cache.precision() == Precision::float64) {
+        action(BlockSolver<double>(cache, budget));
+    } else {
+        budget.note(ShortCut::float32);
+        action(BlockSolver<float>(cache, budget));
+    }
+}
+
 /// One run of a solver towards `target`, and the truth about where it ended.
-inline Report run_once(ErrorCache& cache, const SolverOptions& options, CacheMemory& memory,
-                       Budget& budget, double target) {
-    constexpr double negligible = 1e-5;  // Of the target.
+inline Certificate run_once(ErrorCache& cache, const SolverOptions& options, Budget& budget,
+                            double target) {
     constexpr double tight_tolerance = 1e-4;
     constexpr Cost trifling_cost = 5e5;
     if (options.solver == Solver::platt) {
-        PlattSolver(cache, budget, memory).run(target);
-    } else if (cache.precision() == Precision::float64) {
-        BlockSolver<double>(cache, budget, memory, options.plan_bytes, options.shrinking)
-            .run(target, options.focus);
+        PlattSolver(cache, budget).run(target);
     } else {
-        BlockSolver<float>(cache, budget, memory, options.plan_bytes, options.shrinking)
-            .run(target, options.focus);
-        // Float32 leaves the objective about six digits. More are had where cheap or asked for.
-        cache.refresh_support(options.tolerance < tight_tolerance ? infinity : trifling_cost);
+        with_block_solver(cache, budget, [&](auto&& solver) { solver.run(target, options.focus); });
     }
     settle_at_bounds(cache);
-    const auto [gap, doubt] = cache.certify(negligible * target);
-    return {.gap = gap, .doubt = doubt, .steps = budget.steps()};
+    Certifier certifier(cache.problem(), cache.gram(), cache.pool());
+    if (cache.is_abandoned()) return certifier.estimate();
+    // Float32 leaves the objective about six digits. More are had where cheap or asked for.
+    if (cache.precision() == Precision::float32)
+        certifier.refresh_support(options.tolerance < tight_tolerance ? infinity : trifling_cost);
+    return certifier.certify(target);
 }
 
-/// The gaps that matter, at the problem's present point.
-struct Tolerances {
-    double promised;  ///< What was asked for, in the units of the decision function.
-    double own;       ///< Tightened where the problem's own scale is below 1.
-    double wished;    ///< That, with the surplus.
+/// Leaves room for what certification will correct.
+inline constexpr double safety = 0.95;
 
-    Tolerances(const SolverOptions& options, double scale, bool scaled_by_margin)
-        : promised(options.tolerance * (scaled_by_margin ? scale : 1)),
-          own(options.tolerance * std::clamp(scale, 0.0, 1.0)),
-          wished(options.surplus * own) {}
+/// Runs the solver until the gap is what the problem's scale calls for, or it gets no closer.
+inline Report pursue(ErrorCache& cache, const SolverOptions& options, Budget& budget,
+                     double target) {
+    constexpr double greatest_cut = 1e-3;  // For one run, while the margin is still uncertain.
+    constexpr int most_idle_runs = 3;
+    const Problem& problem = cache.problem();
+    const bool by_margin = problem.scaled_by_margin;
+    // A margin not seen above a gap this small has vanished.
+    const double least_margin = by_margin ? 1e-8 * gap_of(problem.variables.extremes()) : 0;
+    double best_gap = infinity;
+    for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
+        const Certificate certificate = run_once(cache, options, budget, target);
+        if (!certificate.is_complete) return {certificate, Status::time_limit};
+        const double scale = by_margin ? problem.margin() : problem.scale;
+        const Tolerances tolerances(options.tolerance, options.surplus, scale, by_margin);
+        if (certificate.proves(tolerances.wished)) return {certificate};
 
-    /// Of a solver that can or may do no more.
-    [[nodiscard]] Status verdict(double gap, const Budget& budget) const {
-        if (budget.is_spent()) return gap <= own ? Status::converged : budget.limit();
-        return gap <= promised ? Status::converged : Status::precision_limit;
+        const double gap = certificate.gap;
+        if (cache.precision() == Precision::float64) {
+            idle_runs = gap < best_gap / 2 ? 0 : idle_runs + 1;
+            best_gap = std::min(best_gap, gap);
+        }
+        const double least_gap = scale <= gap ? least_margin : 0;
+        if (budget.is_spent() || idle_runs == most_idle_runs || gap < least_gap) {
+            const Status status = tolerances.verdict(certificate, budget.reason());
+            return {certificate, status,
+                    status == Status::converged && budget.reason() == Status::work_limit &&
+                        !certificate.proves(tolerances.own)};
+        }
+        target = std::max({safety * (tolerances.wished - certificate.doubt) / (1 + idle_runs),
+                           greatest_cut * std::min(gap, target), safety * least_gap});
     }
-};
+}
+
+/// What may be spent on a gap below the tolerance that was asked for.
+inline Cost extra_work(const ErrorCache& cache) {
+    const Tuning& tuning = cache.tuning();
+    const Index size = cache.problem().variables.size();
+    const Index samples = cache.problem().shares_samples ? size / 2 : size;
+    return tuning.extra_work + tuning.extra_work_a_variable * static_cast<double>(size) +
+           tuning.extra_passes * cache.gram().accumulate_cost(samples, samples);
+}
 
 }  // namespace detail
 
 /// Solves cache.problem() in place, from the point that it holds.
-inline Report solve(ErrorCache& cache, const SolverOptions& options, CacheMemory& memory) {
-    constexpr double safety = 0.95;        // Leaves room for what certification will correct.
-    constexpr double greatest_cut = 1e-3;  // For one run, while the margin is still uncertain.
-    constexpr int most_idle_runs = 3;
-
+inline Report solve(ErrorCache& cache, const SolverOptions& options) {
     const Problem& problem = cache.problem();
-    const bool by_margin = problem.scaled_by_margin;
-    // A margin not seen above a gap this small has vanished; looking further could take hours.
-    const double least_margin = by_margin ? 1e-8 * gap_of(problem.variables.extremes()) : 0;
+    const Tolerances first(options.tolerance, options.surplus, problem.scale,
+                           problem.scaled_by_margin);
+    const double target = detail::safety * first.wished;
     Budget budget(options.max_steps, cache.pool().monitor());
-    double target = safety * detail::Tolerances(options, problem.scale, by_margin).wished;
-    double best_gap = infinity;
+    if (problem.awaits_sums())
+        detail::with_block_solver(cache, budget, [&](auto&& solver) { solver.seed(target); });
+    const bool may_exceed = first.wished < options.tolerance || problem.scaled_by_margin;
+    if (may_exceed) budget.ration(options.tolerance, detail::extra_work(cache));
     if (options.solver == Solver::block && CoordinateDescent::suits(cache))
         CoordinateDescent(cache, budget).run(target);
-    for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
-        Report report = detail::run_once(cache, options, memory, budget, target);
-        if (cache.is_abandoned()) {
-            report.status = Status::time_limit;
-            return report;
-        }
-        const double scale = by_margin ? problem.margin() : problem.scale;
-        const detail::Tolerances tolerances(options, scale, by_margin);
-        if (report.gap + report.doubt <= tolerances.wished) return report;
 
-        if (cache.precision() == Precision::float64) {
-            idle_runs = report.gap < best_gap / 2 ? 0 : idle_runs + 1;
-            best_gap = std::min(best_gap, report.gap);
-        }
-        const double least_gap = scale <= report.gap ? least_margin : 0;
-        if (budget.is_spent() || idle_runs == most_idle_runs || report.gap < least_gap) {
-            report.status = tolerances.verdict(report.gap + report.doubt, budget);
-            return report;
-        }
-        target = std::max({safety * (tolerances.wished - report.doubt) / (1 + idle_runs),
-                           greatest_cut * std::min(report.gap, target), safety * least_gap});
+    Report report = detail::pursue(cache, options, budget, target);
+    // The work may run out with the gap above what was asked for, which is owed in any case. The
+    // first time, the ration was started by a mere active set, and is given again.
+    for (const Cost ration : {detail::extra_work(cache), -1.0}) {
+        if (report.status != Status::work_limit || report.proves(options.tolerance)) break;
+        budget.ration(-infinity, 0);
+        detail::run_once(cache, options, budget, options.tolerance / 2);
+        budget.ration(options.tolerance, ration);
+        report = detail::pursue(cache, options, budget, target);
     }
+    report.steps = budget.steps();
+    report.short_cuts = budget.short_cuts();
+    return report;
 }
 
 }  // namespace smo

@@ -1,6 +1,6 @@
 // Exact learning and forgetting: from the optimum on some rows to the optimum on others.
 //
-// Between updates a IncrementalState keeps each row's decision values and a bound on their
+// Between updates an IncrementalState keeps each row's decision values and a bound on their
 // rounding, which is the error cache in a form that outlasts the Gram. An update restores each
 // pair's cache from it, optimises the variables near the margin and the violators, and then, like
 // any other solve, goes on until no row at all violates KKT. Pairs that nothing disturbs are not
@@ -44,8 +44,8 @@ struct IncrementalState {
     std::vector<Standing> standings;
 };
 
-/// A state's contents, with the decisions of new rows appended. Rows keep their numbers; to forget
-/// one, leave it in for this update with a weight of zero.
+/// A state's contents, with what screen() found of new rows appended. Rows keep their numbers; to
+/// forget one, leave it in for this update with a weight of zero.
 struct Earlier {
     const Expansion* expansion = nullptr;  ///< None for a first fit.
     std::span<const double> labels = {};   ///< Its classes, as the targets now name them.
@@ -75,7 +75,7 @@ public:
 
     IncrementalState run(ThreadPool& pool) {
         OneVsOne pairs(gram_, examples_, parameters_, pool);
-        const auto train = [&](const PairTrainer& trainer, std::span<Solution> out) {
+        const auto train = [&](PairTrainer& trainer, std::span<Solution> out) {
             out[0] = update(trainer);
         };
         state_.fit = std::move(pairs.run(1, train).front());
@@ -83,7 +83,7 @@ public:
     }
 
 private:
-    /// The bounds of a margin that was never computed, for a row or a class without weight.
+    /// The bound on a decision that was never computed, for a row or a class without weight.
     static constexpr double unknown = 1e300;
 
     /// One function of the earlier model.
@@ -132,29 +132,20 @@ private:
         return function;
     }
 
-    /// Calls visit(row, whether it is of the first class) for the pair's rows that have weight.
-    template <class Visit>
-    void for_each_row(ClassPair pair, const Visit& visit) const {
-        for (const Index row : examples_.members(pair.first)) visit(row, true);
-        if (pair.second == pair.first) return;
-        for (const Index row : examples_.members(pair.second)) visit(row, false);
-    }
-
-    /// Where a row's margin in the function of `pair` is, among decisions `columns` to a row.
+    /// Where a row's decision in the function of `pair` is, among decisions `columns` to a row.
     static Index place(Index row, bool is_first, ClassPair pair, Index columns) {
-        return row * columns + (is_first ? coefficient_row(pair.first, pair.second)
-                                         : coefficient_row(pair.second, pair.first));
+        return row * columns + coefficient_row(pair, is_first);
     }
     [[nodiscard]] Index earlier_place(Index row, bool is_first, const Function& function) const {
         return place(row, is_first, function.pair, earlier_.expansion->rows());
     }
 
-    Solution update(const PairTrainer& trainer) {
+    Solution update(PairTrainer& trainer) {
         const ClassPair pair = trainer.pair();
         const std::optional<Function> function = earlier_function(pair);
         Standing& standing = state_.standings[pair_number(pair, examples_.classes())];
         if (function && stands(pair, *function)) {
-            for_each_row(pair, [&](Index row, bool is_first) {
+            examples_.for_each_row(pair, [&](Index row, bool is_first) {
                 const Index to = place(row, is_first, pair, width());
                 state_.decisions[to] = earlier_.decisions[earlier_place(row, is_first, *function)];
                 state_.bounds[to] = earlier_.bounds[earlier_place(row, is_first, *function)];
@@ -173,8 +164,11 @@ private:
         for (Index k = 0; k < problem.variables.size(); ++k) {
             const Index to =
                 place(problem.variables.sample[k], problem.variables.upper[k] > 0, pair, width());
-            state_.decisions[to] = problem.variables.error[k] + problem.target[k] + bias;
-            state_.bounds[to] = cache.bound(k);
+            const double error = problem.variables.error[k];
+            state_.decisions[to] = error + problem.target[k] + bias;
+            const double size = std::abs(error) + std::abs(problem.target[k]) + std::abs(bias);
+            state_.bounds[to] =
+                std::min(unknown, after_arithmetic(problem.variables.bound[k], size));
         }
         // Each row that comes or goes changes the sum that one-class coefficients must have.
         standing = {report.gap, solution.objective,
@@ -187,46 +181,52 @@ private:
         bool holds = function.standing.settled &&
                      std::ranges::all_of(function.solution.samples,
                                          [&](Index row) { return examples_.weight(row) > 0; });
-        for_each_row(pair, [&](Index row, bool is_first) {
+        examples_.for_each_row(pair, [&](Index row, bool is_first) {
             if (row < earlier_.first_new) return;
             const double side = is_first ? 1 : -1;
             const double target = pair.first == pair.second && holds ? examples_.target(row) : side;
-            holds =
-                holds && violation(parameters_.formulation, parameters_.epsilon, target,
-                                   earlier_.decisions[earlier_place(row, is_first, function)]) <= 0;
+            const Index from = earlier_place(row, is_first, function);
+            holds = holds && violation(parameters_.formulation, parameters_.epsilon, target,
+                                       earlier_.decisions[from]) +
+                                     earlier_.bounds[from] <=
+                                 0;
         });
         return holds;
     }
 
     /// Puts the cache where the earlier function left off, with the forgotten rows still counted.
-    /// Returns those rows and their coefficients.
-    Solution restore(const Function& function, ErrorCache& cache) const {
+    /// Returns the change that takes their terms out.
+    Change restore(const Function& function, ErrorCache& cache) const {
         const Solution& was = function.solution;
-        Solution forgotten;
+        Change withdrawal;
         std::vector<double> by_row(gram_.size());
         for (Index t = 0; t < std::ssize(was.samples); ++t) {
             by_row[was.samples[t]] = was.coefficients[t];
-            if (examples_.weight(was.samples[t]) > 0) continue;
-            forgotten.samples.push_back(was.samples[t]);
-            forgotten.coefficients.push_back(was.coefficients[t]);
+            if (examples_.weight(was.samples[t]) <= 0)
+                withdrawal.add(was.samples[t], -was.coefficients[t]);
         }
-        const double at_origin = gram_.hyperplane(was.samples, was.coefficients).at_origin;
-        const Variables& all = cache.variables();
+        // The linear kernel's origin may have moved since, and its errors take only one pass.
+        const bool recomputes = gram_.traits().has_weights();
+        if (recomputes) cache.add_terms({was.samples, was.coefficients});
+        Variables& all = cache.variables();
         for (Index k = 0; k < all.size(); ++k) {
             const bool positive = all.upper[k] > 0;
             const double coefficient = by_row[all.sample[k]];
+            all.coefficient[k] = positive == (coefficient > 0) ? coefficient : 0;
+            if (recomputes) continue;
             const Index from = earlier_place(all.sample[k], positive, function);
-            const double rounding = 0x1p-51 * (std::abs(was.intercept) + std::abs(at_origin));
-            cache.restore(k, positive == (coefficient > 0) ? coefficient : 0,
-                          earlier_.decisions[from] - was.intercept - at_origin,
-                          earlier_.bounds[from] + rounding);
+            const double target = cache.problem().target[k];
+            all.error[k] = earlier_.decisions[from] - was.intercept - target;
+            const double size =
+                std::abs(earlier_.decisions[from]) + std::abs(was.intercept) + std::abs(target);
+            all.bound[k] = after_arithmetic(earlier_.bounds[from], size);
         }
-        return forgotten;
+        return withdrawal;
     }
 
-    Report resume(const PairTrainer& trainer, const Function& function, ErrorCache& cache) const {
+    Report resume(PairTrainer& trainer, const Function& function, ErrorCache& cache) const {
         const Variables& all = cache.variables();
-        const Solution forgotten = restore(function, cache);
+        const Change withdrawal = restore(function, cache);
         // Chosen now, while the errors still show the margin as it was.
         std::vector<Index> focus = near_margin(all);
         if (strategy_ == Strategy::merge && earlier_.first_new < gram_.size()) {
@@ -234,13 +234,13 @@ private:
             if (answer) return trainer.solve(cache = std::move(*answer));
         }
         trainer.restart(cache, all.coefficient);
-        cache.withdraw(forgotten.samples, forgotten.coefficients);
+        cache.add_terms(withdrawal);
         return trainer.solve(cache, focus);
     }
 
     /// Trains on the new rows alone and screens the old ones against that. If none violates, that
     /// is the answer. Otherwise `focus` becomes both models' support vectors and violators.
-    std::optional<ErrorCache> merge(const PairTrainer& trainer, const Variables& old,
+    std::optional<ErrorCache> merge(PairTrainer& trainer, const Variables& old,
                                     std::vector<Index>& focus) const {
         const Problem whole = trainer.formulated().problem();
         ErrorCache alone = trainer.at_zero(whole);

@@ -40,11 +40,18 @@ public:
     [[nodiscard]] Index classes() const { return std::ssize(members_); }
     /// The rows of a class that have a positive weight, rising.
     [[nodiscard]] const std::vector<Index>& members(Index c) const { return members_[c]; }
-    /// Those of both classes of a pair, or of the one "class".
+    /// Calls visit(row, whether it is of the first class) for those of both classes of a pair, or
+    /// of the one "class".
+    template <class Visit>
+    void for_each_row(ClassPair pair, const Visit& visit) const {
+        for (const Index row : members(pair.first)) visit(row, true);
+        if (pair.second == pair.first) return;
+        for (const Index row : members(pair.second)) visit(row, false);
+    }
     [[nodiscard]] std::vector<Index> rows(ClassPair pair) const {
-        std::vector<Index> both = members(pair.first);
-        if (pair.second != pair.first)
-            both.insert(both.end(), members(pair.second).begin(), members(pair.second).end());
+        std::vector<Index> both;
+        both.reserve(count(pair));
+        for_each_row(pair, [&](Index row, bool /*is_first*/) { both.push_back(row); });
         return both;
     }
     [[nodiscard]] Index count(ClassPair pair) const {

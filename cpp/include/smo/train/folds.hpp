@@ -58,7 +58,8 @@ inline void calibrate(const PairTrainer& trainer, const ErrorCache& solved,
         cache.problem().close_boxes(held);
         trainer.restart(cache, all.coefficient);
         const Report outcome = trainer.solve(cache, focus);
-        if (outcome.status > Status::precision_limit) solution.report.status = outcome.status;
+        if (outcome.status > Status::work_limit)
+            solution.report.status = std::max(solution.report.status, outcome.status);
         score(cache.problem(), outcome, held);
     }
     solution.sigmoid = SigmoidFit(scored).best();

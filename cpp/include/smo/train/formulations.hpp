@@ -82,8 +82,10 @@ public:
         const Variables& all = problem.variables;
         if (parameters_.formulation == Formulation::one_class) {
             // Samples on the boundary are inside: none with room in its box may fall below zero.
-            const double level = std::min(all.threshold(0), all.extremes()[0].low);
-            return {-level + std::max(16 * report.doubt, 0x1p-40 * std::abs(level))};
+            const double edge = std::min(all.threshold(0), all.extremes()[0].low);
+            const double rounding =
+                std::min(4 * report.doubt, parameters_.tolerance + 1e-6 * std::abs(edge));
+            return {-edge + std::max(rounding, 0x1p-40 * std::abs(edge))};
         }
         if (all.split == all.size()) return {centre_ - all.threshold(0)};
         const double middle = (all.threshold(0) + all.threshold(1)) / 2;
@@ -102,7 +104,7 @@ public:
 
     /// Refuses a solution that shows that the problem has no meaningful one.
     void require_meaningful(const Problem& problem, const Report& report) const {
-        if (report.status == Status::step_limit || report.status == Status::time_limit) return;
+        if (report.status > Status::precision_limit) return;
         const bool converged = report.status == Status::converged;
         const double uncertainty = least_margin * report.doubt + (converged ? 0 : report.gap);
         if (problem.scaled_by_margin && problem.margin() <= uncertainty) {

@@ -6,20 +6,16 @@
 #include <atomic>
 #include <cmath>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "smo/train/assembly.hpp"
 #include "smo/train/pair_trainer.hpp"
 
 namespace smo {
-
-struct Fit {
-    Expansion expansion;
-    Summary summary;
-    std::vector<double> labels;  ///< The classes in rising order, if there are any.
-};
 
 class OneVsOne {
 public:
@@ -35,7 +31,8 @@ public:
     /// from several threads at once.
     template <class Train>
     std::vector<Fit> run(Index count, const Train& train) {
-        solutions_.assign(pairs_.size(), std::vector<Solution>(count));
+        std::vector<Assembly> models(count, Assembly(examples_, parameters_, gram_.size()));
+        std::mutex assembling;
         if (parameters_.formulation == Formulation::nu_svc) require_feasible_nu();
         pool_.monitor().expect_problems(std::ssize(pairs_));
         std::vector<Index> order = index_range(0, std::ssize(pairs_));
@@ -45,16 +42,21 @@ public:
         for (const ClassPair pair : pairs_)
             total += 2e4 * static_cast<double>(examples_.count(pair));
 
-        // Each worker takes the largest pair left. Threads beyond the workers, and those whose
-        // worker has run dry, help with the kernel values of the pairs under way.
+        // Each worker takes the largest pair left. Threads beyond the workers, and workers that
+        // find
+        // no pair left, help with the kernel values of the pairs under way.
         const Index workers = count_workers(examples_.count(pairs_[order.front()]));
         std::atomic<Index> next = 0;
         pool_.run(workers, total, [&](Index /*worker*/) {
-            Workspace memory(parameters_.cache_bytes() / workers);
+            Workspace workspace{parameters_.cache_bytes() / workers};
+            std::vector<Solution> solutions(count);
             try {
                 for (Index k = next++; k < std::ssize(order); k = next++) {
-                    solve_pair(pairs_[order[k]], memory, train, solutions_[order[k]]);
+                    const ClassPair pair = pairs_[order[k]];
+                    solve_pair(pair, workspace, train, solutions);
                     pool_.monitor().report_solved();
+                    const std::scoped_lock lock(assembling);
+                    for (Index m = 0; m < count; ++m) models[m].add(pair, solutions[m]);
                 }
             } catch (...) {
                 next = std::ssize(order);
@@ -62,7 +64,10 @@ public:
             }
         });
         std::vector<Fit> fits(count);
-        for (Index k = 0; k < count; ++k) fits[k] = assemble(k);
+        for (Index m = 0; m < count; ++m) {
+            fits[m] = std::move(models[m]).finish();
+            if (gram_.traits().quantised) fits[m].summary.short_cuts.add(ShortCut::quantised_tiles);
+        }
         return fits;
     }
 
@@ -70,7 +75,8 @@ private:
     /// As many as there are threads, while each has room for the rows that a pair is likely to use.
     [[nodiscard]] Index count_workers(Index largest_pair) const {
         if (!gram_.traits().concurrent) return 1;
-        const Index columns = gram_.traits().has_expensive_rows()
+        const Index likely_rows = parameters_.tuning.likely_rows;
+        const Index columns = has_expensive_rows(gram_, parameters_.tuning)
                                   ? largest_pair
                                   : std::min(largest_pair, 4 * likely_rows);
         const Index likely_bytes = std::min(columns, likely_rows) * columns * Index{sizeof(float)};
@@ -96,12 +102,13 @@ private:
     }
 
     template <class Train>
-    void solve_pair(ClassPair pair, Workspace& memory, const Train& train,
+    void solve_pair(ClassPair pair, Workspace& workspace, const Train& train,
                     std::span<Solution> solutions) const {
         const bool has_first = !examples_.members(pair.first).empty();
         const bool has_second = !examples_.members(pair.second).empty();
         if (has_first && has_second) {
-            train(PairTrainer(gram_, examples_, pair, parameters_, memory, pool_), solutions);
+            PairTrainer trainer(gram_, examples_, pair, parameters_, workspace, pool_);
+            train(trainer, solutions);
         } else {
             std::ranges::fill(solutions, walkover(has_first, has_second));
         }
@@ -116,53 +123,11 @@ private:
         return solution;
     }
 
-    [[nodiscard]] Fit assemble(Index model) const {
-        Fit fit{.expansion = {}, .summary = {}, .labels = examples_.labels()};
-        Expansion& expansion = fit.expansion;
-        expansion.formulation = parameters_.formulation;
-
-        constexpr Index unused = -1;
-        std::vector<Index> position(gram_.size(), unused);
-        std::vector<Index> class_at;
-        for (const std::vector<Solution>& of_pair : solutions_) {
-            for (const Index sample : of_pair[model].samples) position[sample] = 0;
-        }
-        expansion.class_sizes.resize(examples_.classes());
-        for (Index c = 0; c < examples_.classes(); ++c) {
-            for (const Index sample : examples_.members(c)) {
-                if (position[sample] == unused) continue;
-                position[sample] = expansion.size();
-                expansion.support.push_back(sample);
-                class_at.push_back(c);
-                ++expansion.class_sizes[c];
-            }
-        }
-
-        expansion.coefficients.resize(expansion.rows() * expansion.size());
-        for (Index p = 0; p < std::ssize(pairs_); ++p) {
-            const Solution& solution = solutions_[p][model];
-            for (Index t = 0; t < std::ssize(solution.samples); ++t) {
-                const Index s = position[solution.samples[t]];
-                const Index other = pairs_[p].first + pairs_[p].second - class_at[s];
-                expansion.coefficients[coefficient_row(class_at[s], other) * expansion.size() + s] =
-                    solution.coefficients[t];
-            }
-            expansion.intercepts.push_back(solution.intercept);
-            if (parameters_.probability) expansion.sigmoids.push_back(solution.sigmoid);
-            fit.summary.status = std::max(fit.summary.status, solution.report.status);
-            fit.summary.kkt_gap = std::max(fit.summary.kkt_gap, solution.report.gap);
-            fit.summary.objective += solution.objective;
-            fit.summary.steps.push_back(solution.report.steps);
-        }
-        return fit;
-    }
-
     const Gram& gram_;
     const Examples& examples_;
     const Parameters& parameters_;
     ThreadPool& pool_;
     std::vector<ClassPair> pairs_;
-    std::vector<std::vector<Solution>> solutions_;  // By pair, then by model.
 };
 
 }  // namespace smo

@@ -37,6 +37,8 @@ struct Parameters {
     const Expansion* warm_start = nullptr;
     /// Replaces the labels, in rising order, in error messages.
     std::vector<std::string> class_names = {};
+    /// For tests and measurements. Its members may change in any release.
+    Tuning tuning = {};
 
     void validate() const {
         const bool two_groups =
@@ -72,6 +74,10 @@ struct Summary {
     double kkt_gap = 0;        ///< The greatest, in the units of the decision function.
     double objective = 0;      ///< The sum of the dual objectives, 1/2 b'Kb - t'b.
     std::vector<Index> steps;  ///< Pair steps, for each function.
+    /// Whether some problem is within the tolerance only as it was asked for: the work ran out
+    /// before the tighter one that its small scale calls for.
+    bool is_coarse = false;
+    ShortCuts short_cuts = {};  ///< Those that were taken.
 };
 
 }  // namespace smo

@@ -28,17 +28,16 @@ inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters
             "only C-SVC and epsilon-SVR have a path");
     const WarmStart warm_start(parameters.warm_start, session.examples.classes());
     OneVsOne pairs(*session.gram, session.examples, parameters, session.pool);
-    return pairs.run(
-        std::ssize(factors), [&](const PairTrainer& trainer, std::span<Solution> solutions) {
-            ErrorCache cache =
-                trainer.start(warm_start.apply(trainer.formulated().problem(), trainer.pair()));
-            for (Index k = 0; k < std::ssize(factors); ++k) {
-                if (k > 0) trainer.widen(cache, factors[k] / factors[k - 1]);
-                const Report report = trainer.solve(cache);
-                solutions[k] = trainer.conclude(cache, report);
-                if (parameters.probability) calibrate(trainer, cache, parameters, solutions[k]);
-            }
-        });
+    return pairs.run(std::ssize(factors), [&](PairTrainer& trainer, std::span<Solution> solutions) {
+        ErrorCache cache =
+            trainer.start(warm_start.apply(trainer.formulated().problem(), trainer.pair()));
+        for (Index k = 0; k < std::ssize(factors); ++k) {
+            if (k > 0) trainer.widen(cache, factors[k] / factors[k - 1]);
+            const Report report = trainer.solve(cache);
+            solutions[k] = trainer.conclude(cache, report);
+            if (parameters.probability) calibrate(trainer, cache, parameters, solutions[k]);
+        }
+    });
 }
 
 }  // namespace smo

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "smo/model/function_predictor.hpp"
 #include "smo/model/predictor.hpp"
 
 namespace smo {
@@ -42,55 +43,99 @@ bool for_each_function(const Expansion& expansion, double target, const Visit& v
     return true;
 }
 
-/// The greatest over a sample's functions; infinite for a class that the model lacks.
-inline double greatest_violation(const Expansion& expansion, double epsilon, double target,
-                                 const double* values) {
-    double greatest = -infinity;
+/// A sample's greatest violation, and the most that rounding can have moved it.
+struct Violation {
+    double value = -infinity;  ///< Infinite for a class that the model lacks.
+    double bound = 0;
+};
+
+inline Violation greatest_violation(const Expansion& expansion, double epsilon, double target,
+                                    const Decisions& found) {
+    Violation greatest;
     const bool known = for_each_function(expansion, target, [&](Index f, Index, double side) {
-        greatest = std::max(greatest, violation(expansion.formulation, epsilon, side, values[f]));
+        const double size = std::abs(found.values[f]) + std::abs(side) +
+                            std::abs(expansion.intercepts[f]) + epsilon;
+        greatest.value = std::max(greatest.value,
+                                  violation(expansion.formulation, epsilon, side, found.values[f]));
+        const double bound = after_arithmetic(found.bound(f), size);
+        // A value that overflowed proves nothing.
+        greatest.bound = bound < infinity ? std::max(greatest.bound, bound) : infinity;
     });
-    return known ? greatest : infinity;
+    return known ? greatest : Violation{infinity, 0};
 }
 
 struct Screened {
     /// For each sample, its decision values in the functions that it takes part in, laid out like a
     /// support vector's coefficients: samples x expansion.rows().
     std::vector<double> decisions;
-    std::vector<double> violations;  ///< For each sample, the greatest.
+    std::vector<double> bounds;  ///< On their rounding.
+    /// For each sample, the most that its violation can be: not positive proves that it has none.
+    std::vector<double> violations;
+
+    Screened(const Expansion& expansion, Index count)
+        : decisions(count * expansion.rows()), bounds(decisions.size()), violations(count) {}
+
+    void record(const Expansion& expansion, double epsilon, double target, Index sample,
+                const Decisions& found) {
+        for_each_function(expansion, target, [&](Index f, Index row, double) {
+            decisions[sample * expansion.rows() + row] = found.values[f];
+            bounds[sample * expansion.rows() + row] = found.bound(f);
+        });
+        const Violation greatest = greatest_violation(expansion, epsilon, target, found);
+        violations[sample] = greatest.value + greatest.bound;
+    }
 };
 
-/// `values` is samples x expansion.functions().
+/// In float64. A target is the number of a class in the model, or a regression target.
+inline Screened screen(const Predictor& predictor, double epsilon, const Matrix& data,
+                       std::span<const double> targets, ThreadPool& pool) {
+    require(std::ssize(targets) == data.rows(), "each row needs its target");
+    Screened screened(predictor.expansion(), data.rows());
+    const auto judge = [&](Index row, const Decisions& found) {
+        screened.record(predictor.expansion(), epsilon, targets[row], row, found);
+        return true;
+    };
+    predictor.settle(data, Precision::float64, pool, [&] { return judge; });
+    return screened;
+}
+
+/// The same under a kernel of the caller's own, whose rows are the new samples.
+inline Screened screen(const Expansion& expansion, double epsilon, const KernelFunction& kernel,
+                       std::span<const double> targets, ThreadPool& pool) {
+    Screened screened(expansion, std::ssize(targets));
+    for_each_decision(expansion, kernel, std::ssize(targets), pool,
+                      [&](Index row, const Decisions& found) {
+                          screened.record(expansion, epsilon, targets[row], row, found);
+                      });
+    return screened;
+}
+
+/// The same from decision values, samples x expansion.functions(), which are taken as exact.
 inline Screened screen(const Expansion& expansion, double epsilon, std::span<const double> targets,
                        std::span<const double> values) {
     const Index count = std::ssize(targets);
     require(std::ssize(values) == count * expansion.functions(),
             "each sample needs its decision values");
-    Screened screened{std::vector<double>(count * expansion.rows()), std::vector<double>(count)};
-    for (Index r = 0; r < count; ++r) {
-        const double* decision = &values[r * expansion.functions()];
-        for_each_function(expansion, targets[r], [&](Index f, Index row, double) {
-            screened.decisions[r * expansion.rows() + row] = decision[f];
-        });
-        screened.violations[r] = greatest_violation(expansion, epsilon, targets[r], decision);
-    }
+    Screened screened(expansion, count);
+    const std::vector<double> none(expansion.functions());
+    for (Index r = 0; r < count; ++r)
+        screened.record(expansion, epsilon, targets[r], r,
+                        {&values[r * expansion.functions()], none, 0, Precision::float64});
     return screened;
 }
 
-/// Each row's greatest violation, at float32's speed and accuracy but with float64's sign.
+/// Each row's greatest violation, at float32's speed and accuracy. Not positive still proves that
+/// it has none.
 inline void find_violations(const Predictor& predictor, double epsilon, const Matrix& data,
                             std::span<const double> targets, double* out, ThreadPool& pool) {
     require(std::ssize(targets) == data.rows(), "each row needs its target");
-    const Expansion& expansion = predictor.expansion();
-    const auto judge = [&](Index row, const Predictor::Decisions& found) {
-        out[row] = greatest_violation(expansion, epsilon, targets[row], found.values);
-        if (found.bounds.empty()) return true;
-        double doubt = 0;
-        for_each_function(expansion, targets[row], [&](Index f, Index, double) {
-            doubt = std::max(doubt, found.bounds[f]);
-        });
-        return std::isfinite(out[row]) && std::abs(out[row]) > found.scale * doubt;
+    const auto judge = [&](Index row, const Decisions& found) {
+        const auto [value, bound] =
+            greatest_violation(predictor.expansion(), epsilon, targets[row], found);
+        out[row] = found.precision == Precision::float64 ? value + bound : value;
+        return has_sure_sign(value, bound);
     };
-    predictor.settle(data, pool, [&] { return judge; });
+    predictor.settle(data, Precision::float32, pool, [&] { return judge; });
 }
 
 }  // namespace smo

@@ -7,7 +7,7 @@
 
 #include "smo/kernel/function_gram.hpp"
 #include "smo/kernel/make_gram.hpp"
-#include "smo/model/predictor.hpp"
+#include "smo/model/linear_weights.hpp"
 #include "smo/train/examples.hpp"
 
 namespace smo {
@@ -16,7 +16,7 @@ namespace smo {
 struct Session {
     ThreadPool pool;
     Examples examples;
-    Table stand_ins;
+    std::vector<Index> stand_ins;  ///< The row that each sample is read from, if any is absent.
     std::unique_ptr<Gram> gram;
 
     /// `reads_absent` keeps the values of rows without weight, for terms that are being withdrawn.
@@ -24,7 +24,7 @@ struct Session {
             const Parameters& parameters, bool reads_absent = false)
         : Session(data.rows(), targets, parameters) {
         gram = make_gram(reads_absent ? data : without_absent(data), kernel,
-                         origin_for(parameters.formulation), pool);
+                         origin_for(parameters.formulation), pool, parameters.tuning);
     }
 
     Session(Index count, std::span<const double> targets, const KernelFunction& kernel,
@@ -32,17 +32,18 @@ struct Session {
         : Session(count, targets, parameters) {
         // Where each call is expensive, few samples or many pairs are served best by one pass over
         // K.
-        constexpr Index few_samples = 512;
+        const Tuning& tuning = parameters.tuning;
         const bool fits = count * count * Index{sizeof(double)} <= parameters.cache_bytes() / 2;
-        const bool once =
-            !kernel.concurrent && fits && (count <= few_samples || examples.classes() > 4);
+        const bool once = !kernel.concurrent && fits &&
+                          (count <= tuning.few_samples_to_tabulate ||
+                           examples.classes() >= tuning.many_classes_to_tabulate);
         gram = std::make_unique<FunctionGram>(once ? tabulated(kernel, count, pool) : kernel, count,
                                               pool);
     }
 
 private:
-    /// Absent rows may hold anything, and must not sway the centre or the precision. Copies of
-    /// other rows take their places, which keeps the numbering.
+    /// Absent rows may hold anything, and must not sway the centre or the precision. Other
+    /// rows stand in for them, which keeps the numbering.
     Matrix without_absent(const Matrix& data) {
         std::vector<Index> rows = index_range(0, data.rows());
         std::vector<Index> present = rows;
@@ -53,9 +54,8 @@ private:
             data.require_finite(row);
             row = present[scramble(row) % present.size()];
         }
-        for (const Index row : present) data.require_finite(row);
-        stand_ins = Table(data, rows);
-        return stand_ins.view();
+        stand_ins = std::move(rows);
+        return data.choose_rows(stand_ins);
     }
 
     Session(Index count, std::span<const double> targets, const Parameters& parameters)

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "smo/model/function_predictor.hpp"
 #include "smo/model/model.hpp"
 #include "smo/train/path.hpp"
 

@@ -1,0 +1,198 @@
+// The proof that a problem is solved.
+//
+// Invariant: each variable's true error, in exact arithmetic, lies within its bound of the stored
+// one. The true gap is therefore at most the gap between the extremes of those intervals. A
+// variable whose interval stays clear of the extremes cannot matter, however rough it is. The
+// others are recomputed in float64 until their intervals are too narrow to matter either.
+//
+// Cost: (free variables, and those within their bound of the margin) x (support vectors) float64
+// kernel values.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "smo/precision/choice.hpp"
+#include "smo/precision/recomputation.hpp"
+
+namespace smo {
+
+/// Ordered by precedence: a fit reports the last that any of its problems met.
+enum class Status : std::uint8_t {
+    converged,
+    precision_limit,  ///< Float64 cannot resolve the tolerance on this problem.
+    work_limit,       ///< Nu-SVC's margin is too narrow to reach the tolerance in bounded work.
+    step_limit,
+    time_limit,
+};
+
+struct Certificate {
+    double gap = 0;    ///< From the stored errors.
+    double doubt = 0;  ///< The true gap is at most gap + doubt.
+    /// False if the time limit cut the errors short. The gap is then an estimate from below.
+    bool is_complete = true;
+
+    [[nodiscard]] bool proves(double tolerance) const {
+        return is_complete && gap + doubt <= tolerance;
+    }
+};
+
+/// The gaps that matter, at a problem's present point.
+struct Tolerances {
+    double promised;  ///< What was asked for, in the units of the decision function.
+    double own;       ///< Tightened where the problem's own scale is below 1.
+    double wished;    ///< That, and a further share if the solver is to polish the result.
+
+    Tolerances(double asked, double share, double scale, bool scaled_by_margin)
+        : promised(asked * (scaled_by_margin ? scale : 1)),
+          own(asked * std::clamp(scale, 0.0, 1.0)),
+          wished(share * own) {}
+
+    /// Of a solver that has stopped, for the reason given.
+    [[nodiscard]] Status verdict(const Certificate& certificate, Status reason) const {
+        const bool by_caller = reason == Status::step_limit || reason == Status::time_limit;
+        return certificate.proves(by_caller ? own : promised) ? Status::converged : reason;
+    }
+};
+
+class Certifier {
+public:
+    Certifier(Problem& problem, const Gram& gram, ThreadPool& pool)
+        : problem_(problem),
+          all_(problem.variables),
+          gram_(gram),
+          recomputation_(problem, gram, pool),
+          refined_(all_.size()) {}
+
+    /// Recomputes the errors that the objective depends on, if that costs at most `allowance`.
+    void refresh_support(Cost allowance) {
+        const Index count = std::ssize(recomputation_.terms().samples);
+        if (gram_.accumulate_cost(count, count) <= allowance) recomputation_.fast(all_.support());
+    }
+
+    /// Narrows the bounds as far as a gap of about `target` needs.
+    Certificate certify(double target) {
+        // The fast way gives a gap with five good digits; the careful way only saves a verdict.
+        constexpr double negligible = 1e-5;
+        constexpr double tolerable = 0.02;
+        const std::vector<double> held = coefficients_in_model();
+        while (true) {
+            const PerGroup<Extremes> extremes = all_.extremes(held);
+            const std::vector<Index> near = near_extremes(held, extremes, 0);
+            std::vector<Index> rough = near;
+            std::erase_if(rough, [&](Index k) {
+                return refined_[k] >= Refined::fast || all_.bound[k] <= negligible * target ||
+                       all_.bound[k] <= 2 * recomputation_.fast_bound(k);
+            });
+            const Refined next = rough.empty() ? Refined::carefully : Refined::fast;
+            if (rough.empty()) {
+                rough = near;
+                std::erase_if(rough, [&](Index k) {
+                    return refined_[k] == Refined::carefully || all_.bound[k] <= tolerable * target;
+                });
+            }
+            if (rough.empty()) return {gap_of(extremes), doubt(held, extremes)};
+            for (const Index k : rough) refined_[k] = next;
+            if (!(next == Refined::fast ? recomputation_.fast(rough)
+                                        : recomputation_.careful(rough)))
+                return estimate();
+        }
+    }
+
+    /// For errors that the time limit left unfinished: computes a sample of them, and gives the
+    /// others a value that has no say in the bias.
+    Certificate estimate() {
+        constexpr Index sample_size = 128;
+        constexpr Index batch = 32;  // Too few for the time limit to cut.
+        std::vector<Index> some = all_.free();
+        some.resize(std::min(sample_size, std::ssize(some)));
+        for (Index p = 0; p < sample_size; ++p) some.push_back(p * all_.size() / sample_size);
+        std::ranges::sort(some);
+        for (Index first = 0; first < std::ssize(some); first += batch)
+            recomputation_.fast(
+                Indices(some).subspan(first, std::min(batch, std::ssize(some) - first)));
+        const Variables known = all_.subset(some);
+        for (const int group : groups) {
+            std::fill(all_.error.begin() + all_.begin(group), all_.error.begin() + all_.end(group),
+                      known.threshold(group));
+        }
+        for (Index m = 0; m < known.size(); ++m) all_.error[some[m]] = known.error[m];
+        std::ranges::fill(all_.bound, infinity);
+        return {.gap = gap_of(all_.extremes()), .doubt = 0, .is_complete = false};
+    }
+
+private:
+    enum class Refined : std::uint8_t { no, fast, carefully };
+
+    /// A model holds the sum of a regression sample's two coefficients. Where both are in use that
+    /// takes them off their bounds, so they are judged as free, by a coefficient inside the box.
+    [[nodiscard]] std::vector<double> coefficients_in_model() const {
+        std::vector<double> held = all_.coefficient;
+        for (Index k = 0; problem_.shares_samples && k < all_.size(); ++k) {
+            if (is_merged(k)) held[k] = (all_.lower[k] + all_.upper[k]) / 2;
+        }
+        return held;
+    }
+
+    [[nodiscard]] bool is_merged(Index k) const {
+        return problem_.shares_samples && all_.coefficient[k] != 0 &&
+               all_.coefficient[problem_.twin(k)] != 0;
+    }
+
+    /// The variables whose interval, widened by `slack`, reaches an extreme; and any that is NaN.
+    [[nodiscard]] std::vector<Index> near_extremes(const std::vector<double>& held,
+                                                   const PerGroup<Extremes>& extremes,
+                                                   double slack) const {
+        return all_.where([&](Index k) {
+            const Extremes& ends = extremes[all_.group_of(k)];
+            const double bound = all_.bound[k] + slack;
+            return Variables::either(
+                Variables::both(held[k] < all_.upper[k], !(all_.error[k] - bound > ends.low)),
+                Variables::both(held[k] > all_.lower[k], !(all_.error[k] + bound < ends.high)));
+        });
+    }
+
+    /// Beside the bounds this counts what rounds outside the solver: the targets, the model's
+    /// coefficients, and whoever checks the gap in plain float64.
+    [[nodiscard]] double doubt(const std::vector<double>& held,
+                               const PerGroup<Extremes>& extremes) const {
+        constexpr double usual_excess = 3;  // Of a checker's greatest error over its usual one.
+        double per_magnitude = NoiseEstimate(gram_, all_).at(usual_excess, Precision::float64);
+        double greatest_magnitude = 0;
+        double greatest_target = 0;
+        for (Index k = 0; k < all_.size(); ++k) {
+            const bool is_rounded = problem_.scaled_by_margin || is_merged(k);
+            per_magnitude +=
+                is_rounded ? roundoff64 * std::abs(all_.coefficient[k]) * magnitude(k) : 0;
+            greatest_magnitude = std::max(greatest_magnitude, magnitude(k));
+            greatest_target = std::max(greatest_target, std::abs(problem_.target[k]));
+        }
+        const auto outside = [&](double size, double target) {
+            return per_magnitude * size + 2 * roundoff64 * target;
+        };
+        PerGroup<Extremes> widened;
+        for (const Index k :
+             near_extremes(held, extremes, outside(greatest_magnitude, greatest_target))) {
+            const double target =
+                std::max(std::abs(problem_.target[k]), std::abs(problem_.target[problem_.twin(k)]));
+            const double bound = all_.bound[k] + outside(magnitude(k), target);
+            if (!std::isfinite(all_.error[k] + bound)) return std::numeric_limits<float>::max();
+            Extremes& ends = widened[all_.group_of(k)];
+            if (held[k] < all_.upper[k]) ends.low = std::min(ends.low, all_.error[k] - bound);
+            if (held[k] > all_.lower[k]) ends.high = std::max(ends.high, all_.error[k] + bound);
+        }
+        return gap_of(widened) - gap_of(extremes);
+    }
+
+    [[nodiscard]] double magnitude(Index k) const { return gram_.magnitudes()[all_.sample[k]]; }
+
+    Problem& problem_;
+    Variables& all_;
+    const Gram& gram_;
+    Recomputation recomputation_;
+    std::vector<Refined> refined_;
+};
+
+}  // namespace smo

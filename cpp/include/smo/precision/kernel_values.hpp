@@ -1,0 +1,191 @@
+// The rounding of one kernel value, in the form that bounds.hpp needs: u r_i r_j.
+//
+// A sample's *length* is the sum of its squares, or for the kernels without squares of its
+// absolute values, and its *reach* p is gamma times that. Each case below finds a count of
+// roundoffs c_i = a + b p_i, and r_i^2 is c_i times the size of the sample's values. An error of
+// u (a + b sqrt(p_i p_j)) is then within u sqrt(c_i c_j), by Cauchy and Schwarz.
+//
+// Products. A sum of depth d over features that carry f roundoffs each is off by at most
+// (d + 2 f) u |x| |y|. Scaling it and adding coef0 cost five more, a power multiplies the count by
+// its degree, and tanh, whose slope is at most 1, passes it on.
+//
+// Exponentials, K = exp(-s). For all three distances (sqrt p_i - sqrt p_j)^2 <= s, and so
+// p_i + p_j <= 2 sqrt(p_i p_j) + s. Also s exp(-s) <= 1 / e. An error in s of
+// u (alpha s + beta (p_i + p_j)) therefore moves K by at most
+//
+//     u ((alpha + beta) / e + 2 beta sqrt(p_i p_j)).
+//
+// Summing a distance feature by feature adds to alpha; expanding it adds to beta.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "smo/precision/bounds.hpp"
+
+namespace smo {
+
+/// How a built-in kernel's values are computed on one data set.
+struct Arithmetic {
+    simd::Formula formula;
+    double gamma = 1;
+    double longest = 0;     ///< The greatest length in the data.
+    bool expanded = false;  ///< Whether a distance is a sum over shared features, plus masses.
+    /// The most additions that a term of a sum goes through, and that a term of a length does.
+    double sum_depth = 0;
+    double length_depth = 0;
+    /// What the features have lost before any sum: to narrowing, centring or a lattice.
+    double float32_feature_roundoffs = 1;
+    double float64_feature_roundoffs = 1;
+    /// Those roundoffs are shares of a point at most this much further from zero than the sample.
+    double feature_offset = 0;
+};
+
+/// The simd loops' 2^t is off by at most this many roundoffs of its value, and their tanh by this
+/// many of 1. Each is counted along its polynomial, and a test measures it.
+inline constexpr double exp_roundoffs = 6;
+inline constexpr double tanh_roundoffs = 10;
+
+/// Gives each sample its Scale in one precision.
+class ValueBound {
+public:
+    ValueBound(const Arithmetic& arithmetic, Precision precision)
+        : arithmetic_(arithmetic),
+          precision_(precision),
+          features_(precision == Precision::float32 ? arithmetic.float32_feature_roundoffs
+                                                    : arithmetic.float64_feature_roundoffs),
+          // Lengths are summed in float64, whose roundoffs are a small part of a float32 one.
+          length_roundoffs_((arithmetic.length_depth + 3) * roundoff64 / unit_roundoff(precision)),
+          least_length_(underflow_floor(precision) * underflow_floor(precision)) {}
+
+    /// `depth` is that of the sample's own sums: for a sparse row, its non-zeros.
+    [[nodiscard]] Scale of(double length, double depth) const {
+        const auto [size, roundoffs, least] = count(std::max(length, least_length_), depth);
+        // Magnitudes also tell the solver what noise to expect, which grows like the square root
+        // of the count. That only raises them.
+        const double total = summing_roundoffs + roundoffs;
+        const double magnitude = std::sqrt(size * std::sqrt(total / (summing_roundoffs + least)));
+        if (precision_ == Precision::float32 &&
+            total * unit_roundoff(precision_) > greatest_relative_error) {
+            return {magnitude, infinity};
+        }
+        return {magnitude, std::sqrt(size * total) + underflow_floor(precision_)};
+    }
+
+private:
+    /// Rounding a constant, its product with another, narrowing that, and one multiply-add.
+    static constexpr double scaling_roundoffs = 5;
+    /// Of the costliest term, chi-squared's.
+    static constexpr double term_roundoffs = 6;
+    /// Below this argument tanh comes from a series, whose error is relative.
+    static constexpr double small_argument = 1.0 / 16;
+
+    struct Count {
+        double size;  // |K[i, j]| <= sqrt(size_i size_j).
+        double roundoffs;
+        double least = roundoffs;  // The part that does not grow with the reach.
+    };
+
+    [[nodiscard]] Count count(double length, double depth) const {
+        using enum simd::Outer;
+        const simd::Formula& formula = arithmetic_.formula;
+        if (formula.outer == exp2) return exponential(length, depth);
+        // The product with a weight vector is summed as a length is.
+        const double sum = std::max(depth, length_roundoffs_) + 2 * features_;
+        if (formula.outer == identity) return {length, sum};
+        const double argument = sum + scaling_roundoffs;
+        const double extent =
+            std::max(arithmetic_.gamma * length + std::abs(formula.offset), least_length_);
+        if (formula.outer == power)
+            return {whole_power(extent, formula.degree), (argument + 1) * formula.degree};
+        if (arithmetic_.gamma * arithmetic_.longest + std::abs(formula.offset) < small_argument)
+            return {extent, argument + tanh_roundoffs / small_argument};
+        return {1, tanh_roundoffs + argument * extent, tanh_roundoffs};
+    }
+
+    [[nodiscard]] Count exponential(double length, double depth) const {
+        const double reach = arithmetic_.gamma * length;
+        const double deepest = arithmetic_.sum_depth;
+        double alpha = scaling_roundoffs;
+        double beta = 0;
+        double more = 0;
+        if (arithmetic_.formula.term == simd::Term::product) {
+            // The masses are lengths, narrowed and added. Only shared non-zeros round the product.
+            beta = 2 + length_roundoffs_;
+            more = 2 * (depth + 2 * features_) * reach;
+        } else if (arithmetic_.expanded) {
+            // Each shared feature adds a term and takes away its two masses.
+            beta = 2 * deepest + term_roundoffs + 3 * features_ + 2 + length_roundoffs_;
+        } else if (arithmetic_.formula.term == simd::Term::squared_difference) {
+            // K has a slope of at most 0.86 in sqrt(s), which the features move by a share of
+            // their own size, sqrt(p_i) + sqrt(p_j) <= 2 (p_i p_j)^(1/4) + sqrt(s).
+            alpha += deepest + term_roundoffs;
+            const double size = std::sqrt(length) + arithmetic_.feature_offset;
+            more = features_ * (1 + 2 * std::sqrt(arithmetic_.gamma) * size);
+        } else {
+            alpha += deepest + term_roundoffs;
+            beta = 2 * features_;
+        }
+        // Terms that underflow are off by an absolute amount, which gamma then scales.
+        const double underflow = arithmetic_.gamma * deepest * least_length_;
+        const double least = exp_roundoffs + (alpha + beta) / std::numbers::e + underflow;
+        // A new row may be deeper than all the rows that it meets, and then answers for both.
+        const double excess = std::max(1.0, depth / std::max(1.0, deepest));
+        const double roundoffs = least + more + (beta > 0 ? 2 * beta * reach : 0);
+        return {1, (summing_roundoffs + roundoffs) * excess * excess - summing_roundoffs, least};
+    }
+
+    static double whole_power(double base, int degree) {
+        double result = 1;
+        for (; degree > 0; degree /= 2, base *= base) result *= degree % 2 == 1 ? base : 1;
+        return result;
+    }
+
+    Arithmetic arithmetic_;
+    Precision precision_;
+    double features_;
+    double length_roundoffs_;
+    double least_length_;
+};
+
+/// Of a value that the caller computed. It is exact by definition, and only summing rounds it.
+inline Scale exact_scale(double magnitude) {
+    return {magnitude,
+            magnitude * std::sqrt(summing_roundoffs) + underflow_floor(Precision::float64)};
+}
+
+// Scales under the sum, the product and a multiple of kernels. Each adds its own roundoffs, and
+// Cauchy and Schwarz turn a sum of products r_i r_j into one.
+
+inline Scale scale_of_sum(Scale a, Scale b) {
+    const double size = a.magnitude * a.magnitude + b.magnitude * b.magnitude;
+    return {std::sqrt(size), std::sqrt(a.rounding * a.rounding + b.rounding * b.rounding + size)};
+}
+
+inline Scale scale_of_product(Scale a, Scale b, Precision precision) {
+    const double first = a.rounding * b.magnitude;
+    const double second = b.rounding * a.magnitude;
+    const double magnitude = a.magnitude * b.magnitude;
+    const double both = a.rounding * b.rounding;  // The product of the two errors.
+    return {magnitude, std::sqrt(first * first + second * second + magnitude * magnitude +
+                                 unit_roundoff(precision) * both * both) +
+                           underflow_floor(precision)};
+}
+
+inline Scale scale_of_multiple(Scale a, double factor, Precision precision) {
+    return {std::sqrt(factor) * a.magnitude,
+            std::sqrt(factor * (a.rounding * a.rounding + 2 * a.magnitude * a.magnitude)) +
+                underflow_floor(precision)};
+}
+
+/// The roundoffs of a float64 tanh whose value is known. `prior` is r_i r_j, which assumes the
+/// steepest slope; a saturated value forgets the rounding of its argument.
+inline double saturated_roundoffs(double value, double prior) {
+    const double shift = 2 * roundoff64 * prior;  // The slope grows by at most exp(shift).
+    if (shift > 1) return prior;
+    const double slope = (1 + 2 * shift) * (1 - value * value + 3 * tanh_roundoffs * roundoff64);
+    return std::min(prior, summing_roundoffs + tanh_roundoffs + prior * slope);
+}
+
+}  // namespace smo

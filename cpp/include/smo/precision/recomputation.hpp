@@ -1,0 +1,196 @@
+// Errors computed afresh in float64, each with its bound, at two prices.
+//
+// The fast way is Gram::accumulate, whose bound grows with the number of terms. The careful way
+// sums each row pairwise, so that its bound grows with the logarithm, and for the linear kernel it
+// rounds w only once. It is needed only near the limit of float64.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "smo/dual/change.hpp"
+#include "smo/dual/problem.hpp"
+#include "smo/dual/symmetric_product.hpp"
+#include "smo/precision/kernel_values.hpp"
+
+namespace smo {
+
+class Recomputation {
+public:
+    /// For the problem's present coefficients.
+    Recomputation(Problem& problem, const Gram& gram, ThreadPool& pool)
+        : problem_(problem),
+          gram_(gram),
+          pool_(pool),
+          terms_(terms_of(problem, gram)),
+          fast_bound_(gram, Precision::float64, terms_.samples, terms_.steps) {}
+
+    /// The coefficient of each support vector.
+    [[nodiscard]] const Change& terms() const { return terms_; }
+
+    /// About the bound that fast() would leave on a variable's error.
+    [[nodiscard]] double fast_bound(Index k) const {
+        const Variables& all = problem_.variables;
+        return fast_bound_.of(rounding(all.sample[k]),
+                              std::abs(all.error[k]) + std::abs(problem_.target[k]));
+    }
+
+    // Both return false, and change nothing, if the time limit cuts them short.
+
+    bool fast(Indices positions) {
+        return renew(positions, [&](Indices samples, std::span<Output> outputs) {
+            std::vector<double> values(samples.size());
+            if (!multiply(samples, values)) return false;
+            for (Index j = 0; j < std::ssize(samples); ++j) {
+                outputs[j] = {values[j], fast_bound_.of(rounding(samples[j]), values[j])};
+            }
+            return true;
+        });
+    }
+
+    bool careful(Indices positions) {
+        return renew(positions, [&](Indices samples, std::span<Output> outputs) {
+            if (gram_.traits().has_weights()) {
+                through_weights(samples, outputs);
+                return true;
+            }
+            return in_slabs(gram_, std::ssize(terms_.samples), std::ssize(samples), pool_,
+                            [&](Index first, Index size) {
+                                by_rows(samples.subspan(first, size), outputs.subspan(first, size));
+                            });
+        });
+    }
+
+private:
+    struct Output {
+        double value = 0;  // (Kb)[i]
+        double bound = 0;
+    };
+
+    static Change terms_of(const Problem& problem, const Gram& gram) {
+        const Variables& all = problem.variables;
+        Change terms;
+        for (const Index k : all.support()) terms.add(all.sample[k], all.coefficient[k]);
+        return (problem.shares_samples ? terms.merged(gram.size()) : terms).balanced();
+    }
+
+    [[nodiscard]] double rounding(Index sample) const {
+        return gram_.rounding(Precision::float64)[sample];
+    }
+
+    template <class Compute>
+    bool renew(Indices positions, const Compute& compute) {
+        Variables& all = problem_.variables;
+        const Distinct distinct(gather(all.sample, positions), gram_.size(),
+                                problem_.shares_samples);
+        std::vector<Output> outputs(distinct.samples.size());
+        if (!terms_.samples.empty() && !compute(distinct.samples, outputs)) return false;
+        for (Index j = 0; j < std::ssize(positions); ++j) {
+            const Index k = positions[j];
+            const Output output = outputs[distinct.places[j]];
+            all.error[k] = output.value - problem_.target[k];
+            all.bound[k] = output.bound + roundoff64 * std::abs(all.error[k]);
+        }
+        return true;
+    }
+
+    /// values = K[samples, support] @ coefficients. The support vectors among the samples, which
+    /// are mostly the free ones, meet each other only once.
+    bool multiply(Indices samples, std::span<double> values) const {
+        const auto add = [&](const Change& terms, Indices subset, std::span<double> totals) {
+            return in_slabs(gram_, std::ssize(terms.samples), std::ssize(subset), pool_,
+                            [&](Index first, Index size) {
+                                gram_.accumulate(
+                                    terms.samples, terms.steps, subset.subspan(first, size),
+                                    totals.subspan(first, size), Precision::float64, pool_);
+                            });
+        };
+        if (!symmetry_pays(gram_, std::ssize(samples))) return add(terms_, samples, values);
+
+        std::vector<Index> place(gram_.size(), -1);
+        for (Index j = 0; j < std::ssize(samples); ++j) place[samples[j]] = j;
+        Change inside;
+        Change outside;
+        for (Index t = 0; t < std::ssize(terms_.samples); ++t)
+            (place[terms_.samples[t]] >= 0 ? inside : outside)
+                .add(terms_.samples[t], terms_.steps[t]);
+        std::vector<char> is_inside(samples.size());
+        for (const Index sample : inside.samples) is_inside[place[sample]] = 1;
+        std::vector<Index> rest(samples.begin(), samples.end());
+        std::erase_if(rest, [&](Index sample) { return is_inside[place[sample]] != 0; });
+
+        std::vector<double> of_inside(inside.samples.size());
+        std::vector<double> of_rest(rest.size());
+        if (!add_symmetric_product(gram_, inside, of_inside, pool_) ||
+            !add(outside, inside.samples, of_inside) || !add(terms_, rest, of_rest)) {
+            return false;
+        }
+        for (Index j = 0; j < std::ssize(of_inside); ++j)
+            values[place[inside.samples[j]]] = of_inside[j];
+        for (Index j = 0; j < std::ssize(rest); ++j) values[place[rest[j]]] = of_rest[j];
+        return true;
+    }
+
+    /// Each entry of w is off by one roundoff of itself and by n^2 u^2 of its terms (Ogita, Rump
+    /// and Oishi, 2005). Its product with x then rounds like a kernel value.
+    void through_weights(Indices samples, std::span<Output> outputs) const {
+        const auto weights = gram_.weights();
+        weights->add_exactly(terms_.samples, terms_.steps);
+        const double norm = weights->norm();
+        const double leftover = roundoff64 * static_cast<double>(4 * std::ssize(terms_.samples));
+        for (Index j = 0; j < std::ssize(samples); ++j) {
+            const double length = std::sqrt(gram_.diagonal()[samples[j]]);
+            const double r = rounding(samples[j]);
+            const double own = length > 0 ? r * r / length * norm : r * norm;
+            outputs[j] = {weights->dot(samples[j]),
+                          higher_orders * roundoff64 * own + leftover * fast_bound_.of(r, 0)};
+        }
+    }
+
+    void by_rows(Indices samples, std::span<Output> outputs) const {
+        const Index count = std::ssize(terms_.samples);
+        const Index height = std::clamp<Index>((Index{1} << 19U) / count, 1, 48);
+        const auto columns = gram_.columns<double>(terms_.samples, pool_);
+        const RowBuffer<double> rows(height, row_stride(count));
+        for (Index first = 0; first < std::ssize(samples); first += height) {
+            const Indices some =
+                samples.subspan(first, std::min(height, std::ssize(samples) - first));
+            columns->rows(some, rows.rows(), pool_);
+            pool_.run(std::ssize(some), 100 * static_cast<double>(count * height),
+                      [&](Index r) { outputs[first + r] = sum_row(some[r], rows[r]); });
+        }
+    }
+
+    /// Overwrites the row.
+    [[nodiscard]] Output sum_row(Index sample, double* row) const {
+        const Index count = std::ssize(terms_.samples);
+        double roundoffs = 0;
+        double size = 0;
+        for (Index t = 0; t < count; ++t) {
+            const double prior = rounding(sample) * rounding(terms_.samples[t]);
+            roundoffs += std::abs(terms_.steps[t]) *
+                         (gram_.traits().saturating ? saturated_roundoffs(row[t], prior) : prior);
+            row[t] *= terms_.steps[t];
+            size += std::abs(row[t]);
+        }
+        for (Index left = count; left > 1; left = ceil_div(left, 2)) {
+            for (Index t = 0; t < left / 2; ++t) row[t] += row[t + ceil_div(left, 2)];
+        }
+        // The roundings already pay for a run of sums.
+        const auto depth = static_cast<double>(std::bit_width(static_cast<std::uint64_t>(count)));
+        roundoffs += std::max(0.0, depth - simd::longest_run) * size;
+        return {row[0], higher_orders * roundoff64 * roundoffs};
+    }
+
+    Problem& problem_;
+    const Gram& gram_;
+    ThreadPool& pool_;
+    Change terms_;
+    SumBound fast_bound_;
+};
+
+}  // namespace smo
