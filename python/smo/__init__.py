@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from smo._incremental.estimators import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
     from smo._installation import get_cmake_dir, get_include, instruction_set
     from smo._search.estimators import SVCCV, SVRCV
+    from smo._tables.sources import read_table
 
 __all__ = [
     "SVC",
@@ -38,6 +39,7 @@ __all__ = [
     "instruction_set",
     "kernels",
     "load",
+    "read_table",
     "train",
 ]
 
@@ -56,6 +58,7 @@ _HOMES = {
     "AutoClassifier": "_auto.estimators",
     "AutoRegressor": "_auto.estimators",
     "train": "_auto.train",
+    "read_table": "_tables.sources",
     "load": "_files.models",
     "get_cmake_dir": "_installation",
     "get_include": "_installation",
