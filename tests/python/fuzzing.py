@@ -18,6 +18,7 @@ from pathlib import Path
 import smo
 from saved_models import ALL, CLASSES, SAVED, VALUES, X, load, shared_letters
 from smo._command import data
+from smo._tables.sources import Options
 
 TOKENS = [
     b"",
@@ -141,7 +142,7 @@ def libsvm_model(folder, **limits):
 
 def libsvm_data(folder, **limits):
     seeds = [(b"+1 1:0.5 3:-2e3 # note\n\n-1 2:1\r\n2 0:1 10:4", None)]
-    return fuzz(folder, seeds, mutated, lambda path, _: data.read(path), **limits)
+    return fuzz(folder, seeds, mutated, lambda path, _: data.read(path, Options()), **limits)
 
 
 def table(folder, **limits):
@@ -149,7 +150,7 @@ def table(folder, **limits):
         (b'title\na;b;c\n1,5;"x;y";NA\n2;z;3\n\n4;?;5\n', None),
         (b"1,2.5,a\n3,4,b\n5,,c\n", None),
     ]
-    return fuzz(folder, seeds, mutated, lambda path, _: data.read(path), **limits)
+    return fuzz(folder, seeds, mutated, lambda path, _: data.read(path, Options()), **limits)
 
 
 FUZZERS = {function.__name__: function for function in (native, libsvm_model, libsvm_data, table)}

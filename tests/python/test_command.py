@@ -97,11 +97,10 @@ def test_a_tidy_and_an_untidy_data_file_agree(run):
         ("1 1:1\n2 1:1\n1 2:1 1:1\n", "line 3"),
         ("1.5 1:1\n1.7 1:2\n", "line 1: the label 1.5"),
         ("", "empty"),
-        ("Report,,\n,,\na,b,c\n1,2,x\n3,4,y\n", "line 1: 'Report' looks like a title"),
+        ("1,3 1:0.5\n2,3 1:1\n", "line 1: it has several labels"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "'total' row"),
-        ("a,b\n" + "".join(f"{k} mm,{k % 2}\n" for k in range(12)), "without its unit"),
         ("a,b\n\xe9,1\n", "line 2: it is not UTF-8"),
-        ('a,b\n"1,200",x\n"3,400",y\n', "column 'a' has the number '1,200'"),
+        ('a,b\n"1,200",x\n"3,400",y\n', "column 'a' has '1,200' in row 1"),
     ],
 )
 def test_bad_data_is_named_by_file_line_and_cause(run, content, message):
@@ -221,6 +220,4 @@ def test_no_row_of_a_table_is_lost_or_gained(run):
     assert len(run("predict new.csv model").split()) == 3
     Path("new.csv").write_text("1,2\n" + rows)
     run("predict new.csv model", fails_with="line 1: the rows do not all have the same number")
-    Path("new.csv").write_text("2019,2020,y\n1,1,1\n1,1,foo\n")
-    run("predict new.csv model", fails_with="target 'foo' is no number")
     run("train data years.csv", fails_with="overwrite the data")

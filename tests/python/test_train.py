@@ -117,7 +117,7 @@ def test_given_parameters_skip_the_search_and_the_predictor_clones():
     ("options", "message"),
     [
         ({}, "either as y or as target"),
-        ({"target": "Label"}, "no column 'Label'"),
+        ({"target": "labels"}, "no column 'labels'"),
         ({"target": "version"}, "1 class"),
         ({"target": "label", "task": "regression"}, "target of numbers"),
         ({"target": "label", "Cost": 1}, "'Cost'"),
@@ -186,7 +186,7 @@ def test_every_kind_of_column_is_put_to_use(column):
 
 def test_stray_words_are_refused_and_odd_targets_are_read():
     X, y = task("SVR", 60)
-    with pytest.raises(ValueError, match="holds numbers, but also 'tbd'"):
+    with pytest.raises(ValueError, match="should hold numbers, but has 'tbd' in row 1"):
         smo.train([["tbd"], *X[1:, :1].tolist()], y)
     assert smo.train(X, ["NA", *map(str, y[1:])], C=1, quiet=True).rows_ == (59, 60)
     assert smo.train(X, [np.nan, *"ab" * 29, "a"], C=1, quiet=True).classes_.tolist() == ["a", "b"]

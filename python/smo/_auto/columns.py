@@ -1,152 +1,128 @@
-"""Raw columns: reading their cells as numbers or text, and telling which are worth keeping."""
+"""The part that each column of a table plays: a kind of feature, or a reason to leave it out."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Hashable
-from contextlib import suppress
-from datetime import UTC, datetime
-from typing import Any, Literal
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.stats import rankdata
 
-from smo._types import Data, Floats, Labels
+from smo._tables.column import Column
+from smo._tables.readings import (
+    FEWEST_TO_JUDGE,
+    KINDS,
+    Kind,
+    Reading,
+    are_whole,
+    kind_of,
+    quantities_of,
+)
+from smo._tables.table import Table, is_unnamed, listed
+from smo._types import Floats
 
-Kind = Literal["number", "text", "constant", "identifier"]
+Role = Kind | Literal["constant", "identifier", "ignored"]
 
-_MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"}
-_ID_NAME = re.compile(r"(^|[\W_])(id|uuid)$|^(index|key|unnamed: 0)$", re.IGNORECASE)
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_FEWEST_TO_JUDGE = 20
-
-
-def columns_of(X: Data) -> dict[Hashable, Labels]:
-    """By name for a data frame, and otherwise by number."""
-    if hasattr(X, "columns"):
-        names = list(X.columns)
-        if len(set(names)) < len(names):
-            raise ValueError(
-                f"The column {next(n for n in names if names.count(n) > 1)!r} appears twice."
-            )
-        return {name: np.asarray(X[name]) for name in names}
-    table = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
-    if table.ndim != 2:
-        raise ValueError(
-            f"X must be a table of rows and columns; got shape {table.shape}. Reshape your data."
-        )
-    return dict(enumerate(np.asarray(table).T))
+_ID_NAME = re.compile(
+    r"(^|[\W_])(id|uuid)$|^(index|key|row[ ._]?(names?|n[or]|num|number)?|#|\.\.\.1)$", re.I
+)
+#: Names that an identifier may have, and a quantity too.
+_NUMBER_NAME = re.compile(r"(^|[\W_])(number|num|no|nr|code)\.?$", re.I)
+_BINS = 8
 
 
-def as_text(cells: Labels) -> Labels:
-    """Without surrounding space, "" where missing, and the same for 1, 1.0 and "1"."""
-
-    def text(cell: Any) -> str:
-        word = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-        return "" if word.lower() in _MISSING else word
-
-    return np.array([text(cell) for cell in cells.tolist()], dtype=object)
+@dataclass(frozen=True)
+class Judged:
+    role: Role
+    reading: Reading | None = None  #: With the values, for a column of quantities.
+    values: Floats | None = None
 
 
-def as_categories(cells: Labels) -> Labels:
-    """Text in which "Male", "male" and "male." are one value. Single letters keep their case."""
-    words = as_text(cells).tolist()
-    plain = {word: unicodedata.normalize("NFKC", word) for word in set(words)}
-    keys = {word: p.casefold().removesuffix(".") if len(p) > 1 else p for word, p in plain.items()}
-    return np.array([keys[word] for word in words], dtype=object)
+def given_roles(
+    table: Table, ignore: Iterable[Hashable] | None, kinds: Mapping[Hashable, str] | None
+) -> dict[Hashable, str]:
+    """The user's word on some columns, by the table's own names."""
+    if not isinstance(kinds, Mapping | None):
+        raise ValueError(f"The 'kinds' parameter must be a dict of columns' kinds; got {kinds!r}.")
+    for name, kind in (kinds or {}).items():
+        if kind not in KINDS:
+            raise ValueError(f"The kind of {name!r} must be one of {listed(KINDS)}; got {kind!r}.")
+    ignored = [ignore] if isinstance(ignore, str | int) else () if ignore is None else ignore
+    given = {**(kinds or {}), **dict.fromkeys(ignored, "ignored")}
+    return {table.name_of(name): role for name, role in given.items()}
 
 
-def _number(word: str) -> float:
-    if word.lower() in ("true", "false"):
-        return float(word.lower() == "true")
-    if _ISO_DATE.match(word):
-        moment = datetime.fromisoformat(word)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return float(word or "nan")
-
-
-def as_numbers(cells: Labels, parse: Callable[[str], float] = _number) -> Floats:
-    """NaN where missing, and seconds for dates; a ValueError if a cell is none of these."""
-    if cells.dtype.kind in "mM":
-        return np.asarray((cells - np.zeros(1, cells.dtype)) / np.timedelta64(1, "s"))
-    if cells.dtype.kind in "biuf":
-        return cells.astype(np.float64)
-    return np.array([parse(word) if word else np.nan for word in as_text(cells)])
-
-
-def refuse_stray_words(name: Hashable, cells: Labels) -> None:
-    """A few words among many different numbers are a mistake, and do not make the column text."""
-    words = set(as_text(cells)) - {""}
-    stray = []
-    for word in sorted(words):
-        try:
-            _number(word)
-        except ValueError:
-            stray.append(word)
-    if stray and len(words) >= _FEWEST_TO_JUDGE and 5 * len(stray) <= len(words):
-        raise ValueError(
-            f"The column {name!r} holds numbers, but also {stray[0]!r}; correct such "
-            "cells or leave them empty."
-        )
-
-
-def kinds_of(X: Data, y: Floats) -> dict[Hashable, Kind]:
-    """`y` is the targets as numbers."""
-    columns = columns_of(X)
-    kinds = {name: _kind(name, cells, _is_categorical(X, name)) for name, cells in columns.items()}
+def judge(
+    table: Table, given: Mapping[Hashable, str], y: Floats, classify: bool
+) -> dict[Hashable, Judged]:
+    """`given` has the user's kinds, and "ignored". `y` is the targets as numbers."""
+    found = {name: _judged(table[name], given.get(name)) for name in table.columns}
     distinct = {
-        name: numbers
-        for name in columns
-        if kinds[name] == "number" and _all_different(numbers := as_numbers(columns[name]))
+        name: column.values
+        for name, column in found.items()
+        if column.role == "number" and column.values is not None and name not in given
+        if are_whole(column.values) and (is_unnamed(name) or _mostly_distinct(column.values))
     }
     long = [name for name, numbers in distinct.items() if np.nanmedian(np.abs(numbers)) >= 1e5]
+    has_others = sum(column.role in KINDS for column in found.values()) > 1
     for name, numbers in distinct.items():
-        named = _ID_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)))
-        serial = (np.diff(np.sort(numbers)) == 1).all()
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))
+        vague = not table.named or _NUMBER_NAME.search(words) is not None
+        named = _ID_NAME.search(words) or (is_unnamed(name) and name == table.columns[0])
+        # In a file that is sorted by the target, row numbers tell the target and nothing else.
+        # But a quantity such as time may count the rows too, and be what a regression is about.
+        doubted = classify or is_unnamed(name) or (vague and table.named)
+        counting = doubted and has_others and _numbers_rows(numbers)
         # Prices and populations look alike, so only a lone such column in first place is doubted.
-        leading = (
-            long == [name] and name == next(iter(columns)) and columns[name].dtype.kind not in "mM"
-        )
-        if named or ((serial or leading) and _dependence(np.nan_to_num(numbers), y) < 0.05):
-            kinds[name] = "identifier"
-    return kinds
+        leading = vague and long == [name] == table.columns[:1]
+        serial = (np.diff(np.sort(numbers)) == 1).all()
+        if named or counting or ((serial or leading) and not _bears_on(numbers, y, classify)):
+            found[name] = Judged("identifier")
+    return found
 
 
-def _is_categorical(X: Data, name: Hashable) -> bool:
-    return hasattr(X, "columns") and str(X[name].dtype) == "category"
+def _judged(column: Column, given: str | None) -> Judged:
+    if given == "ignored":
+        return Judged("ignored")
+    if (kind := given or kind_of(column)) != "category":
+        reading, values = quantities_of(column, kind)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        if low < high:
+            return Judged(reading.kind or "number", reading, values)
+        # One value that is sometimes missing is a category: being there is the information.
+    words = column.words.fill_null("").unique()
+    if len(words) == 1:
+        return Judged("constant")
+    present = np.count_nonzero(column.words.is_valid().to_numpy(False)[column.codes])
+    if given is None and present >= FEWEST_TO_JUDGE and len(words) >= 0.9 * present:
+        return Judged("identifier")
+    return Judged("category")
 
 
-def _kind(name: Hashable, cells: Labels, categorical: bool) -> Kind:
-    with suppress(ValueError):
-        numbers = as_numbers(cells)
-        present = numbers[~np.isnan(numbers)]
-        if not categorical and len(present) and (present != present[0]).any():
-            return "number"
-        if len(present) == 0 or (numbers == present[0]).all():
-            return "constant"
-    # That includes one number that is sometimes missing, where being there is the information.
-    words = as_text(cells)
-    if not categorical:
-        refuse_stray_words(name, words)
-    if len(set(words)) == 1:
-        return "constant"
-    return (
-        "identifier" if _mostly_distinct(len(set(words)), np.count_nonzero(words != "")) else "text"
+def _mostly_distinct(numbers: Floats) -> bool:
+    present = numbers[~np.isnan(numbers)]
+    return len(present) >= FEWEST_TO_JUDGE and len(np.unique(present)) >= 0.9 * len(present)
+
+
+def _numbers_rows(numbers: Floats) -> bool:
+    """Whether they count the rows from the top, though a few rows may have been removed."""
+    return bool(
+        (np.diff(numbers) > 0).all() and numbers[0] >= 0 and numbers[-1] <= 1.1 * len(numbers)
     )
 
 
-def _mostly_distinct(distinct: int, count: int | np.integer[Any]) -> bool:
-    return bool(count >= _FEWEST_TO_JUDGE and distinct >= 0.9 * count)
-
-
-def _all_different(numbers: Floats) -> bool:
-    """Whether they are whole, and nearly all distinct."""
-    present = numbers[np.isfinite(numbers)]
-    return not (present % 1).any() and _mostly_distinct(len(np.unique(present)), len(present))
-
-
-def _dependence(numbers: Floats, y: Floats) -> float:
-    """The share of the variance of y's ranks that 8 bins of the numbers explain beyond chance."""
-    bins = ((rankdata(numbers, "ordinal") - 1) * 8 // len(numbers)).astype(int)
+def _bears_on(numbers: Floats, y: Floats, classify: bool) -> bool:
+    """Whether bins of the numbers explain 5% of y's ranks beyond chance, or gather some class."""
+    bins = ((rankdata(np.nan_to_num(numbers), "ordinal") - 1) * _BINS // len(numbers)).astype(int)
     ranks = rankdata(y)
     means = np.bincount(bins, ranks) / np.bincount(bins)
-    return float(means[bins].var() / (ranks.var() or 1) - 8 / len(numbers))
+    if means[bins].var() / (ranks.var() or 1) - _BINS / len(numbers) >= 0.05:
+        return True
+    if not classify:
+        return False
+    # A rare class adds little to that variance, however well the numbers tell it.
+    counts = np.zeros((int(y.max()) + 1, _BINS))
+    np.add.at(counts, (y.astype(int), bins), 1)
+    sizes = counts.sum(axis=1)
+    chi_squared = _BINS * (counts**2).sum(axis=1) / np.maximum(sizes, 1) - sizes
+    return bool((chi_squared > np.maximum(30, sizes)).any())  # Chance passes 30 once in 10,000.

@@ -2,35 +2,42 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import astuple, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, StratifiedKFold
-from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from smo._auto.columns import as_numbers
-from smo._auto.preparation import SparsePreparation, TablePreparation, preparation_from_state
-from smo._auto.targets import as_array, has_target
-from smo._engine.model import indexable
+from smo._auto.columns import given_roles
+from smo._auto.preparation import (
+    SparsePreparation,
+    TablePreparation,
+    mean_and_scale,
+    preparation_from_state,
+)
+from smo._auto.summary import summary_of
+from smo._auto.targets import hits_of, targets_and_weights
 from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._search.estimators import SVCCV, SVRCV
 from smo._state import require
+from smo._tables.categories import places_of
+from smo._tables.column import Column
+from smo._tables.labels import classes_of, label_text
+from smo._tables.matching import Schema, Target
+from smo._tables.readings import Reading, kind_of, quantities_of
+from smo._tables.sources import table_of
+from smo._tables.table import Table, counted
 from smo._threads import lock_of
-from smo._types import Data, Floats, Integers, Labels, Same
-from smo._validation.inputs import (
-    checked_labels,
-    checked_weights,
-    count_samples,
-    refuse_weights_as_classes,
-    take_samples,
-)
+from smo._types import Data, Floats, Integers, Labels, Rows, Same
+from smo._validation.inputs import refuse_weights_as_classes
 from smo._validation.parameters import check_parameters
 
 #: Giving any of these settles the model, so there is no search.
@@ -44,6 +51,8 @@ class _Automatic(StatefulEstimator, ABC):
     _stored: ClassVar[Stored] = {
         "preparation_": preparation_from_state,
         **dict.fromkeys(["estimator_", "search_", "rows_", "best_params_", "best_score_"]),
+        "_notes_": None,  # For the summary: how the data was read, and what was left out.
+        "_target_": None,  # Its name and place, if the target was a column of X.
     }
     _search: ClassVar[type[SVCCV] | type[SVRCV]]
     _incremental: ClassVar[type[IncrementalSVC] | type[IncrementalSVR]]
@@ -52,6 +61,10 @@ class _Automatic(StatefulEstimator, ABC):
     params: Mapping[str, Any] | None
     search_rows: int
     max_time: float | None
+    ignore: Iterable[Hashable] | None
+    kinds: Mapping[Hashable, str] | None
+    preparation_: TablePreparation | SparsePreparation
+    _target_: Target = None
 
     def __init__(
         self,
@@ -61,6 +74,8 @@ class _Automatic(StatefulEstimator, ABC):
         search_rows: int = 4000,
         max_time: float | None = None,
         incremental: bool = False,
+        ignore: Iterable[Hashable] | None = None,
+        kinds: Mapping[Hashable, str] | None = None,
     ) -> None:
         self._store(locals())
 
@@ -79,13 +94,18 @@ class _Automatic(StatefulEstimator, ABC):
         require(is_classifier(inner) == is_classifier(self), "models")
         inner._check_state()
         require(type(width) is int and width == inner.n_features_in_, "prepared columns")
+        if self._target_ is not None:
+            name, place = self._target_
+            is_sound = isinstance(name, Hashable) and type(place) is int
+            require(is_sound and 0 <= place <= self.n_features_in_, "target columns")
+        require(len(self._schema().names) == self.n_features_in_, "columns")
         self.summary()
 
     def fit(self: Same, X: Data, y: Any, sample_weight: Any = None) -> Same:
         """Prepare the columns, search if asked, and fit on all rows that have a target."""
         check_parameters(self)
         with lock_of(self), self._refitting() as twin:
-            twin._fit(indexable(X), y, sample_weight)
+            twin._fit(X.tocsr() if sp.issparse(X) else table_of(X), y, sample_weight)
         return self
 
     def _add(self, X: Data, y: Any, sample_weight: Any) -> None:
@@ -93,9 +113,16 @@ class _Automatic(StatefulEstimator, ABC):
             if not self.__sklearn_is_fitted__():
                 self.fit(X, y, sample_weight)
                 return
-            X, y, weights, given = _with_targets(indexable(X), y, sample_weight)
-            self.estimator_.partial_fit(self._prepared(X), self._encode(y), sample_weight=weights)
-            self.rows_: tuple[int, int] = (self.rows_[0] + len(y), self.rows_[1] + given)
+            rows, column, weights = self._labelled(X, y, sample_weight)
+            present, targets = self._read_targets(column)
+            _require_target(present)
+            if not present.all():
+                rows, weights = rows[np.flatnonzero(present)], weights[present]
+            self.estimator_.partial_fit(rows, self._encode(targets), sample_weight=weights)
+            self.rows_: tuple[int, int] = (
+                self.rows_[0] + len(targets),
+                self.rows_[1] + len(column),
+            )
 
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
@@ -103,36 +130,15 @@ class _Automatic(StatefulEstimator, ABC):
     def summary(self) -> str:
         """Return a few lines on what was chosen, and how well it did."""
         check_is_fitted(self)
-        used, given = self.rows_
-        what = f"{len(self.estimator_.classes_)} classes" if is_classifier(self) else "regression"
-        lines = [f"{type(self.estimator_).__name__} on {used:,} rows, {what}"]
-        if used < given:
-            lines.append(f"Left out {given - used:,} rows without a target")
-        for kind, verb in [
-            ("text", "Encoded text"),
-            ("identifier", "Left out identifier"),
-            ("constant", "Left out constant"),
-        ]:
-            if names := list(map(str, self.preparation_.named(kind))):  # type: ignore[arg-type]
-                more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-                lines.append(f"{verb} columns: {', '.join(names[:8])}{more}")
-        chosen = {"kernel": self.estimator_.kernel, "C": self.estimator_.C, **self.best_params_}
-        shown = ", ".join(
-            f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in chosen.items()
-        )
-        lines.append(f"Model: {shown}; {len(self.estimator_.support_):,} support vectors")
-        if self.search_ is not None:
-            measure = "accuracy" if is_classifier(self) else "R^2"
-            lines.append(
-                f"Cross-validated {measure}: {self.best_score_:.4f}, the best of "
-                f"{len(self.search_.cv_results_['params'])} candidates "
-                f"on {self.search_.best_estimator_.shape_fit_[0]:,} rows"
-            )
-        return "\n".join(lines)
+        return summary_of(self._snapshot())
 
     @abstractmethod
-    def _learn_targets(self, y: Labels) -> Floats:
-        """Settle how targets are encoded, and return them as plain numbers."""
+    def _learn_targets(self, y: Column, weights: Floats) -> tuple[Labels, Labels, Floats]:
+        """Settle how targets are read and encoded. Return `_read_targets`, and them as numbers."""
+
+    @abstractmethod
+    def _read_targets(self, y: Column) -> tuple[Labels, Labels]:
+        """Which rows have a target, and those targets."""
 
     @abstractmethod
     def _encode(self, y: Labels) -> Labels:
@@ -141,26 +147,38 @@ class _Automatic(StatefulEstimator, ABC):
     def _inner_class(self) -> Any:
         return self._incremental if self.incremental else self._search._plain
 
-    def _prepared(self, X: Data) -> Data:
+    def _inner_parameters(self, y: Labels) -> dict[str, Any]:
+        return dict(self.params or {})
+
+    def _schema(self) -> Schema:
         check_is_fitted(self)
-        return self.preparation_.transform(X)
+        return self.preparation_.schema(self._target_)
 
-    def _fit(self, X: Data, y: Any, sample_weight: Any) -> None:
-        X, y, weights, count = _with_targets(X, y, sample_weight)
-        if len(y) < 2:
-            raise ValueError(f"At least 2 rows need a target; got {len(y)} sample(s).")
-        self.rows_ = (len(y), count)
-        numbers = self._learn_targets(y)
+    def _prepared(self, X: Data) -> Rows:
+        check_is_fitted(self)
+        return self.preparation_.transform(X, self._target_)
+
+    def _labelled(self, X: Data, y: Any, sample_weight: Any) -> tuple[Rows, Column, Floats]:
+        """Prepared rows, with their weights and with `y`, or else with X's own target column."""
+        if y is None and self._target_ is not None:
+            X = self._schema().table_of(X)
+            if (y := self._schema().match(X)[1]) is None:
+                raise ValueError(f"X lacks the target column {self._target_[0]!r}, and y is None.")
+        rows = self._prepared(X)
+        return rows, *targets_and_weights(y, sample_weight, rows.shape[0])
+
+    def _fit(self, X: Table | Rows, y: Any, sample_weight: Any) -> None:
+        column, weights = targets_and_weights(y, sample_weight, X.shape[0])
+        present, y, numbers = self._learn_targets(column, weights)
+        if not present.all():
+            X, weights = X[np.flatnonzero(present)], weights[present]
+        self.rows_ = (len(y), len(column))
+        self._notes_ = list(X.source.notes) if isinstance(X, Table) else []
+        if absent := np.count_nonzero(weights == 0):
+            self._notes_.append(f"Gave no weight to {counted(int(absent), 'row')}")
+        rows = self._prepare(X, numbers, weights)
+        given = self._inner_parameters(y)
         y = self._encode(y)
-        self.preparation_ = (SparsePreparation if sp.issparse(X) else TablePreparation).of(
-            X, numbers
-        )
-        self.n_features_in_ = X.shape[1] if hasattr(X, "shape") else len(X[0])
-        if hasattr(X, "columns"):
-            self.feature_names_in_ = np.asarray(X.columns, object)
-        rows = self.preparation_.transform(X)
-
-        given = dict(self.params or {})
         self.estimator_: Any = self._inner_class()().set_params(**given)
         self.search_: Any = None
         self.best_params_, self.best_score_ = (
@@ -172,6 +190,28 @@ class _Automatic(StatefulEstimator, ABC):
         self.estimator_.set_params(**self.best_params_).fit(
             rows, y, None if sample_weight is None else weights
         )
+
+    def _prepare(self, X: Table | Rows, numbers: Floats, weights: Floats) -> Rows:
+        """Rows without weight have no say in the preparation."""
+        heavy = np.flatnonzero(weights)
+        if not isinstance(X, Table):
+            if self.ignore or self.kinds:
+                raise ValueError("'ignore' and 'kinds' are for tables, and X is a sparse matrix.")
+            self.preparation_ = SparsePreparation.of(X if weights.all() else X[heavy])
+            self.n_features_in_ = X.shape[1]
+            return self.preparation_.transform(X)
+        X = X.without(X.spare_columns())
+        self.preparation_ = TablePreparation.of(
+            X if weights.all() else X[heavy],
+            given_roles(X, self.ignore, self.kinds),
+            numbers[heavy],
+            is_classifier(self),
+            weights[heavy],
+        )
+        self.n_features_in_ = X.shape[1]
+        if X.named:
+            self.feature_names_in_ = np.fromiter(X.columns, object)
+        return self.preparation_.transform(X)
 
     def _tune(
         self, rows: Data, y: Labels, numbers: Floats, weights: Floats, given: dict[str, Any]
@@ -196,21 +236,17 @@ class _Automatic(StatefulEstimator, ABC):
         self.best_params_, self.best_score_ = search.best_params_, search.best_score_
 
 
-def _with_targets(X: Data, y: Any, sample_weight: Any) -> tuple[Data, Labels, Floats, int]:
-    """The rows that have a target, their targets and weights, and how many rows there were."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y, count = column_or_1d(as_array(y), warn=True), count_samples(X)
-    if len(y) != count:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
-    weights = np.ones(count) if sample_weight is None else checked_weights(sample_weight, count)
-    known = np.flatnonzero(has_target(y))
-    if len(known) < count:
-        X, y, weights = take_samples(X, known), y[known], weights[known]
-    if y.dtype == object and len(y) and not isinstance(y[0], str):
-        y = np.array(y.tolist())
-        y = y.astype(str) if y.dtype == object else y  # Intervals and the like.
-    return X, y, weights, count
+def _require_rows(weights: Floats) -> None:
+    """Those of the rows that have a target."""
+    if len(weights) < 2:
+        raise ValueError(f"At least 2 rows need a target; got {len(weights)} sample(s).")
+    if not weights.any():
+        raise ValueError("Invalid input - all samples have zero or negative weights.")
+
+
+def _require_target(present: Labels) -> None:
+    if not present.any():
+        raise ValueError("No row has a target.")
 
 
 def _subsample(strata: Integers, present: Labels, size: int) -> Integers:
@@ -237,7 +273,7 @@ class AutoClassifier(ClassifierMixin, _Automatic):
 
     @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
     def partial_fit(
-        self: Same, X: Data, y: Any, classes: Any = None, sample_weight: Any = None
+        self: Same, X: Data, y: Any = None, classes: Any = None, sample_weight: Any = None
     ) -> Same:
         """Add raw rows. The preparation and the parameters stay those of the first fit.
 
@@ -255,9 +291,44 @@ class AutoClassifier(ClassifierMixin, _Automatic):
     def classes_(self) -> Labels:
         return self._decode(self.estimator_.classes_)
 
-    def _learn_targets(self, y: Labels) -> Floats:
-        self._fractional_ = y.dtype.kind == "f" and bool((y % 1).any())
-        return checked_labels(self._encode(y), len(y))[1].astype(np.float64)
+    def _learn_targets(self, y: Column, weights: Floats) -> tuple[Labels, Labels, Floats]:
+        found = classes_of(y)
+        present = found.numbers >= 0
+        _require_rows(weights[present])
+        if found.labels.dtype.kind == "f" and np.isinf(found.labels).any():
+            raise ValueError("y contains NaN or infinity.")
+        self._fractional_ = found.labels.dtype.kind == "f" and bool((found.labels % 1).any())
+        numbers = found.numbers[present]
+        return present, found.labels[numbers], numbers.astype(np.float64)
+
+    def _read_targets(self, y: Column) -> tuple[Labels, Labels]:
+        classes = self.classes_
+        found = classes_of(y, classes)
+        if len(classes) and (found.labels.dtype.kind in "OU") != (classes.dtype.kind in "OU"):
+            word = next(w for w in np.delete(found.labels, found.known).tolist())
+            raise ValueError(f"The label {word!r} is no number, and the model's labels are.")
+        present = found.numbers >= 0
+        return present, found.labels[found.numbers[present]]
+
+    def _inner_parameters(self, y: Labels) -> dict[str, Any]:
+        """The keys of `class_weight` are matched to the classes as the labels of new rows are."""
+        given = super()._inner_parameters(y)
+        if isinstance(weights := given.get("class_weight"), Mapping):
+            classes = np.array(list(set(y.tolist())), y.dtype)
+            names = [label_text(label) for label in classes.tolist()]
+            places = places_of([label_text(key) for key in weights], names).tolist()
+            keys = [
+                key if k < 0 else classes.tolist()[k]
+                for key, k in zip(weights, places, strict=True)
+            ]
+            if self._fractional_:
+                if unknown := [key for key, k in zip(weights, places, strict=True) if k < 0]:
+                    raise ValueError(
+                        f"class_weight has the label {unknown[0]!r}, which no row has."
+                    )
+                keys = self._encode(np.array(keys)).tolist()
+            given["class_weight"] = dict(zip(keys, weights.values(), strict=True))
+        return given
 
     def _encode(self, y: Labels) -> Labels:
         """Classifiers refuse fractions as labels, so those go in as their bit patterns."""
@@ -271,10 +342,12 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         rows = self._prepared(X)
         return self._decode(self.estimator_.predict(rows))
 
-    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the rows that have a target."""
-        X, y, weights, _ = _with_targets(indexable(X), y, sample_weight)
-        return float(np.average(self.predict(X) == y, weights=weights))
+    def score(self, X: Data, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows that have a target, which may be a column of X."""
+        rows, column, weights = self._labelled(X, y, sample_weight)
+        present, hits = hits_of(column, self.classes_, self._decode(self.estimator_.predict(rows)))
+        _require_target(present)
+        return float(np.average(hits[present], weights=weights[present]))
 
     def decision_function(self, X: Data) -> Floats:
         """Return the scores of each raw row, as ``SVC`` does."""
@@ -288,26 +361,16 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         return np.asarray(self.estimator_.predict_proba(rows))
 
 
-def _quantities(y: Labels) -> Floats:
-    try:
-        values = as_numbers(y)
-    except ValueError as error:
-        raise ValueError(f"Regression needs a target of numbers: {error}.") from None
-    if not np.isfinite(values).all():
-        raise ValueError("y contains NaN or infinity.")
-    return values
-
-
 class AutoRegressor(RegressorMixin, _Automatic):
     """What ``smo.train`` returns for regression."""
 
     __module__ = "smo"
-    _stored: ClassVar[Stored] = dict.fromkeys(["target_mean_", "target_scale_"])
+    _stored: ClassVar[Stored] = dict.fromkeys(["target_mean_", "target_scale_", "_target_reading_"])
     _search = SVRCV
     _incremental = IncrementalSVR
 
     @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
-    def partial_fit(self: Same, X: Data, y: Any, sample_weight: Any = None) -> Same:
+    def partial_fit(self: Same, X: Data, y: Any = None, sample_weight: Any = None) -> Same:
         """Add raw rows. The preparation and the parameters stay those of the first fit."""
         self._add(X, y, sample_weight)
         return self
@@ -315,16 +378,45 @@ class AutoRegressor(RegressorMixin, _Automatic):
     def _check_state(self) -> None:
         super()._check_state()
         require(np.isfinite(self.target_mean_ + self.target_scale_), "target scales")
+        Reading(*self._target_reading_)
 
-    def _learn_targets(self, y: Labels) -> Floats:
-        values = _quantities(y)
-        self.target_mean_, self.target_scale_ = float(values.mean()), float(values.std()) or 1.0
-        return values
+    def _learn_targets(self, y: Column, weights: Floats) -> tuple[Labels, Labels, Floats]:
+        y = replace(y, categorical=False)
+        kind = kind_of(y)
+        try:
+            reading, values = quantities_of(y, "number" if kind == "category" else kind)
+        except ValueError as error:
+            raise ValueError(f"Regression needs a target of numbers. {error}") from None
+        present = ~np.isnan(values)
+        values, weights = values[present], weights[present]
+        _require_rows(weights)
+        self._target_reading_ = astuple(reading)
+        heavy = weights > 0
+        self.target_mean_, self.target_scale_ = mean_and_scale(
+            y.name, values[heavy], weights[heavy]
+        )
+        return present, values, values
+
+    def _read_targets(self, y: Column) -> tuple[Labels, Labels]:
+        values = Reading(*self._target_reading_).values(y)
+        present = ~np.isnan(values)
+        return present, values[present]
 
     def _encode(self, y: Labels) -> Labels:
-        return (_quantities(y) - self.target_mean_) / self.target_scale_
+        return (y - self.target_mean_) / self.target_scale_
+
+    def _decode(self, values: Floats) -> Floats:
+        return np.asarray(values * self.target_scale_ + self.target_mean_)
+
+    def score(self, X: Data, y: Any = None, sample_weight: Any = None) -> float:
+        """Return R^2 on the rows that have a target, which may be a column of X."""
+        rows, column, weights = self._labelled(X, y, sample_weight)
+        present, values = self._read_targets(column)
+        _require_target(present)
+        predicted = self._decode(self.estimator_.predict(rows))[present]
+        return float(r2_score(values, predicted, sample_weight=weights[present]))
 
     def predict(self, X: Data) -> Floats:
         """Return the value for each raw row, in the target's own unit."""
         rows = self._prepared(X)
-        return np.asarray(self.estimator_.predict(rows) * self.target_scale_ + self.target_mean_)
+        return self._decode(self.estimator_.predict(rows))

@@ -1,105 +1,185 @@
 """From a raw table to scaled numbers. A fitted preparation is plain data that can be saved."""
 
-from collections import Counter
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Hashable, Mapping
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler
 
-from smo._auto.columns import Kind, as_categories, as_numbers, columns_of, kinds_of
+from smo._auto.columns import Role, judge
 from smo._incremental.store import positions_in
 from smo._state import State
-from smo._types import Data, Floats, Integers, Labels, Rows
+from smo._tables.categories import category_counts, category_numbers
+from smo._tables.matching import Schema, Target, as_matrix, column_in
+from smo._tables.readings import Reading
+from smo._tables.table import Table
+from smo._types import Data, Floats, Integers, Rows
 from smo._validation.inputs import occupied_columns
 
 _MOST_CATEGORIES = 200  # In one column. Rarer values count as never seen.
+#: Rows are sparse if they are this wide, and at most this share of each can be other than zero.
+_SPARSE_WIDTH, _SPARSE_SHARE = 64, 1 / 8
 
 
 @dataclass(frozen=True)
 class TablePreparation:
-    """Numbers get the median where missing, and unit variance. Text gets a column a value."""
+    """Quantities get the median where missing, and unit variance. Each category gets a column."""
 
-    kinds: dict[Hashable, Kind]
+    roles: dict[Hashable, Role]
     by_name: bool
+    readings: dict[Hashable, Reading]  #: Of the quantities, which the three arrays are about.
     medians: Floats
     means: Floats
     scales: Floats
-    categories: list[list[str]]
+    categories: dict[Hashable, list[str]]
+    sparse: bool
 
     @classmethod
-    def of(cls, X: Data, y: Floats) -> Self:
-        columns = columns_of(X)
-        kinds = kinds_of(X, y)
-        numbers = [_numbers_in(name, columns[name]) for name in kinds if kinds[name] == "number"]
-        counts = [Counter(as_categories(columns[name])) for name in kinds if kinds[name] == "text"]
-        if not numbers and not counts:
-            raise ValueError("X has no usable column: each is constant or an identifier.")
-        medians = means = scales = np.empty(0)
-        if numbers:
-            imputer = SimpleImputer(strategy="median")
-            scaler = StandardScaler().fit(imputer.fit_transform(np.column_stack(numbers)))
-            medians, means, scales = imputer.statistics_, scaler.mean_, scaler.scale_
-        categories = [
-            sorted(word for word, _ in seen.most_common(_MOST_CATEGORIES)) for seen in counts
+    def of(
+        cls, table: Table, given: Mapping[Hashable, str], y: Floats, classify: bool, weights: Floats
+    ) -> Self:
+        """See `judge`. The weights are positive."""
+        judged = judge(table, given, y, classify)
+        readings = {name: c.reading for name, c in judged.items() if c.reading is not None}
+        statistics = [
+            _statistics(name, c.values, weights)
+            for name, c in judged.items()
+            if c.values is not None
         ]
-        return cls(kinds, hasattr(X, "columns"), medians, means, scales, categories)
+        categories = {
+            name: sorted(
+                key
+                for key, _ in category_counts(table[name], weights).most_common(_MOST_CATEGORIES)
+            )
+            for name, column in judged.items()
+            if column.role == "category"
+        }
+        if not readings and not categories:
+            raise ValueError("X has no usable column: each is constant, an identifier or ignored.")
+        width = len(readings) + sum(map(len, categories.values()))
+        sparse = width > _SPARSE_WIDTH and len(readings) + len(categories) <= _SPARSE_SHARE * width
+        medians, means, scales = np.reshape(statistics, (-1, 3)).T.copy()
+        roles = {name: column.role for name, column in judged.items()}
+        return cls(roles, table.named, readings, medians, means, scales, categories, sparse)
 
     def to_state(self) -> State:
-        return {"kind": "table", **vars(self)}
+        state = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        readings = {name: astuple(reading) for name, reading in self.readings.items()}
+        return {"kind": "table", **state, "readings": readings}
 
-    def transform(self, X: Data) -> Rows:
-        columns = columns_of(X.toarray() if sp.issparse(X) else X)
-        if not (self.by_name and hasattr(X, "columns")):
-            if len(columns) != len(self.kinds):
-                raise ValueError(
-                    f"X has {len(columns)} columns, but the model takes {len(self.kinds)}."
-                )
-            columns = dict(zip(self.kinds, columns.values(), strict=True))
-        if lacking := [n for n in self.named("number") + self.named("text") if n not in columns]:
-            raise ValueError(f"X lacks the column {lacking[0]!r}, which the model uses.")
-        parts = []
-        if names := self.named("number"):
-            numbers = np.column_stack([_numbers_in(name, columns[name]) for name in names])
-            parts.append(
-                (np.where(np.isnan(numbers), self.medians, numbers) - self.means) / self.scales
-            )
-        if names := self.named("text"):
-            encoder = OneHotEncoder(
-                categories=self.categories, handle_unknown="ignore", sparse_output=False
-            )
-            parts.append(
-                encoder.fit_transform(np.column_stack([as_categories(columns[n]) for n in names]))
-            )
-        return np.hstack(parts)
+    @classmethod
+    def from_state(cls, readings: dict[Hashable, Any], **others: Any) -> Self:
+        return cls(readings={name: Reading(*parts) for name, parts in readings.items()}, **others)
 
-    def named(self, kind: Kind) -> list[Hashable]:
-        return [name for name, found in self.kinds.items() if found == kind]
+    def schema(self, target: Target = None) -> Schema:
+        return Schema(list(self.roles), self.by_name, target)
+
+    def transform(self, X: Data, target: Target = None) -> Rows:
+        """X is raw data of any kind, which may also have the target column."""
+        if self._takes_whole(X):
+            return self._scale(np.asarray(X.take(self._number_places, axis=1), np.float64))
+        table = self.schema().table_of(X)
+        columns, count = self.schema(target).match(table)[0], len(table)
+        quantities, width = len(self.readings), self._width
+        # A sparse row has an entry for each column of the table.
+        rows = np.zeros((count, quantities + len(self.categories) if self.sparse else width))
+        for k, (name, reading) in enumerate(self.readings.items()):
+            rows[:, k] = reading.values(column_in(columns, name))
+        self._scale(rows[:, :quantities])
+        places = np.tile(np.arange(rows.shape[1], dtype=np.int32), (count * self.sparse, 1))
+        start = quantities
+        for k, (name, known) in enumerate(self.categories.items(), quantities):
+            found = category_numbers(column_in(columns, name), known)
+            if self.sparse:
+                rows[:, k], places[:, k] = found >= 0, start + found.clip(min=0)
+            else:
+                rows[np.arange(count), start + found.clip(min=0)] = found >= 0
+            start += len(known)
+        if not self.sparse:
+            return rows
+        starts = np.arange(count + 1) * rows.shape[1]
+        matrix = sp.csr_array((rows.ravel(), places.ravel(), starts), shape=(count, width))
+        matrix.eliminate_zeros()  # Those of unseen categories.
+        return matrix
+
+    @property
+    def _width(self) -> int:
+        return len(self.readings) + sum(map(len, self.categories.values()))
+
+    def _takes_whole(self, X: Data) -> bool:
+        """Whether X is an array of numbers that need not be read column by column."""
+        fits = type(X) is np.ndarray and X.shape[1:] == (len(self.roles),)
+        return (
+            fits
+            and X.dtype.kind in "iuf"
+            and self._number_places is not None
+            and not np.isinf(X).any()
+        )
+
+    @cached_property
+    def _number_places(self) -> Integers | None:
+        if not set(self.roles.values()).isdisjoint(("date", "duration", "category")):
+            return None
+        return np.flatnonzero([role == "number" for role in self.roles.values()])
+
+    def _scale(self, numbers: Floats) -> Floats:
+        """In place."""
+        np.copyto(numbers, self.medians, where=np.isnan(numbers))
+        numbers -= self.means
+        numbers /= self.scales
+        return numbers
+
+    def named(self, role: Role) -> list[Hashable]:
+        return [name for name, found in self.roles.items() if found == role]
 
     def checked_width(self) -> int:
         """The number of prepared columns, or -1 if the parts do not fit together."""
         numbers = np.array([self.medians, self.means, self.scales], dtype=np.float64)
+        quantities = [n for n, role in self.roles.items() if role in ("number", "date", "duration")]
         sound = (
-            numbers.shape == (3, len(self.named("number")))
+            numbers.shape == (3, len(quantities))
             and np.isfinite(numbers).all()
             and (numbers[2] > 0).all()
+            and list(self.readings) == quantities
+            and list(self.categories) == self.named("category")
+            and all(
+                keys and keys == sorted(set(map(str, keys))) for keys in self.categories.values()
+            )
         )
-        sound = sound and len(self.categories) == len(self.named("text"))
-        sound = sound and all(words == sorted(set(map(str, words))) for words in self.categories)
-        return numbers.shape[1] + sum(map(len, self.categories)) if sound else -1
+        return self._width if sound else -1
 
 
-def _numbers_in(name: Hashable, cells: Labels) -> Floats:
-    try:
-        numbers = as_numbers(cells)
-    except ValueError as error:
-        raise ValueError(f"The column {name!r} should hold numbers: {error}.") from None
-    if np.isinf(numbers).any():
-        raise ValueError(f"The column {name!r} contains infinity.")
-    return numbers
+def _statistics(name: Hashable, values: Floats, weights: Floats) -> tuple[float, float, float]:
+    """The median, and the mean and the deviation once that has filled the gaps."""
+    if not (missing := np.isnan(values)).any():
+        return _median(values, weights), *mean_and_scale(name, values, weights)
+    median = _median(values[~missing], weights[~missing])
+    return median, *mean_and_scale(name, np.where(missing, median, values), weights)
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    """That of the values, each repeated as often as its weight says."""
+    if weights.min() == weights.max():
+        return float(np.median(values))
+    order = np.argsort(values)
+    totals = weights[order].cumsum()
+    middle = [
+        np.searchsorted(totals, totals[-1] / 2, "left"),
+        np.searchsorted(totals, totals[-1] / 2, "right"),
+    ]
+    return float(values[order[middle]].mean())
+
+
+def mean_and_scale(name: Hashable, values: Floats, weights: Floats) -> tuple[float, float]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = (values * weights).sum() / weights.sum()
+        variance = ((values - mean) ** 2 * weights).sum() / weights.sum()
+    if not np.isfinite(variance):
+        raise ValueError(f"The column {name!r} has numbers too large to scale.")
+    return float(mean), float(np.sqrt(variance)) or 1.0
 
 
 @dataclass(frozen=True)
@@ -111,7 +191,7 @@ class SparsePreparation:
     scales: Floats
 
     @classmethod
-    def of(cls, X: Data, y: Floats) -> Self:
+    def of(cls, X: Data) -> Self:
         columns, compact = occupied_columns(_filled(X))
         if len(columns) == 0:
             raise ValueError("X has no usable column: all its values are zero.")
@@ -120,13 +200,16 @@ class SparsePreparation:
     def to_state(self) -> State:
         return {"kind": "sparse", **vars(self)}
 
-    def transform(self, X: Data) -> Rows:
+    def schema(self, target: Target = None) -> Schema:
+        return Schema(range(self.width), False)
+
+    def transform(self, X: Data, target: Target = None) -> Rows:
+        if not (sp.issparse(X) or isinstance(X, np.ndarray)):
+            schema = self.schema()
+            X = as_matrix(schema.match(schema.table_of(X))[0], schema.names)
         X = _filled(X)
         X.data /= np.r_[self.scales, np.inf][positions_in(self.columns, X.indices)]
         return X
-
-    def named(self, kind: Kind) -> list[Hashable]:
-        return []
 
     def checked_width(self) -> int:
         sound = (
@@ -139,11 +222,9 @@ class SparsePreparation:
 
 def preparation_from_state(state: State) -> TablePreparation | SparsePreparation:
     values = dict(state)
-    kinds: dict[str, type[TablePreparation | SparsePreparation]] = {
-        "table": TablePreparation,
-        "sparse": SparsePreparation,
-    }
-    return kinds[values.pop("kind")](**values)
+    kinds: dict[str, Any] = {"table": TablePreparation.from_state, "sparse": SparsePreparation}
+    preparation: TablePreparation | SparsePreparation = kinds[values.pop("kind")](**values)
+    return preparation
 
 
 def _filled(X: Data) -> Rows:

@@ -37,6 +37,13 @@ def _one_of(names: list[str]) -> Callable[[str], str]:
     return choice
 
 
+def _kind(word: str) -> tuple[str, str]:
+    name, equals, kind = word.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{word!r} is not NAME=KIND")
+    return name, kind
+
+
 def _gamma(word: str) -> float | str:
     return word if word in ("scale", "auto") else float(word)
 
@@ -44,6 +51,19 @@ def _gamma(word: str) -> float | str:
 def _add_training_options(train: argparse.ArgumentParser) -> None:
     add = train.add_argument
     add("--target", metavar="NAME", help="a table's column to predict (default: the last)")
+    add(
+        "--ignore",
+        action="append",
+        metavar="NAMES",
+        help="columns to leave out, with commas between",
+    )
+    add(
+        "--kind",
+        action="append",
+        type=_kind,
+        metavar="NAME=KIND",
+        help="number, category, duration, date, day-first or month-first (default: detect)",
+    )
     add("--tune", action="store_true", help="scale, and choose the kernel and its parameters")
     add("--incremental", action="store_true", help="keep the rows, so that 'smo update' works")
     add("--format", choices=["smo", "libsvm"], default="smo", help="of the model (default: smo)")
@@ -93,7 +113,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="smo", description="Fast, exact support vector machines.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True)
-    data = "a file in LIBSVM's format, or a CSV or TSV table"
+    data = "a file in LIBSVM's format, or a table in CSV, TSV or ARFF; it may be compressed"
 
     # As in svm-train, -h is shrinking.
     train = commands.add_parser("train", help="fit a model", add_help=False)
@@ -119,9 +139,13 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("info", help="describe a model").add_argument("model", metavar="MODEL")
     commands.add_parser("demo", help="race scikit-learn on its digits")
     for command in (train, predict, update):
-        command.add_argument(
-            "--header", choices=["yes", "no"], help="whether a table has one (default: detect)"
+        add = command.add_argument_group("reading a table (default: detect)").add_argument
+        add("--header", choices=["yes", "no"], help="whether it has one")
+        add(
+            "--separator", metavar="MARK", help="one character, tab, or space for any run of spaces"
         )
+        add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+        add("--encoding", metavar="NAME", help="such as cp1252; needed unless it is Unicode")
         command.add_argument(
             "-q", "--quiet", action="store_true", help="print only errors and warnings"
         )
@@ -137,7 +161,7 @@ def _spelled_out(arguments: Sequence[str]) -> list[str]:
         if word.startswith("-w") and len(word) > 2:
             words += ["--weight", f" {word[2:]}"]
         else:
-            words.append(f" {word}" if re.fullmatch(r"-[\d.]+e[-+]?\d+", word) else word)
+            words.append(f" {word}" if re.fullmatch(r"-[\d.]+([eE][-+]?\d+)?", word) else word)
     return words
 
 

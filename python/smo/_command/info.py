@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import smo
+from smo._tables.labels import label_text
 
 
 def run(options: Namespace) -> None:
@@ -24,7 +25,7 @@ def describe(model: Any) -> str:
         lines.append(f"{len(inner.support_):,} support vectors")
     if hasattr(model, "classes_"):
         more = ", ..." if len(model.classes_) > 20 else ""
-        names = (str(label).removesuffix(".0") for label in model.classes_[:20].tolist())
+        names = (label_text(label) for label in model.classes_[:20].tolist())
         lines.append(f"Classes: {', '.join(names)}{more}")
     if hasattr(model, "index_base_"):
         lines.append(f"Feature indices start at {model.index_base_}")

@@ -11,7 +11,8 @@ from sklearn.datasets import load_svmlight_file
 from smo._types import Floats, Rows
 
 _ENTRY = re.compile(
-    r"^[ \t]*[-+]?[\d.]+(e[-+]?\d+)?[ \t]+(qid:\d+ )?\d+:[^\s:]+(\s|$)", re.MULTILINE
+    r"^[ \t]*[-+]?[\d.]+([eE][-+]?\d+)?(,\d+)*[ \t]+(qid:\d+ )?\d+:[^\s:,;]+([ \t]+[\d#]|[ \t]*$)",
+    re.MULTILINE,
 )
 
 
@@ -51,6 +52,11 @@ def parse(lines: list[str], first_line: int = 1) -> Indexed:
         X, y = _read([line for _, line in numbered])
     except (ValueError, OverflowError):
         number, line, cause = _first_bad(numbered)
+        if re.match(r"\s*\d+(,\d+)+\s", line):
+            raise ValueError(
+                f"line {number}: it has several labels, and a model predicts one; train a model "
+                "for each label"
+            ) from None
         raise ValueError(
             f"line {number}: expected 'label index:value ...', got {line.strip()[:40]!r} ({cause})"
         ) from None
@@ -77,5 +83,10 @@ def _first_bad(numbered: list[tuple[int, str]]) -> tuple[int, str, str]:
         except (ValueError, OverflowError) as error:
             cause, rest = str(error).rstrip("."), half if len(numbered) > 1 else []
         if not rest:
-            return *numbered[0], "a value has no index" if "unpack" in cause else cause
+            return (
+                *numbered[0],
+                "a value has no index; a table needs --separator space"
+                if "unpack" in cause
+                else cause,
+            )
         numbered = rest

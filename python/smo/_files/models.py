@@ -42,6 +42,13 @@ def save(estimator: Any, path: PathLike, format: str) -> None:
             file.write(libsvm_model.text_of(estimator._snapshot()).encode())
 
 
+def starts_a_model(start: bytes) -> bool:
+    """Whether a file's first bytes are those of a model, sound or not, and not of other data."""
+    return (
+        b"model.json" in start[:64] if start.startswith(native.MAGIC) else b"svm_type" in start[:64]
+    )
+
+
 def load(
     path: PathLike,
     *,

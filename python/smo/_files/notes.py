@@ -1,7 +1,7 @@
 """What a model remembers of the data file that it came from. Estimators only keep these notes.
 
-``index_base`` is the index that LIBSVM's format gives to X's first column, and ``target_name`` is
-the name and the place of a table's target column.
+``index_base`` is the index that LIBSVM's format gives to X's first column. ``open_base`` says that
+this is 1 only because no support vector showed otherwise, and ``table`` that the file was a table.
 """
 
 from typing import Any
@@ -25,7 +25,3 @@ def check_notes(estimator: Any) -> None:
     require(isinstance(getattr(estimator, "_file_notes_", {}), dict), "notes")
     notes = notes_of(estimator)
     require(notes.get("index_base", 0) in (0, 1), "feature indices")
-    if "target_name" in notes:
-        name, place = notes["target_name"]
-        is_sound = isinstance(name, str) and type(place) is int
-        require(is_sound and 0 <= place <= estimator.n_features_in_, "target columns")

@@ -2,9 +2,31 @@
 
 from typing import Any
 
-_KINDS = {"TablePreparation": "table", "SparsePreparation": "sparse"}
+#: Version 1 did not record whether a column of quantities held numbers, dates or durations.
+_ANY_QUANTITY = (None, "", "")
 
 
 def migrate(parameters: dict[str, Any], state: dict[str, Any]) -> None:
+    state["notes"] = []
+    if "target_mean" in state:
+        state["target_reading"] = _ANY_QUANTITY
+    notes = state.get("file_notes", {})
+    if "target_name" in notes:
+        state["target"], notes["table"] = notes.pop("target_name"), True
     preparation = state["preparation"]
-    preparation["kind"] = _KINDS[preparation.pop("class")]
+    if preparation.pop("class") == "SparsePreparation":
+        preparation["kind"] = "sparse"
+        return
+    kinds = preparation.pop("kinds")
+    texts = [name for name, kind in kinds.items() if kind == "text"]
+    preparation.update(
+        kind="table",
+        roles=kinds | dict.fromkeys(texts, "category"),
+        readings={name: _ANY_QUANTITY for name, kind in kinds.items() if kind == "number"},
+        categories=dict(zip(texts, preparation["categories"], strict=True)),
+        sparse=False,
+    )
+    if "target" in state:  # The columns of a file without a header had their places for names.
+        names = list(kinds)
+        names.insert(state["target"][1], state["target"][0])
+        preparation["by_name"] = names != [str(place + 1) for place in range(len(names))]
