@@ -13,7 +13,6 @@ from sklearn.datasets import dump_svmlight_file
 
 import smo
 from problems import blobs
-from smo._command import main
 
 X, Y = blobs(120, 4, 3, distance=3)
 X = X.round(3)
@@ -25,23 +24,9 @@ CLEAN = "".join(",".join(row) + "\n" for row in ROWS)
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def data(run):
     dump_svmlight_file(X, Y, "data", zero_based=False)
     Path("table.csv").write_text(CLEAN)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, fails_with=None):
-        status, shown = main(line.split()), capsys.readouterr()
-        assert status == (fails_with is not None), shown.err
-        if fails_with is not None:
-            assert fails_with in shown.err
-            assert shown.err.count("\n") == 1
-        return shown.out
-
-    return run
 
 
 @pytest.mark.parametrize(

@@ -120,9 +120,10 @@ def test_libsvm_and_smo_read_each_others_models(name, kernel, tmp_path):
             atol=1e-9,
         )
     if extra:
-        assert_array_equal(loaded.classes_, theirs.get_labels())
+        assert_array_equal(loaded.classes_, np.sort(theirs.get_labels()))
+        expected = np.array(svmutil.svm_predict([], X, theirs, "-q -b 1")[2])
         assert_allclose(
-            loaded.predict_proba(X), svmutil.svm_predict([], X, theirs, "-q -b 1")[2], atol=5e-3
+            loaded.predict_proba(X), expected[:, np.argsort(theirs.get_labels())], atol=5e-3
         )
 
 

@@ -1,5 +1,6 @@
 """A data file as the X and y that a model takes."""
 
+import re
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from smo._files.notes import add_notes, notes_of
 from smo._tables.column import Column
 from smo._tables.matching import Schema, as_matrix
 from smo._tables.sources import Options, parse_table
-from smo._tables.table import Table
+from smo._tables.table import Table, header_names
 from smo._tables.text import read_text
 from smo._types import Data, Labels
 from smo._validation.inputs import with_width
@@ -26,14 +27,18 @@ def options_of(options: Namespace) -> Options:
     return Options(options.separator, options.decimal, options.encoding, header)
 
 
-def read(path: str | Path, options: Options, model: Any = None) -> Indexed | Table:
-    """A model's names help to tell a table's header."""
+def read(
+    path: str | Path, options: Options, model: Any = None, target: str | None = None
+) -> Indexed | Table:
+    """A model's names, or the target's, help to tell a table's header."""
     text = read_text(path, options.encoding)
-    if not options.separator and not {".csv", ".tsv"} & set(Path(str(path).lower()).suffixes[-2:]):
+    if not options.separator and not re.search(r"(?i)\.[ct]sv(\.(gz|bz2|xz|zip))?$", str(path)):
         one_column = not any(separator in text.content for separator in ",;\t|")
         if libsvm_data.is_libsvm(text.content) or (one_column and "table" not in notes_of(model)):
             return libsvm_data.parse(text.content.split("\n"))
-    return parse_table(text, options, () if model is None else _schema(model).header)
+    return parse_table(
+        text, options, header_names([target]) if model is None else _schema(model).header
+    )
 
 
 def _schema(model: Any) -> Schema:
@@ -81,7 +86,7 @@ def indexed_for(data: Indexed, model: Any) -> tuple[Data, Labels]:
     base, width = getattr(model, "index_base_", 1), model.n_features_in_
     if base == 1 and data.uses_zero:
         # Data that has been shifted down by one cannot reach the model's last index.
-        if "open_base" in notes_of(model) and data.X.shape[1] > width:
+        if notes_of(model).get("open_base") and data.X.shape[1] > width:
             return sp.hstack([data.X[:, 1:], data.X[:, :1]], "csr"), y  # An extra feature.
         row = np.searchsorted(data.X.indptr, (data.X.indices == 0).argmax(), "right") - 1
         raise ValueError(

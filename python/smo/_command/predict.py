@@ -54,7 +54,10 @@ def run(options: Namespace) -> None:
 
 
 def _probabilities(model: Any, X: Any) -> tuple[Any, Floats]:
-    return model.classes_, model.predict_proba(X)
+    """The classes and their probabilities, in the order of a LIBSVM model's file."""
+    order = getattr(getattr(model, "_model_", None), "vote_order", None)
+    order = slice(None) if order is None else order
+    return model.classes_[order], model.predict_proba(X)[:, order]
 
 
 def _as_libsvm(predicted: Labels, classes: Any, probabilities: Floats | None) -> str:

@@ -5,9 +5,9 @@ Signs and layouts are the engine's: see ``cpp/include/smo/model/expansion.hpp``.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -30,10 +30,12 @@ class Model(ABC):
     coefficients: Floats
     intercepts: Floats
     sigmoids: Floats
+    #: The classes in the order that settles tied votes, if that is not their own.
+    vote_order: Integers | None = field(default=None, kw_only=True)
 
     def __getstate__(self) -> dict[str, Any]:
         """The fields alone: what the engine derives from them is rebuilt on demand."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     def to_state(self) -> State:
         return {"kind": self.kind, **self.__getstate__()}
@@ -51,6 +53,9 @@ class Model(ABC):
         shape = (max(1, len(self.class_sizes) - 1), len(self.support))
         require(self.coefficients.shape == shape, "coefficients")
         require(self.sigmoids.shape[1] == 2 and np.isfinite(self.sigmoids).all(), "probabilities")
+        if (order := self.vote_order) is not None:
+            is_order = order.dtype == np.int64 and sorted(order) == [*range(len(self.class_sizes))]
+            require(is_order, "classes")
         self.expansion  # noqa: B018  Building it checks the counts against each other.
 
     @cached_property
@@ -69,7 +74,47 @@ class Model(ABC):
         """One column for each decision function."""
 
     def classify(self, X: Data, run: _core.Runner) -> Integers:
+        if self.vote_order is None:
+            return self._vote(X, run)
+        return self.vote_order[self.as_voting._vote(X, run)]
+
+    def _vote(self, X: Data, run: _core.Runner) -> Integers:
         return self.expansion.vote(self.decide(X, run))
+
+    @cached_property
+    def as_voting(self) -> Self:
+        """This model with its classes in the order that settles ties."""
+        return self if self.vote_order is None else self.reordered(self.vote_order)
+
+    def reordered(self, order: Integers) -> Self:
+        """The same classifier, with class `order[k]` in place k. Its ties fall as they did."""
+        count, places = len(order), np.argsort(order)
+        owners = np.repeat(np.arange(count), self.class_sizes)
+        vectors = np.argsort(places[owners], kind="stable")
+        # Row r of a vector's coefficients is against the r-th class other than its own.
+        rows, own = np.arange(count - 1)[:, None], owners[vectors]
+        other = order[rows + (rows >= places[own])]
+        coefficients = self.coefficients[other - (other > own), vectors]
+        coefficients *= np.where((own < other) == (places[own] < places[other]), 1, -1)
+        numbers = np.zeros((count, count), np.int64)
+        first, second = np.triu_indices(count, 1)
+        numbers[first, second] = numbers[second, first] = np.arange(len(first))
+        pairs, signs = numbers[order[first], order[second]], np.sign(order[second] - order[first])
+        sigmoids = self.sigmoids
+        if len(sigmoids):  # The other class's probability, of the opposite decision.
+            sigmoids = np.column_stack([sigmoids[pairs, 0], signs * sigmoids[pairs, 1]])
+        ties = places if self.vote_order is None else places[self.vote_order]
+        return replace(
+            self._with_vectors(vectors),
+            class_sizes=self.class_sizes[order],
+            coefficients=np.ascontiguousarray(coefficients),
+            intercepts=signs * self.intercepts[pairs],
+            sigmoids=sigmoids,
+            vote_order=None if (np.diff(ties) > 0).all() else ties,
+        )
+
+    def _with_vectors(self, places: Integers) -> Self:
+        return replace(self, support=self.support[places])
 
     def violations(self, X: Data, targets: Floats, epsilon: float, run: _core.Runner) -> Floats:
         """How far each sample, if it is no support vector, is from its KKT conditions."""
@@ -110,8 +155,11 @@ class FeatureModel(Model):
     def decide(self, X: Rows, run: _core.Runner) -> Floats:
         return self._predictor.decide(view_of(X), run)
 
-    def classify(self, X: Rows, run: _core.Runner) -> Integers:
+    def _vote(self, X: Rows, run: _core.Runner) -> Integers:
         return self._predictor.classify(view_of(X), run)
+
+    def _with_vectors(self, places: Integers) -> Self:
+        return replace(self, support=self.support[places], vectors=self.vectors[places])
 
     def violations(self, X: Rows, targets: Floats, epsilon: float, run: _core.Runner) -> Floats:
         return self._predictor.violations(view_of(X), targets, epsilon, run)
@@ -181,7 +229,7 @@ _KINDS: dict[str, Callable[..., Model]] = {
 def fields_of(expansion: _core.Expansion) -> dict[str, Any]:
     """The fields that every kind of model has."""
     values = (expansion.formulation.name, *expansion.arrays())
-    return dict(zip((field.name for field in fields(Model)), values, strict=True))
+    return dict(zip((part.name for part in fields(Model) if not part.kw_only), values, strict=True))
 
 
 def precomputed_function(values: Rows) -> _core.KernelFunction:

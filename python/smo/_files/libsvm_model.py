@@ -1,6 +1,7 @@
 """LIBSVM's model files. Their layout and signs are the engine's own, but for rho = -intercept."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -77,10 +78,11 @@ def read(text: str) -> Any:
             f"vectors, and has {found} lines"
         )
     classes = header.numbers("nr_class", 1, np.int64).item() if is_classifier(estimator) else 1
+    is_lone = is_classifier(estimator) and classes == 1  # Then it wins against an empty class.
     functions = max(1, classes * (classes - 1) // 2)
     parts: dict[str, Any] = {
         "formulation": formulation,
-        "intercepts": -header.numbers("rho", functions),
+        "intercepts": np.ones(1) if is_lone else -header.numbers("rho", functions),
         "class_sizes": np.array([size]),
         "sigmoids": np.empty((0, 2)),
     }
@@ -88,7 +90,9 @@ def read(text: str) -> Any:
         estimator.classes_ = header.numbers("label", classes, np.int64)
         estimator.class_weight_ = np.ones(classes)
         parts["class_sizes"] = header.numbers("nr_sv", classes, np.int64)
-        if "probA" in header or "probB" in header:
+        if is_lone:
+            parts["class_sizes"] = np.r_[parts["class_sizes"], 0]
+        elif "probA" in header or "probB" in header:
             estimator.probability = True
             parts["sigmoids"] = np.c_[
                 header.numbers("probA", functions), header.numbers("probB", functions)
@@ -115,8 +119,14 @@ def read(text: str) -> Any:
             **parts, support=np.arange(size), kernel=kernel_class(**values), vectors=vectors
         )
         estimator.n_features_in_ = vectors.shape[1]
+    if is_classifier(estimator) and not is_lone:
+        model.check()
+        order = np.argsort(estimator.classes_)
+        estimator.classes_, model = estimator.classes_[order], model.reordered(order)
+    if isinstance(model, FeatureModel):
+        model = replace(model, support=np.arange(size))
     estimator._model_ = model
-    add_notes(estimator, index_base=base)
+    add_notes(estimator, index_base=base, open_base=base == 1)
     return estimator
 
 
@@ -140,7 +150,7 @@ def text_of(estimator: Any) -> str:
     estimator = vars(estimator).get("best_estimator_", estimator)
     if not isinstance(estimator, KernelMachine):
         raise _unwritable("it has a preparation of the columns")
-    model = estimator._model
+    model, order = estimator._model.as_voting, estimator._model.vote_order
     kernel = model.kernel if isinstance(model, FeatureModel) else None
     known = [
         (key, parameters) for key, (_, cls, parameters) in _KERNELS.items() if type(kernel) is cls
@@ -156,7 +166,7 @@ def text_of(estimator: Any) -> str:
         "rho": -model.intercepts,
     }
     if is_classifier(estimator):
-        header["label"] = _whole_labels(estimator)
+        header["label"] = _whole_labels(estimator)[slice(None) if order is None else order]
         if len(model.sigmoids):
             header |= {"probA": model.sigmoids[:, 0], "probB": model.sigmoids[:, 1]}
         header["nr_sv"] = model.class_sizes

@@ -16,6 +16,7 @@ from smo._types import Floats, Integers, Labels
 #: A PyArrow array, which may be in chunks.
 Cells: TypeAlias = Any
 
+_FLOAT = pa.float64()
 _MISSING = pa.array(["", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"])
 #: NUL pads the cells of fixed-width exports; the others are spaces, of no width too.
 _PADDING = " \t\r\n\f\v\0\x85\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -124,13 +125,19 @@ def trimmed(cells: Cells) -> Cells:
     return pc.utf8_trim(cells.fill_null(""), _PADDING)
 
 
+def is_blank(cells: Cells) -> bool:
+    return not any(flags(pc.not_equal(trimmed(part), "")).any() for part in (cells[:1], cells))
+
+
 def without_missing(words: Cells) -> Cells:
     return pc.if_else(pc.is_in(pc.ascii_lower(words), _MISSING), None, words)
 
 
 def floats(cells: Cells) -> Floats:
     """NaN for null."""
-    return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    if cells.type != _FLOAT:
+        cells = cells.cast(_FLOAT, safe=False)
+    return np.asarray(cells.to_numpy(zero_copy_only=False))
 
 
 def flags(truths: Cells) -> Labels:
@@ -157,14 +164,17 @@ def cells_of(values: Any) -> Cells:
         cells = _simplified(
             values if isinstance(values, pa.Array | pa.ChunkedArray) else _inferred(values)
         )
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
         cells = None
     return _each_as_text(values) if cells is None else cells
 
 
 def _inferred(values: Any) -> Cells:
-    if isinstance(values, np.ndarray) and values.dtype.kind == "U":
+    kind = values.dtype.kind if isinstance(values, np.ndarray) else None
+    if kind == "U":
         values = values.astype(object)  # PyArrow would end each at its first NUL.
+    elif kind in ("m", "M") and np.datetime_data(values.dtype)[0] in "YMWDhm":
+        values = values.astype(f"{kind}8[s]")  # Arrow has no unit above seconds.
     return pa.array(values, from_pandas=True)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from smo._tables.column import Column, Source
+from smo._tables.column import Column, Source, is_blank
 from smo._types import Integers
 
 
@@ -69,7 +69,7 @@ class Table:
         """The empty, nameless columns that separators at the ends of a file's lines make."""
         spare: list[Hashable] = []
         for name, column in reversed(self._columns.items() if self.source.is_file else ()):
-            if (self.named and not is_unnamed(name)) or column.written.to_pylist() != [""]:
+            if (self.named and not is_unnamed(name)) or not is_blank(column.cells):
                 break
             spare.append(name)
         return spare
@@ -99,6 +99,12 @@ def _keys(names: Sequence[Hashable]) -> list[str]:
     return keys
 
 
+def header_names(names: Iterable[Hashable | None]) -> list[Hashable]:
+    """The names by which a header can be told from a sample: none, if they could be places."""
+    given = [name for name in names if name is not None]
+    return [] if all(re.fullmatch(r"\d{1,3}", str(name)) for name in given) else given
+
+
 def unnamed(place: int) -> str:
     """What pandas calls a column without a name, so that a file and its frame agree."""
     return f"Unnamed: {place}"
@@ -109,8 +115,10 @@ def is_unnamed(name: Hashable) -> bool:
 
 
 def listed(items: Sequence[Any], most: int = 8) -> str:
+    """For a message. A terminal's control codes are shown, and not obeyed."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more
+    words = (word if word.isprintable() else repr(word) for word in map(str, items[:most]))
+    return ", ".join(words) + more
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,21 @@
+"""Fixtures that several files share."""
+
+import pytest
+
+from smo._command import main
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a line of the command in a folder of the test's own, and returns its output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, fails_with=None):
+        status, shown = main(line.split()), capsys.readouterr()
+        assert status == (fails_with is not None), shown.err
+        if fails_with is not None:
+            assert fails_with in shown.err
+            assert shown.err.count("\n") == 1
+        return shown.out
+
+    return run
