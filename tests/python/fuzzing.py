@@ -145,12 +145,19 @@ def libsvm_data(folder, **limits):
     return fuzz(folder, seeds, mutated, lambda path, _: data.read(path, Options()), **limits)
 
 
+def read_and_train(path, _):
+    table = smo.read_table(path)
+    smo.train(table, target=table.columns[-1], tune=False, quiet=True).predict(path)
+
+
 def table(folder, **limits):
     seeds = [
-        (b'title\na;b;c\n1,5;"x;y";NA\n2;z;3\n\n4;?;5\n', None),
-        (b"1,2.5,a\n3,4,b\n5,,c\n", None),
+        b'title\na;b;c\n1,5;"x;y";NA\n2;z;3\n\n4;?;5\n',
+        b"1,2.5,a\n3,4,b\n5,,c\n",
+        b'sep=|\nd|t|p|y\n21/03/2021 9:30 PM|1:05|"$1,200.5"|01\n2021-04-01T10:00Z|2:10|(3)|1.10\n',
+        b"@relation r\n@attribute a real\n@attribute 'y' {u,v}\n@data\n1,u\n% note\n2,'v'\n",
     ]
-    return fuzz(folder, seeds, mutated, lambda path, _: data.read(path, Options()), **limits)
+    return fuzz(folder, [(seed, None) for seed in seeds], mutated, read_and_train, **limits)
 
 
 FUZZERS = {function.__name__: function for function in (native, libsvm_model, libsvm_data, table)}

@@ -27,6 +27,20 @@ X = np.c_[STEPS % 5, STEPS * 7 % 11, STEPS % 3 * 2] / 4
 CLASSES, VALUES = STEPS % 3, X[:, 0] - X[:, 1] * X[:, 2]
 FRAME = pd.DataFrame(X, columns=["a", "b", "é"])
 TABLE = FRAME.assign(kind=np.where(STEPS % 2, "odd", "even"), same=1)
+DATED = pd.DataFrame(
+    {
+        "id": STEPS * 3,
+        "day": pd.Timestamp("2020-01-01", tz="CET") + pd.to_timedelta(STEPS % 7, "D"),
+        "moment": [f"2021-03-{1 + k:02}T{k:02}:30+01:00" for k in STEPS],
+        "took": pd.to_timedelta(STEPS % 4, "h"),
+        "local": [f"{21 + k % 3}/02/2021" for k in STEPS],
+        "share": [["5%", "10%", "?"][k % 3] for k in STEPS],
+        "grade": pd.Categorical(STEPS % 4),
+        "flag": [["True", "false", None][k % 3] for k in STEPS],
+        "seen": np.where(STEPS % 5, 1.5, np.nan),
+    }
+)
+UNTIDY = pd.DataFrame({"y": np.sort(CLASSES), "t": X[:, 0], "T": X[:, 1]})
 WORDS = ["abc"[k % 3] * (1 + k % 4) + "xyz"[k % 2] for k in STEPS]
 
 
@@ -61,6 +75,7 @@ CASES = {
     "svrcv": (smo.SVRCV({"C": np.array([1, 10])}, cv=2), X, VALUES),
     "auto-classifier": (smo.AutoClassifier(tune=False, incremental=True), TABLE, CLASSES - 0.5),
     "auto-regressor": (smo.AutoRegressor(), sp.csr_array(X), VALUES),
+    "auto-dated": (smo.AutoRegressor(tune=False, incremental=True), DATED, VALUES),
     "other-kernels": (
         smo.SVC(kernel=ChiSquared() + Intersection() * Polynomial(2) + Sigmoid(0.01)),
         X,
@@ -78,6 +93,8 @@ def through_libsvm():
 
 def by_the_command(data, *options):
     TABLE.assign(y=np.array(["u", "v", "w"])[CLASSES]).to_csv("table.csv", index=False)
+    UNTIDY.to_csv("untidy.csv", sep=";", decimal=",")
+    UNTIDY.to_csv("bare.csv", header=False, index=False)
     dump_svmlight_file(X, CLASSES, "indexed", zero_based=True)
     assert main(["train", "-q", *options, data, "model"]) == 0
     return smo.load("model")
@@ -91,6 +108,12 @@ FROM_FILES = {
         np.c_[X, X[:, :1]],
         CLASSES,
     ),
+    "command-untidy": (
+        lambda: by_the_command("untidy.csv", "--target", "y"),
+        np.c_[STEPS, X[:, :2]],
+        CLASSES,
+    ),
+    "command-bare": (lambda: by_the_command("bare.csv", "--target", "1"), X[:, :2], CLASSES),
     "command-table": (
         lambda: by_the_command("table.csv", "--incremental", "--tune"),
         TABLE,

@@ -64,17 +64,18 @@ def judge(
         if are_whole(column.values) and (is_unnamed(name) or _mostly_distinct(column.values))
     }
     long = [name for name, numbers in distinct.items() if np.nanmedian(np.abs(numbers)) >= 1e5]
+    first = next(iter(found), None)
     has_others = sum(column.role in KINDS for column in found.values()) > 1
     for name, numbers in distinct.items():
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))
         vague = not table.named or _NUMBER_NAME.search(words) is not None
-        named = _ID_NAME.search(words) or (is_unnamed(name) and name == table.columns[0])
+        named = _ID_NAME.search(words) or (is_unnamed(name) and name == first)
         # In a file that is sorted by the target, row numbers tell the target and nothing else.
         # But a quantity such as time may count the rows too, and be what a regression is about.
         doubted = classify or is_unnamed(name) or (vague and table.named)
         counting = doubted and has_others and _numbers_rows(numbers)
         # Prices and populations look alike, so only a lone such column in first place is doubted.
-        leading = vague and long == [name] == table.columns[:1]
+        leading = vague and long == [name] and name == first
         serial = (np.diff(np.sort(numbers)) == 1).all()
         if named or counting or ((serial or leading) and not _bears_on(numbers, y, classify)):
             found[name] = Judged("identifier")

@@ -29,9 +29,10 @@ from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._search.estimators import SVCCV, SVRCV
 from smo._state import require
 from smo._tables.categories import places_of
-from smo._tables.column import Column
+from smo._tables.column import Column, cells_of
 from smo._tables.labels import classes_of, label_text
 from smo._tables.matching import Schema, Target
+from smo._tables.numbers import look_like_numbers
 from smo._tables.readings import Reading, kind_of, quantities_of
 from smo._tables.sources import table_of
 from smo._tables.table import Table, counted
@@ -305,7 +306,8 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         classes = self.classes_
         found = classes_of(y, classes)
         if len(classes) and (found.labels.dtype.kind in "OU") != (classes.dtype.kind in "OU"):
-            word = next(w for w in np.delete(found.labels, found.known).tolist())
+            words = np.delete(found.labels, found.known)
+            word = words[look_like_numbers(cells_of(words)).argmin()]
             raise ValueError(f"The label {word!r} is no number, and the model's labels are.")
         present = found.numbers >= 0
         return present, found.labels[found.numbers[present]]
@@ -392,9 +394,7 @@ class AutoRegressor(RegressorMixin, _Automatic):
         _require_rows(weights)
         self._target_reading_ = astuple(reading)
         heavy = weights > 0
-        self.target_mean_, self.target_scale_ = mean_and_scale(
-            y.name, values[heavy], weights[heavy]
-        )
+        self.target_mean_, self.target_scale_ = mean_and_scale(values[heavy], weights[heavy])
         return present, values, values
 
     def _read_targets(self, y: Column) -> tuple[Labels, Labels]:

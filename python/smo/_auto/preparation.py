@@ -1,6 +1,7 @@
 """From a raw table to scaled numbers. A fitted preparation is plain data that can be saved."""
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -22,6 +23,7 @@ from smo._validation.inputs import occupied_columns
 _MOST_CATEGORIES = 200  # In one column. Rarer values count as never seen.
 #: Rows are sparse if they are this wide, and at most this share of each can be other than zero.
 _SPARSE_WIDTH, _SPARSE_SHARE = 64, 1 / 8
+_FEW_ROWS = 100  # Beyond these, making a table costs little beside the rest.
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,7 @@ class TablePreparation:
         judged = judge(table, given, y, classify)
         readings = {name: c.reading for name, c in judged.items() if c.reading is not None}
         statistics = [
-            _statistics(name, c.values, weights)
-            for name, c in judged.items()
-            if c.values is not None
+            _statistics(c.values, weights) for c in judged.values() if c.values is not None
         ]
         categories = {
             name: sorted(
@@ -79,8 +79,8 @@ class TablePreparation:
 
     def transform(self, X: Data, target: Target = None) -> Rows:
         """X is raw data of any kind, which may also have the target column."""
-        if self._takes_whole(X):
-            return self._scale(np.asarray(X.take(self._number_places, axis=1), np.float64))
+        if (array := self._as_numbers(X)) is not None:
+            return self._scale(np.asarray(array.take(self._number_places, axis=1), np.float64))
         table = self.schema().table_of(X)
         columns, count = self.schema(target).match(table)[0], len(table)
         quantities, width = len(self.readings), self._width
@@ -109,15 +109,16 @@ class TablePreparation:
     def _width(self) -> int:
         return len(self.readings) + sum(map(len, self.categories.values()))
 
-    def _takes_whole(self, X: Data) -> bool:
-        """Whether X is an array of numbers that need not be read column by column."""
+    def _as_numbers(self, X: Data) -> Any:
+        """X as one array, if it is only numbers in their places: that is quicker than a table."""
+        if self._number_places is None:
+            return None
+        is_pandas = hasattr(X, "iloc") and list(getattr(X, "columns", ())) == list(self.roles)
+        if (is_pandas or type(X) is list) and len(X) <= _FEW_ROWS:
+            with suppress(ValueError):
+                X = X.to_numpy() if is_pandas else np.asarray(X)
         fits = type(X) is np.ndarray and X.shape[1:] == (len(self.roles),)
-        return (
-            fits
-            and X.dtype.kind in "iuf"
-            and self._number_places is not None
-            and not np.isinf(X).any()
-        )
+        return X if fits and X.dtype.kind in "iuf" and not np.isinf(X).any() else None
 
     @cached_property
     def _number_places(self) -> Integers | None:
@@ -152,12 +153,12 @@ class TablePreparation:
         return self._width if sound else -1
 
 
-def _statistics(name: Hashable, values: Floats, weights: Floats) -> tuple[float, float, float]:
+def _statistics(values: Floats, weights: Floats) -> tuple[float, float, float]:
     """The median, and the mean and the deviation once that has filled the gaps."""
     if not (missing := np.isnan(values)).any():
-        return _median(values, weights), *mean_and_scale(name, values, weights)
+        return _median(values, weights), *mean_and_scale(values, weights)
     median = _median(values[~missing], weights[~missing])
-    return median, *mean_and_scale(name, np.where(missing, median, values), weights)
+    return median, *mean_and_scale(np.where(missing, median, values), weights)
 
 
 def _median(values: Floats, weights: Floats) -> float:
@@ -173,13 +174,13 @@ def _median(values: Floats, weights: Floats) -> float:
     return float(values[order[middle]].mean())
 
 
-def mean_and_scale(name: Hashable, values: Floats, weights: Floats) -> tuple[float, float]:
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean = (values * weights).sum() / weights.sum()
-        variance = ((values - mean) ** 2 * weights).sum() / weights.sum()
-    if not np.isfinite(variance):
-        raise ValueError(f"The column {name!r} has numbers too large to scale.")
-    return float(mean), float(np.sqrt(variance)) or 1.0
+def mean_and_scale(values: Floats, weights: Floats) -> tuple[float, float]:
+    # Squares of very large or very small numbers would leave the range of floats.
+    unit = np.ldexp(1.0, np.frexp(max(values.max(), -values.min()))[1] - 1)
+    values, total = values / unit, weights.sum()
+    mean = (values * weights).sum() / total
+    variance = ((values - mean) ** 2 * weights).sum() / total
+    return float(mean * unit), float(np.sqrt(variance) * unit) or 1.0
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def _on_rows(model: Any) -> Iterator[str]:
 def _on_columns(model: Any) -> Iterator[str]:
     readings: dict[Hashable, Reading] = {}
     if model._target_ is not None:
-        yield f"Target: {model._target_[0]}"
+        yield f"Target: {listed(model._target_[:1])}"
     if isinstance(preparation := model.preparation_, TablePreparation):
         readings |= preparation.readings
     if not is_classifier(model):

@@ -20,6 +20,8 @@ _FEW = 20
 def targets_and_weights(y: Any, sample_weight: Any, count: int) -> tuple[Column, Floats]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if np.isscalar(y):
+        raise ValueError(f"y must have a target for each row; got {y!r}. A column is target=.")
     if isinstance(y, list | tuple):
         y = np.asarray(y, object)  # Or a NaN among words would become the word "nan".
     if not isinstance(y, Column) and len(getattr(y, "shape", (count,))) != 1:

@@ -13,7 +13,7 @@ from smo._auto.targets import holds_quantities, targets_and_weights
 from smo._tables.column import Column
 from smo._tables.matching import Target
 from smo._tables.sources import Options, table_of
-from smo._tables.table import Table
+from smo._tables.table import Table, header_names
 from smo._types import Data
 
 
@@ -130,7 +130,7 @@ def train(
     if (y is None) == (target is None):
         raise ValueError("Give the targets either as y or as target='column', and not both.")
     if not sp.issparse(X):
-        X = table_of(X, Options(separator, decimal, encoding, header))
+        X = table_of(X, Options(separator, decimal, encoding, header), header_names([target]))
     job = job_for(X, y, target, task, sample_weight, ignore, kinds)
     job.model.set_params(
         tune=tune, params=params or None, search_rows=search_rows, max_time=max_time

@@ -5,6 +5,7 @@ from typing import Any
 
 import smo
 from smo._tables.labels import label_text
+from smo._tables.table import listed
 
 
 def run(options: Namespace) -> None:
@@ -24,9 +25,7 @@ def describe(model: Any) -> str:
         ]
         lines.append(f"{len(inner.support_):,} support vectors")
     if hasattr(model, "classes_"):
-        more = ", ..." if len(model.classes_) > 20 else ""
-        names = (label_text(label) for label in model.classes_[:20].tolist())
-        lines.append(f"Classes: {', '.join(names)}{more}")
+        lines.append(f"Classes: {listed(list(map(label_text, model.classes_.tolist())), 20)}")
     if hasattr(model, "index_base_"):
         lines.append(f"Feature indices start at {model.index_base_}")
     if hasattr(model, "partial_fit"):

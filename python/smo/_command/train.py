@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
         raise ValueError(f"--tune chooses {given[0]} itself; leave out one of the two")
     options.gamma = options.gamma or None  # For svm-train, 0 asks for the default.
     with about(options.data):
-        data = read(options.data, options_of(options))
+        data = read(options.data, options_of(options), target=options.target)
         if (
             options.format == "libsvm"
             and options.folds is None

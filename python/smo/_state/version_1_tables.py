@@ -2,8 +2,9 @@
 
 from typing import Any
 
-#: Version 1 did not record whether a column of quantities held numbers, dates or durations.
-_ANY_QUANTITY = (None, "", "")
+#: Version 1 did not record whether a column of quantities held numbers, dates or durations,
+#: and it took every point for a decimal mark.
+_ANY_QUANTITY = (None, "1234.5", "")
 
 
 def migrate(parameters: dict[str, Any], state: dict[str, Any]) -> None:

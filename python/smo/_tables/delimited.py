@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from smo._tables.column import Cells, flags, matches, trimmed
+from smo._tables.column import Cells, flags, is_blank, matches, trimmed
 from smo._tables.header import Row, layout_of, names_in
 from smo._tables.table import counted
 
@@ -238,7 +238,7 @@ def _names(header: Row, columns: list[Cells], starts_quoted: bool) -> list[str]:
     """A separator may end the header, or the rows, and not the other."""
     cells, width = header.cells, len(columns)
     unnamed = columns[len(cells) :]
-    fits = not any(map(str.strip, cells[width:])) and all(matches(c, r"\s*").all() for c in unnamed)
+    fits = not any(map(str.strip, cells[width:])) and all(map(is_blank, unnamed))
     if not fits and len(unnamed) == 1 and starts_quoted and _all_differ(columns[0]):
         return names_in(["", *cells])  # R's write.table gives its row names no name.
     if not fits:

@@ -102,7 +102,7 @@ class _Top:
         return _Votes(int((words & quantities).sum()), novel, again + len(numbers), _run(numbers))
 
     def is_header(self, place: int, known: Sequence[Hashable]) -> bool:
-        if self.names_known(place, known):
+        if known and self.names_known(place, known):
             return True
         if place == len(self.rows) - 1:
             return not known and not self.numeric[place].any()
@@ -138,8 +138,8 @@ def layout_of(rows: list[Row], header: bool | None, known: Sequence[Hashable]) -
     """`header` is the user's word, and `known` the names that a model expects in one."""
     top = _Top(rows)
     above = range(min(len(rows), _MOST_ABOVE))
-    named = (place for place in above if known and top.names_known(place, known))
-    first = next(named, next(filter(top.is_full, above), 0))
+    full = list(filter(top.is_full, above)) or [0]
+    first = next((place for place in full if known and top.names_known(place, known)), full[0])
     if not (top.is_header(first, known) if header is None else header):
         # Above samples only a title is passed over: any other row may be a sample itself.
         return Layout(None, next((k for k in above if not top.is_title(k)), 0), top.width)

@@ -31,6 +31,12 @@ def label_text(label: Any) -> str:
 
 def classes_of(column: Column, known: Labels | None = None) -> Classes:
     """Cells are matched to the `known` labels as categories are; the others are new labels."""
+    if (
+        not column.is_text
+        and column.plain is not None
+        and (known is None or known.dtype.kind in "biuf")
+    ):
+        return _numbered_classes(column, ~np.isnan(column.plain), known)
     words = column.written.to_pylist()
     present = ~_gaps(column, words)
     places = np.full(len(words), -1)
@@ -48,6 +54,18 @@ def classes_of(column: Column, known: Labels | None = None) -> Classes:
         labels if known is None else _joined(known, labels), return_inverse=True
     )
     return Classes(labels, np.r_[order, -1][places][column.codes], order[:start])
+
+
+def _numbered_classes(column: Column, present: Labels, known: Labels | None) -> Classes:
+    """Numbers that have a type need no spelling."""
+    cells = column.cells if present.all() else column.cells.filter(present)
+    values = cells.to_numpy(zero_copy_only=False)
+    known = values[:0] if known is None else known
+    new = set(np.unique(values).tolist()).difference(known.tolist())
+    labels = np.sort(_joined(known, np.array(list(new), values.dtype)))
+    numbers = np.full(len(column), -1)
+    numbers[present] = labels.searchsorted(values)
+    return Classes(labels, numbers, labels.searchsorted(known))
 
 
 def _gaps(column: Column, words: list[str]) -> Labels:

@@ -9,7 +9,7 @@ import numpy as np
 from smo._tables.column import Column
 from smo._tables.readings import Reading
 from smo._tables.sources import is_path, table_of
-from smo._tables.table import Table, listed
+from smo._tables.table import Table, header_names, listed
 from smo._types import Data, Floats
 
 #: A target's name and its place among all columns, or None if it was not one of them.
@@ -26,9 +26,7 @@ class Schema:
 
     @property
     def header(self) -> list[Hashable]:
-        """The names by which a file's header can be told from a sample. Places could be either."""
-        places = set(map(str, range(len(self.names) + 2)))
-        return [] if not self.by_name or set(map(str, self.names)) <= places else list(self.names)
+        return header_names(self.names) if self.by_name else []
 
     def table_of(self, X: Data) -> Table:
         return table_of(X, known=self.header if is_path(X) else ())

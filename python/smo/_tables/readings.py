@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from smo._tables.column import Column, sample_of
+from smo._tables.column import Column, matches, sample_of
 from smo._tables.dates import (
     DAY_FIRST,
     MONTH_FIRST,
@@ -31,18 +31,18 @@ FEWEST_TO_JUDGE = 20
 class Reading:
     """How a column of quantities was read in training, so that a single row can be read alike."""
 
-    kind: Kind | None  #: None takes any quantity.
+    kind: Kind | None  #: None takes any quantity; with a notation, a point is always decimal.
     notation: str = ""  #: Of a number, such as "1.234,5"; of a date, whether the day comes first.
     unit: str = ""
 
     def __post_init__(self) -> None:
         """The fields may come from a model's file."""
-        notations = {"number": r"1[.,]?234([.,]5)?", "date": f"{DAY_FIRST}|{MONTH_FIRST}|"}
-        pattern = notations.get(self.kind or "", "")
+        pattern = rf"1[.,]?234([.,]5)?|{DAY_FIRST}|{MONTH_FIRST}|"
+        is_sound = self.kind in (None, *KINDS) and re.fullmatch(pattern, self.notation)
         if (
-            self.kind not in (None, *KINDS)
-            or not re.fullmatch(pattern, self.notation)
+            not is_sound
             or not isinstance(self.unit, str)
+            or (self.kind == "date" and "1" in self.notation)
         ):
             raise ValueError(f"{self!r} is no way to read a column")
 
@@ -59,6 +59,8 @@ class Reading:
     def values(self, column: Column) -> Floats:
         """Numbers, or seconds, with NaN where missing."""
         if self.kind is None:
+            if self.notation and column.source.decimal is None and column.plain is not None:
+                return _finite(column, column.plain)
             kind = kind_of(column)
             return quantities_of(column, "number" if kind == "category" else kind)[1]
         if self.kind == "number":
@@ -78,6 +80,8 @@ def kind_of(column: Column) -> Kind:
         return "date" if pa.types.is_timestamp(column.cells.type) else "duration"
     words = sample_of(column.words.drop_null())
     needed = len(words) if len(words) < FEWEST_TO_JUDGE else 0.8 * len(words)
+    if matches(words, r"(?is).*\p{Nd}.*|true|false|.?inf.*").sum() < needed:
+        return "category"
     if are_numbers(words).sum() >= needed:
         return "number"
     if are_dates(words).sum() >= needed:

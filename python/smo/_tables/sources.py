@@ -184,6 +184,8 @@ def _series_cells(series: Any) -> tuple[Cells, bool]:
     """The cells, and whether their type declares them categories."""
     if series.implementation.is_pandas():  # Its columns may hold a mixture, which Arrow's cannot.
         native = series.to_native()
+        if isinstance(native.dtype, np.dtype):
+            return cells_of(native.to_numpy()), False
         return cells_of(native), native.dtype.name == "category"
     return cells_of(series.to_arrow()), series.dtype in (nw.Categorical, nw.Enum)
 
