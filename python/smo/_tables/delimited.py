@@ -219,7 +219,7 @@ def _without_rows_of(cells: list[str], columns: list[Cells]) -> list[Cells]:
         return columns
     kept = np.ones(len(columns[0]), bool)
     kept[rows] = False
-    return [column.filter(kept) for column in columns]
+    return [column.filter(pa.array(kept)) for column in columns]
 
 
 def _without_repeats(header: list[str], columns: list[Cells], notes: list[str]) -> list[Cells]:

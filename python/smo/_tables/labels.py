@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from smo._tables.categories import key_of, places_of
 from smo._tables.column import Column, cells_of, flags, matches
@@ -58,7 +59,7 @@ def classes_of(column: Column, known: Labels | None = None) -> Classes:
 
 def _numbered_classes(column: Column, present: Labels, known: Labels | None) -> Classes:
     """Numbers that have a type need no spelling."""
-    cells = column.cells if present.all() else column.cells.filter(present)
+    cells = column.cells if present.all() else column.cells.filter(pa.array(present))
     values = cells.to_numpy(zero_copy_only=False)
     known = values[:0] if known is None else known
     new = set(np.unique(values).tolist()).difference(known.tolist())
