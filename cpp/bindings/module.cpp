@@ -1,6 +1,9 @@
 #include "glue.hpp"
 #include "smo/simd/dispatch.hpp"
 
+/// threadpoolctl tells this library from others of the same file name by this symbol.
+extern "C" PYBIND11_EXPORT void smo_engine() {}
+
 PYBIND11_MODULE(_core, module) {
     using namespace smo;
     namespace py = pybind11;

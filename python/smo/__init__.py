@@ -6,7 +6,8 @@ Change ``from sklearn.svm import SVC`` to ``from smo import SVC``; nothing else 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from smo import _state  # noqa: F401  It lets the pickles of earlier releases find their classes.
+# These make smo known to the pickles of earlier releases, and to threadpoolctl.
+from smo import _state, _thread_limit  # noqa: F401
 
 if TYPE_CHECKING:
     from smo import kernels

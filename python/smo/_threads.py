@@ -5,12 +5,10 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
 from weakref import WeakValueDictionary
 
-import joblib
-
 from smo import _core
+from smo._thread_limit import default_threads
 from smo._validation.parameters import check_parameter
 
 _MOST_THREADS = 1024
@@ -41,17 +39,11 @@ lock_of = _Locks().of
 def thread_count(n_jobs: int | None) -> int:
     """Count threads as joblib does, except that None means all."""
     if n_jobs is None:
-        return _within_quota(_core.available_threads())
+        return default_threads()
     check_parameter("n_jobs", n_jobs)
     if n_jobs > 0:
         return min(int(n_jobs), _MOST_THREADS)
     return max(1, thread_count(None) + 1 + int(n_jobs))
-
-
-@cache
-def _within_quota(cores: int) -> int:
-    """joblib also knows a container's CPU quota, but takes longer to read it than a small fit."""
-    return min(cores, int(joblib.cpu_count()))
 
 
 def _let_signals_in(solved: int, problems: int, gap: float) -> None:

@@ -23,7 +23,7 @@ PACKAGE = ROOT / "python" / "smo"
 ROWS = [
     {"_types"},
     {"_core"},
-    {"_installation", "_validation", "_state"},
+    {"_installation", "_validation", "_state", "_thread_limit"},
     {"_threads", "_tables"},
     {"kernels"},
     {"_engine"},
