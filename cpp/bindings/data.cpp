@@ -39,6 +39,11 @@ std::optional<HeldMatrix> csr(const Contiguous<Value>& values, const Contiguous<
 
 void bind_data(py::module_& module) {
     py::class_<HeldMatrix>(module, "Matrix")
+        .def("require_finite",
+             [](const HeldMatrix& self) {
+                 const WithoutGil released;
+                 for (Index i = 0; i < self.view.rows(); ++i) self.view.require_finite(i);
+             })
         .def_static("dense", dense<double>)
         .def_static("dense", dense<float>)
         .def_static("csr", csr<double, std::int64_t>)

@@ -5,7 +5,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <chrono>
 #include <span>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -44,6 +46,62 @@ struct HeldMatrix {
     py::tuple arrays;
 };
 
+/// Runs take(), which takes the GIL. Up to Python 3.13, a daemon thread that tries this while the
+/// interpreter exits is unwound by force, which aborts the process at the first destructor on its
+/// stack. So such a thread sleeps here until the process ends, as it does in later Pythons.
+template <class Take>
+auto or_sleep_at_exit(const Take& take) {
+    struct Sleeper {
+        bool is_armed = true;
+        // NOLINTNEXTLINE(bugprone-infinite-loop)
+        ~Sleeper() {
+            while (is_armed) std::this_thread::sleep_for(std::chrono::hours(1));
+        }
+    } sleeper;
+    const auto result = take();
+    sleeper.is_armed = false;
+    return result;
+}
+
+/// Lets go of the GIL while it lives.
+class WithoutGil {
+public:
+    WithoutGil() = default;
+    WithoutGil(const WithoutGil&) = delete;
+    WithoutGil& operator=(const WithoutGil&) = delete;
+    ~WithoutGil() {
+        or_sleep_at_exit([&] {
+            PyEval_RestoreThread(thread_);
+            return true;
+        });
+    }
+
+private:
+    PyThreadState* thread_ = PyEval_SaveThread();
+};
+
+/// Holds the GIL while it lives.
+class WithGil {
+public:
+    WithGil() = default;
+    WithGil(const WithGil&) = delete;
+    WithGil& operator=(const WithGil&) = delete;
+    ~WithGil() { PyGILState_Release(before_); }
+
+private:
+    PyGILState_STATE before_ = or_sleep_at_exit(PyGILState_Ensure);
+};
+
+/// function(arguments...) of Python's, which may hand the GIL to another thread and take it again.
+template <class... Arguments>
+py::object call(const py::object& function, const Arguments&... arguments) {
+    const py::tuple packed = py::make_tuple(arguments...);
+    PyObject* result =
+        or_sleep_at_exit([&] { return PyObject_CallObject(function.ptr(), packed.ptr()); });
+    if (result == nullptr) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(result);
+}
+
 /// The threads and the observer for one call.
 struct Runner {
     int threads;
@@ -53,8 +111,8 @@ struct Runner {
     [[nodiscard]] Observer observer() const {
         if (observe.is_none()) return {};
         return [this](const Progress& progress) {
-            const py::gil_scoped_acquire gil;
-            observe(progress.solved, progress.problems, progress.gap);
+            const WithGil gil;
+            call(observe, progress.solved, progress.problems, progress.gap);
         };
     }
 
@@ -62,7 +120,7 @@ struct Runner {
     template <class Work>
     [[nodiscard]] auto operator()(const Work& work) const {
         Observer watcher = observer();
-        const py::gil_scoped_release released;
+        const WithoutGil released;
         ThreadPool pool(threads, std::move(watcher));
         return work(pool);
     }

@@ -6,6 +6,8 @@
 #include "smo/kernel/function_gram.hpp"
 #include "smo/kernel/gamma.hpp"
 #include "smo/kernel/kernel_matrix.hpp"
+#include "smo/solver/cached_gram.hpp"
+#include "smo/train/parameters.hpp"
 
 namespace smo::python {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 /// A reference that may be copied and dropped without the GIL.
 std::shared_ptr<py::object> share(py::object object) {
     return {new py::object(std::move(object)), [](const py::object* held) {
-                const py::gil_scoped_acquire gil;
+                const WithGil gil;
                 delete held;
             }};
 }
@@ -25,11 +27,11 @@ KernelFunction of_blocks(py::object over) {
     constexpr Index batch = 16;
     const auto bind_columns =
         [over = share(std::move(over))](Indices columns) -> KernelFunction::Rows {
-        const py::gil_scoped_acquire outer_gil;
-        return [block_of = share((*over)(array_of(columns))), width = std::ssize(columns)](
+        const WithGil outer_gil;
+        return [block_of = share(call(*over, array_of(columns))), width = std::ssize(columns)](
                    Indices rows, double* const* out) {
-            const py::gil_scoped_acquire gil;
-            const auto block = (*block_of)(array_of(rows)).cast<Array<double>>();
+            const WithGil gil;
+            const auto block = call(*block_of, array_of(rows)).cast<Array<double>>();
             require(block.size() == std::ssize(rows) * width,
                     "the kernel gave a block of the wrong size");
             for (Index r = 0; r < std::ssize(rows); ++r)
@@ -44,6 +46,21 @@ KernelFunction precomputed(const HeldMatrix& values) {
         return KernelFunction::precomputed(*floats);
     require(values.view.dense<double>() != nullptr, "a precomputed kernel must be dense");
     return KernelFunction::precomputed(*values.view.dense<double>());
+}
+
+KernelFunction precomputed_part(const HeldMatrix& values, const Array<Index>& rows,
+                                const Array<Index>& columns) {
+    if (const auto* floats = values.view.dense<float>())
+        return KernelFunction::precomputed(*floats, vector_of(rows), vector_of(columns));
+    require(values.view.dense<double>() != nullptr, "a precomputed kernel must be dense");
+    return KernelFunction::precomputed(*values.view.dense<double>(), vector_of(rows),
+                                       vector_of(columns));
+}
+
+bool is_expensive(const Kernel& kernel, const HeldMatrix& data, const Runner& run) {
+    return run([&](ThreadPool& pool) {
+        return has_expensive_rows(*make_gram(data.view, kernel, Origin::fixed, pool), Tuning{});
+    });
 }
 
 Array<double> matrix_of(const KernelFunction& function, Index count, const Runner& run) {
@@ -89,8 +106,14 @@ void bind_kernel(py::module_& module) {
     py::class_<KernelFunction>(module, "KernelFunction")
         .def("matrix", matrix_of)
         .def_static("of_blocks", of_blocks)
-        .def_static("precomputed", precomputed, py::keep_alive<0, 1>());
+        .def_static("precomputed", precomputed, py::keep_alive<0, 1>())
+        .def_static("precomputed", precomputed_part, py::keep_alive<0, 1>());
 
+    module.def("has_expensive_rows", is_expensive);
+    module.def("table_fits", [](Index count, double megabytes) {
+        return table_fits(count, Parameters{.cache_megabytes = megabytes}.cache_bytes());
+    });
+    module.def("scale_gamma", py::overload_cast<Kind, Index, double>(scale_gamma));
     module.def("entry_variance", variance_of);
     module.def("kernel_matrix", [](const Kernel& kernel, const HeldMatrix& a, const HeldMatrix& b,
                                    const Runner& run) {

@@ -80,23 +80,6 @@ py::tuple screen_new_rows(const Predictor& predictor, const HeldMatrix& data,
         predictor.expansion());
 }
 
-Array<Index> vote(const Expansion& expansion, const Array<double>& decisions) {
-    Array<Index> winners(decisions.size() / expansion.functions());
-    Ballot ballot(expansion.classes());
-    for (Index r = 0; r < winners.size(); ++r) {
-        winners.mutable_data()[r] = ballot.winner(decisions.data() + r * expansion.functions());
-    }
-    return winners;
-}
-
-Array<double> couple(const Expansion& expansion, const Array<double>& decisions,
-                     const Runner& run) {
-    const Index count = decisions.size() / expansion.functions();
-    return run.array<double>({count, expansion.classes()}, [&](double* out, ThreadPool& pool) {
-        write_output(expansion, Output::probabilities, decisions.data(), count, out, pool);
-    });
-}
-
 Array<double> violations_of(const Predictor& predictor, const HeldMatrix& data,
                             const Array<double>& targets, double epsilon, const Runner& run) {
     const std::span<const double> values = span_of(targets);
@@ -138,8 +121,6 @@ void bind_model(py::module_& module) {
              py::arg("output") = Output::decisions)
         .def("classify", classify_by_function)
         .def("screen", screen_by_function)
-        .def("vote", vote)
-        .def("probabilities", couple)
         .def("linear_weights", weights_of);
 
     py::class_<Predictor>(module, "Predictor")

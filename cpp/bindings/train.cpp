@@ -1,4 +1,7 @@
 // Training: afresh, and from an earlier optimum.
+#include <algorithm>
+#include <functional>
+
 #include "glue.hpp"
 #include "smo/train/adaptive.hpp"
 #include "smo/train/path.hpp"
@@ -23,18 +26,39 @@ struct Task {
         complete.threads = runner.threads;
         complete.observer = runner.observer();
         const std::span<const double> values = span_of(targets);
-        const py::gil_scoped_release released;
+        const WithoutGil released;
         return train(values, complete);
     }
 };
 
-/// Standings travel as rows of gap, objective, and 1 if settled.
+/// A type of its own, so that Python gets an object and not a list.
+struct Standings {
+    std::vector<Standing> each;
+
+    static Standings of(const Array<double>& gaps, const Array<double>& objectives,
+                        const Array<bool>& settled) {
+        require(objectives.size() == gaps.size() && settled.size() == gaps.size(),
+                "each function needs a gap, an objective and a flag");
+        Standings standings;
+        for (Index f = 0; f < gaps.size(); ++f)
+            standings.each.push_back({gaps.data()[f], objectives.data()[f], settled.data()[f]});
+        return standings;
+    }
+
+    template <class T>
+    [[nodiscard]] Array<T> column(T Standing::* field) const {
+        Array<T> values(std::ssize(each));
+        std::ranges::transform(each, values.mutable_data(), std::mem_fn(field));
+        return values;
+    }
+};
+
 struct EarlierArrays {
     Expansion expansion;
     Array<double> labels;
     Array<double> decisions;
     Array<double> bounds;
-    Array<double> standings;
+    Standings standings;
     Index first_new;
 };
 
@@ -56,36 +80,41 @@ std::vector<Fit> fit_task(const Samples& samples, const KernelForm& kernel, cons
 template <class Samples, class KernelForm>
 py::tuple adapt_task(const Samples& samples, const KernelForm& kernel, const Task& task,
                      const EarlierArrays* arrays, Strategy strategy) {
-    std::vector<Standing> standings;
     Earlier earlier;
     if (arrays != nullptr) {
-        const std::span<const double> flat = span_of(arrays->standings);
-        for (Index k = 0; k + 2 < std::ssize(flat); k += 3)
-            standings.push_back({flat[k], flat[k + 1], flat[k + 2] != 0});
-        earlier = {&arrays->expansion,
-                   span_of(arrays->labels),
-                   span_of(arrays->decisions),
-                   span_of(arrays->bounds),
-                   standings,
-                   arrays->first_new};
+        earlier = {&arrays->expansion,      span_of(arrays->labels), span_of(arrays->decisions),
+                   span_of(arrays->bounds), arrays->standings.each,  arrays->first_new};
     }
     IncrementalState state =
         task.run([&](std::span<const double> targets, const Parameters& parameters) {
             return adapt(samples_of(samples), targets, kernel, parameters, earlier, strategy);
         });
-    std::vector<double> flat;
-    for (const auto& [gap, objective, settled] : state.standings)
-        flat.insert(flat.end(), {gap, objective, settled ? 1.0 : 0.0});
     const Index width = state.fit.expansion.rows();
     return py::make_tuple(std::move(state.fit), table_of(state.decisions, width),
-                          table_of(state.bounds, width), table_of(flat, 3));
+                          table_of(state.bounds, width), Standings{std::move(state.standings)});
 }
 
-py::tuple screen_rows(const Expansion& expansion, double epsilon, const Array<double>& targets,
-                      const Array<double>& decisions) {
-    const Screened screened = screen(expansion, epsilon, span_of(targets), span_of(decisions));
-    return py::make_tuple(table_of(screened.decisions, expansion.rows()),
-                          array_of<double>(screened.violations));
+void bind_standings(py::module_& module) {
+    py::class_<Standings>(module, "Standings")
+        .def(py::init<>())
+        .def(py::init(&Standings::of), py::arg("gaps"), py::arg("objectives"), py::arg("settled"))
+        .def("arrays",
+             [](const Standings& self) {
+                 return py::dict(py::arg("gaps") = self.column(&Standing::gap),
+                                 py::arg("objectives") = self.column(&Standing::objective),
+                                 py::arg("settled") = self.column(&Standing::settled));
+             })
+        .def("__len__", [](const Standings& self) { return self.each.size(); })
+        .def("unsettled",
+             [](Standings copy) {
+                 for (Standing& standing : copy.each) standing.settled = false;
+                 return copy;
+             })
+        .def("all_stand", [](const Standings& self, Index violators, Index forgotten_support) {
+            return !self.each.empty() && std::ranges::all_of(self.each, [&](const Standing& one) {
+                return one.stands(violators, forgotten_support);
+            });
+        });
 }
 
 void bind_options(py::module_& module) {
@@ -124,16 +153,21 @@ void bind_options(py::module_& module) {
         .def_readwrite("class_names", &Parameters::class_names);
 
     py::class_<Task>(module, "Task")
-        .def(py::init<Array<double>, Parameters, Array<double>, Array<double>, Runner>());
+        .def(py::init<Array<double>, Parameters, Array<double>, Array<double>, Runner>())
+        .def("check", [](const Task& task) {
+            return task.run([](std::span<const double> targets, const Parameters& parameters) {
+                return Examples(std::ssize(targets), targets, parameters).classes();
+            });
+        });
     py::class_<EarlierArrays>(module, "Earlier")
-        .def(py::init<Expansion, Array<double>, Array<double>, Array<double>, Array<double>,
-                      Index>());
+        .def(py::init<Expansion, Array<double>, Array<double>, Array<double>, Standings, Index>());
 }
 
 }  // namespace
 
 void bind_train(py::module_& module) {
     bind_options(module);
+    bind_standings(module);
 
     py::enum_<Status>(module, "Status")
         .value("converged", Status::converged)
@@ -156,7 +190,6 @@ void bind_train(py::module_& module) {
     module.def("fit_path", fit_task<Index, KernelFunction>);
     module.def("adapt", adapt_task<HeldMatrix, Kernel>);
     module.def("adapt", adapt_task<Index, KernelFunction>);
-    module.def("screen", screen_rows);
 }
 
 }  // namespace smo::python

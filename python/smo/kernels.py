@@ -6,7 +6,6 @@
 >>> model = SVC(kernel=kernel).set_params(kernel__left__kernel__gamma=2.0)
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -116,17 +115,13 @@ class Kernel(BaseEstimator):
 
 
 class _WithGamma(Kernel):
-    #: Gamma multiplies a quantity in the features' unit to this power.
-    _power: ClassVar[int] = 2
-
     def __init__(self, gamma: Gamma = "scale") -> None:
         self.gamma = gamma
 
     def _settle(self, training: _Training) -> None:
         if isinstance(self.gamma, str):
-            spread = training.variance() ** (self._power / 2) if self.gamma == "scale" else 1.0
-            gamma = 1 / (training.width * spread) if spread > 0 else 1.0
-            self.gamma = gamma if math.isfinite(gamma) else 1.0
+            variance = training.variance() if self.gamma == "scale" else 1.0
+            self.gamma = _core.scale_gamma(self._kind, training.width, variance)
         self.gamma = float(self.gamma)
 
 
@@ -167,14 +162,12 @@ class Laplacian(_WithGamma):
     """``exp(-gamma * sum(abs(x - y)))``"""
 
     _kind = _core.KernelKind.laplacian
-    _power = 1
 
 
 class ChiSquared(_WithGamma):
     """``exp(-gamma * sum((x - y) ** 2 / (x + y)))``, for features that are not negative."""
 
     _kind = _core.KernelKind.chi_squared
-    _power = 1
 
 
 class Intersection(Kernel):

@@ -143,3 +143,38 @@ TEST(adapting_to_new_and_forgotten_rows_gives_the_fresh_fit) {
         CHECK_NEAR(summary.objective, expected, 1e-3);
     }
 }
+
+TEST(with_one_class_left_an_update_predicts_it_and_a_fit_refuses) {
+    const oracle::Data data(60, 4, 1, 3);
+    const Kernel kernel = Kernel::rbf(1);
+    const double left = data.labels[1];
+    const std::vector<double> same(60, left);
+    std::vector<double> weights;
+    for (const double label : data.labels) weights.push_back(label == left ? 1 : 0);
+    const smo::Parameters parameters{.sample_weights = weights};
+    for (const std::vector<double>& labels : {data.labels, same}) {
+        CHECK_THROWS(smo::InputError, "class", smo::fit(data.dense(), labels, kernel, parameters));
+        const smo::IncrementalState state = smo::adapt(data.dense(), labels, kernel, parameters);
+        const smo::Expansion& expansion = state.fit.expansion;
+        const smo::Model model(expansion, kernel, smo::Table(data.dense(), expansion.support),
+                               state.fit.labels);
+        CHECK(model.predict(data.dense()) == same);
+
+        const smo::Earlier earlier{&expansion,   state.fit.labels, state.decisions,
+                                   state.bounds, state.standings,  60};
+        CHECK_NEAR(smo::adapt(data.dense(), data.labels, kernel, {}, earlier).fit.summary.objective,
+                   smo::fit(data.dense(), data.labels, kernel).summary.objective, 1e-3);
+    }
+}
+
+TEST(a_part_of_a_precomputed_matrix_is_numbered_anew) {
+    const std::vector<float> values{1, 2, 3, 4, 5, 6};
+    const smo::Dense<float> matrix{values.data(), 2, 3};
+    const auto part = smo::KernelFunction::precomputed(matrix, {1}, {2, 0});
+    std::vector<double> row(2);
+    double* out = row.data();
+    part.over(smo::index_range(0, 2))(smo::index_range(0, 1), &out);
+    CHECK(row == std::vector<double>{6, 4});
+    CHECK_THROWS(smo::InputError, "no sample 2",
+                 smo::KernelFunction::precomputed(matrix, {2}, {0}));
+}

@@ -125,3 +125,20 @@ def test_runs_of_smo_update_take_turns_though_each_replaces_the_file(tmp_path, m
     assert [run.wait(60) for run in runs] == [0, 0]
     assert smo.load("m").n_samples_seen_ == 400
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "m"]
+
+
+@pytest.mark.parametrize("kernel", ["'rbf'", "lambda A, B: A @ B.T"])
+def test_the_interpreter_exits_cleanly_while_daemon_threads_are_in_the_engine(kernel):
+    """As after Ctrl-C in any program that fits on joblib's threads."""
+    script = f"""
+import threading, time, numpy as np, smo
+X = np.random.default_rng(0).standard_normal((300, 5))
+def work(model):
+    while True:
+        model.fit(X, X[:, 0] > 0).predict(X)
+for _ in range(3):
+    threading.Thread(target=work, args=[smo.SVC(kernel={kernel})], daemon=True).start()
+time.sleep(0.1)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (run.returncode, run.stderr) == (0, b"")

@@ -264,6 +264,11 @@ def test_a_frame_is_read_once_to_count_the_rows_of_all_its_columns():
     assert len(reads) == 3
 
 
+def test_the_variance_is_taken_only_for_a_gamma_that_needs_it(monkeypatch):
+    monkeypatch.delattr("smo._core.entry_variance")
+    assert smo.dask.fit(smo.SVC(gamma=0.5), uneven(X0), Y0).fit_status_ == 0
+
+
 def spoiled(values, value):
     values = values.astype(float)
     values[1000] = value
@@ -287,6 +292,9 @@ X0, Y0 = blobs(3000)
         (smo.SVC(), (uneven(X0), Y0, Y0), "same class"),
         (smo.SVC(), (uneven(X0)[:0], Y0[:0]), "no samples"),
         (smo.SVC(), (uneven(spoiled(X0, np.nan)), Y0), r"partition 2: X contains NaN \(row 995"),
+        (smo.SVC(gamma=1), (uneven(spoiled(X0, np.nan)), Y0), r"partition 2: X contains NaN \(row"),
+        (smo.SVR(), (uneven(X0), Y0, 0), "all samples have zero or negative weights"),
+        (smo.SVC(), (uneven(np.r_[X0, X0]), np.arange(6000)), "more than 4096 classes"),
         (smo.SVR(), (uneven(X0), spoiled(Y0, np.inf)), "partition 2: y contains"),
         (smo.SVC(), (uneven(X0), X0[:, 0]), "continuous"),
     ],

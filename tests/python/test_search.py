@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+import tracemalloc
 import warnings
 
 import joblib
@@ -12,6 +13,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file, make_circles
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.metrics.pairwise import laplacian_kernel
@@ -239,3 +241,23 @@ def test_the_tasks_that_run_at_once_share_one_cache_size(monkeypatch):
     one, many = (smo.SVCCV(grid, cache_size=8, n_jobs=n).fit(*blobs(500)) for n in (1, 64))
     assert 4 < max(totals) <= 8 + 1e-9
     assert_array_equal(one.cv_results_["mean_test_score"], many.cv_results_["mean_test_score"])
+
+
+def test_folds_read_one_table_of_expensive_kernel_values_in_place():
+    X, y = blobs(1500, 3)
+    computed = []
+
+    def kernel(A, B):
+        computed.append(len(A) * len(B))
+        return A @ B.T
+
+    search = smo.SVCCV({"kernel": [kernel], "C": [0.1, 1]}, n_jobs=5)
+    tracemalloc.start()
+    search.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    in_all = sum(computed)
+    computed.clear()
+    clone(search.best_estimator_).fit(X, y)
+    assert in_all - sum(computed) == 1500**2
+    assert peak < 1.5 * 8 * 1500**2

@@ -106,6 +106,30 @@ def test_default_threads_respect_the_limits_that_joblib_knows():
     ]
 
 
+def test_default_threads_respect_threadpool_limits_from_the_first_fit():
+    script = """
+import smo, threadpoolctl
+with threadpoolctl.threadpool_limits(1):
+    from smo._threads import thread_count
+    print(thread_count(None), thread_count(-1), thread_count(3))
+print(thread_count(None))
+print([pool["user_api"] for pool in threadpoolctl.threadpool_info()].count("smo"))
+"""
+    found = subprocess.check_output([sys.executable, "-c", script]).split()
+    assert list(map(int, found)) == [1, 1, 3, thread_count(None), 1]
+
+
+@linux_only
+@pytest.mark.parametrize("method", ["decision_function", "predict_proba"])
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_the_scores_of_many_classes_take_memory_like_their_result(method, kernel):
+    X, y = blobs(600, 10, 200, distance=9)
+    X = X @ X.T if kernel == "precomputed" else X
+    model = smo.SVC(kernel=kernel, probability=method == "predict_proba", n_jobs=2).fit(X, y)
+    queries = np.tile(X, (2, 1))  # The result takes 2 MB, and all its decision values 190 MB.
+    assert peak_growth(lambda: getattr(model, method)(queries))[0] < 50
+
+
 @linux_only
 def test_memory_stays_flat_over_thousands_of_fits_and_failures():
     X, y = blobs(200, 30, 3)

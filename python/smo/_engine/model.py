@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +18,29 @@ from smo._threads import runner
 from smo._types import Data, Floats, Integers, KernelCallable, Rows
 from smo._validation.inputs import count_samples, take_samples, view_of, with_width
 from smo.kernels import Kernel, _is_builtin
+
+DECISIONS = _core.Output.decisions
+
+
+class Screened(NamedTuple):
+    """How samples meet a model: see ``train/screening.hpp``."""
+
+    decisions: Floats
+    bounds: Floats
+    violations: Floats
+
+
+@dataclass(frozen=True)
+class MatrixPart:
+    """Some rows and columns of a precomputed kernel, which the engine reads in place."""
+
+    whole: Floats
+    rows: Integers
+    columns: Integers
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +93,22 @@ class Model(ABC):
         )
 
     @abstractmethod
-    def decide(self, X: Data, run: _core.Runner) -> Floats:
-        """One column for each decision function."""
+    def decide(self, X: Data, run: _core.Runner, output: _core.Output = DECISIONS) -> Floats:
+        """One column for each decision function, or for the other outputs one for each class."""
+
+    @abstractmethod
+    def screen(self, X: Data, targets: Floats, epsilon: float, run: _core.Runner) -> Screened:
+        """`targets` are class numbers or values."""
 
     def classify(self, X: Data, run: _core.Runner) -> Integers:
+        """The number of the class that wins the vote."""
         if self.vote_order is None:
             return self._vote(X, run)
         return self.vote_order[self.as_voting._vote(X, run)]
 
+    @abstractmethod
     def _vote(self, X: Data, run: _core.Runner) -> Integers:
-        return self.expansion.vote(self.decide(X, run))
+        """With ties going to the earlier class."""
 
     @cached_property
     def as_voting(self) -> Self:
@@ -118,7 +147,7 @@ class Model(ABC):
 
     def violations(self, X: Data, targets: Floats, epsilon: float, run: _core.Runner) -> Floats:
         """How far each sample, if it is no support vector, is from its KKT conditions."""
-        return _core.screen(self.expansion, epsilon, targets, self.decide(X, run))[1]
+        return self.screen(X, targets, epsilon, run).violations
 
     def stretched(self, X: Rows) -> tuple["Model", Rows]:
         """This model and X at one width, for a model that takes any."""
@@ -152,8 +181,11 @@ class FeatureModel(Model):
             self.expansion, self.kernel._to_core(), view_of(self.vectors), runner(None)
         )
 
-    def decide(self, X: Rows, run: _core.Runner) -> Floats:
-        return self._predictor.decide(view_of(X), run)
+    def decide(self, X: Rows, run: _core.Runner, output: _core.Output = DECISIONS) -> Floats:
+        return self._predictor.decide(view_of(X), run, output)
+
+    def screen(self, X: Rows, targets: Floats, epsilon: float, run: _core.Runner) -> Screened:
+        return Screened(*self._predictor.screen(view_of(X), targets, epsilon, run))
 
     def _vote(self, X: Rows, run: _core.Runner) -> Integers:
         return self._predictor.classify(view_of(X), run)
@@ -181,7 +213,24 @@ class FeatureModel(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class PrecomputedModel(Model):
+class _FunctionModel(Model):
+    """The engine asks for its kernel values by the numbers of the samples."""
+
+    @abstractmethod
+    def _against_training(self, X: Data) -> _core.KernelFunction: ...
+
+    def decide(self, X: Data, run: _core.Runner, output: _core.Output = DECISIONS) -> Floats:
+        return self.expansion.decide(self._against_training(X), count_samples(X), run, output)
+
+    def _vote(self, X: Data, run: _core.Runner) -> Integers:
+        return self.expansion.classify(self._against_training(X), count_samples(X), run)
+
+    def screen(self, X: Data, targets: Floats, epsilon: float, run: _core.Runner) -> Screened:
+        return Screened(*self.expansion.screen(self._against_training(X), targets, epsilon, run))
+
+
+@dataclass(frozen=True, eq=False)
+class PrecomputedModel(_FunctionModel):
     """Takes kernel values against all the training samples."""
 
     kind = "precomputed"
@@ -191,17 +240,17 @@ class PrecomputedModel(Model):
     def stretched(self, X: Rows) -> tuple[Model, Rows]:
         return replace(self, training_size=max(self.training_size, X.shape[1])), X
 
-    def decide(self, X: Rows, run: _core.Runner) -> Floats:
+    def _against_training(self, X: Rows) -> _core.KernelFunction:
         if X.shape[1] != self.training_size or self.support.max(initial=0) >= X.shape[1]:
             raise ValueError(
                 f"A precomputed kernel needs one column for each of the {self.training_size} "
                 f"training samples; got {X.shape[1]}."
             )
-        return self.expansion.decide(precomputed_function(X), len(X), run)
+        return precomputed_function(X)
 
 
 @dataclass(frozen=True, eq=False)
-class CallableModel(Model):
+class CallableModel(_FunctionModel):
     """A Python function on samples of any kind."""
 
     kind = "callable"
@@ -214,11 +263,10 @@ class CallableModel(Model):
         is_sound = callable(self.kernel) and count_samples(self.samples) == len(self.support)
         require(is_sound, "support vectors")
 
-    def decide(self, X: Data, run: _core.Runner) -> Floats:
+    def _against_training(self, X: Data) -> _core.KernelFunction:
         X = indexable(X)
         # The only columns that prediction asks for are the support vectors.
-        blocks = _core.KernelFunction.of_blocks(lambda _: _blocks(self.kernel, X, self.samples))
-        return self.expansion.decide(blocks, count_samples(X), run)
+        return _core.KernelFunction.of_blocks(lambda _: _blocks(self.kernel, X, self.samples))
 
 
 _KINDS: dict[str, Callable[..., Model]] = {
@@ -233,8 +281,11 @@ def fields_of(expansion: _core.Expansion) -> dict[str, Any]:
 
 
 def precomputed_function(values: Rows) -> _core.KernelFunction:
-    if sp.issparse(values):
+    is_part = isinstance(values, MatrixPart)
+    if sp.issparse(values.whole if is_part else values):
         raise TypeError("Sparse precomputed kernels are not supported.")
+    if is_part:
+        return _core.KernelFunction.precomputed(view_of(values.whole), values.rows, values.columns)
     return _core.KernelFunction.precomputed(view_of(values))
 
 

@@ -116,7 +116,7 @@ def training_kernel(kernel: Settled, X: Data) -> TrainingKernel:
             return FeatureModel(**parts, kernel=kernel, vectors=_vectors(X, parts["support"]))
         if callable(kernel):
             return CallableModel(**parts, kernel=kernel, samples=take_samples(X, parts["support"]))
-        return PrecomputedModel(**parts, training_size=len(X))
+        return PrecomputedModel(**parts, training_size=X.shape[0])
 
     if kernels._is_builtin(kernel):
         return TrainingKernel(view_of(X), kernel._to_core(), model_of)
@@ -124,15 +124,23 @@ def training_kernel(kernel: Settled, X: Data) -> TrainingKernel:
         return TrainingKernel(count_samples(X), callable_function(kernel, X), model_of)
     values = precomputed_function(X)
     check_square(X)
-    return TrainingKernel(len(X), values, model_of)
+    return TrainingKernel(X.shape[0], values, model_of)
 
 
-def record(estimator: Any, fit: _core.Fit) -> None:
+class Ending(NamedTuple):
+    """Why the solver stopped."""
+
+    status: _core.Status = _core.Status.converged
+    is_coarse: bool = False  #: It met tol, but not tol times the problem's own small scale.
+
+
+def record(estimator: Any, fit: _core.Fit) -> Ending:
     """Set the attributes that say how a fit went."""
     estimator.fit_status_ = int(fit.status != _core.Status.converged)
     estimator.kkt_gap_ = fit.kkt_gap
     estimator.objective_ = fit.objective
     estimator.n_iter_ = fit.steps if hasattr(estimator, "classes_") else int(fit.steps[0])
+    return Ending(fit.status, fit.is_coarse)
 
 
 def _vectors(rows: Rows, support: Any) -> Rows:
@@ -143,12 +151,23 @@ def _vectors(rows: Rows, support: Any) -> Rows:
     return vectors
 
 
-def warn_if_stopped(status: _core.Status, estimator: Any, resumes: bool = True) -> None:
-    if status == _core.Status.converged:
+def warn_if_stopped(ending: Ending, estimator: Any, resumes: bool = True) -> None:
+    status = ending.status
+    if status == _core.Status.converged and not ending.is_coarse:
         return
-    scale = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
     left = f"The KKT gap is {estimator.kkt_gap_:.3g}, for tol={estimator.tol:g}"
-    if status == _core.Status.precision_limit:
+    if status == _core.Status.converged:
+        message = (
+            f"{left}, but that may be coarse for this problem, whose own scale is far below 1, and "
+            "the solver has spent the work that it allows for going beyond tol. Standardise the "
+            "targets, or lower C in proportion to them; or ask for a smaller tol."
+        )
+    elif status == _core.Status.work_limit:
+        message = (
+            "The solver stopped because the margin is too narrow to resolve with reasonable work. "
+            f"{left}. Raise nu, which is too small for the overlap of the classes."
+        )
+    elif status == _core.Status.precision_limit:
         message = (
             f"The solver stopped because float64 cannot resolve tol on this problem. {left}, "
             "and rounding leaves it in doubt. Scaling the features is the likely cure; a smaller C "
@@ -156,8 +175,10 @@ def warn_if_stopped(status: _core.Status, estimator: Any, resumes: bool = True) 
         )
     else:
         limit = "max_iter" if status == _core.Status.step_limit else "max_time"
-        # The first two sentences are scikit-learn's, which programs filter on.
-        stop = f"Solver terminated early ({limit}={getattr(estimator, limit)}).  {scale}"
         advice = "; with warm_start=True the next fit goes on from here" if resumes else ""
-        message = f"{stop} {left}{advice}."
+        # The first two sentences are scikit-learn's, which programs filter on.
+        message = (
+            f"Solver terminated early ({limit}={getattr(estimator, limit)}).  Consider "
+            f"pre-processing your data with StandardScaler or MinMaxScaler. {left}{advice}."
+        )
     warnings.warn(message, ConvergenceWarning, stacklevel=3)

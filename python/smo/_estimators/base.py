@@ -9,7 +9,7 @@ from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 
 from smo import _core, kernels
-from smo._engine.model import CallableModel, FeatureModel, Model, PrecomputedModel
+from smo._engine.model import DECISIONS, CallableModel, FeatureModel, Model, PrecomputedModel
 from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._state import require
 from smo._threads import runner
@@ -74,9 +74,9 @@ class KernelMachine(StatefulEstimator):
             self, X, reset=False, precomputed=isinstance(model, PrecomputedModel)
         )
 
-    def _decide(self, X: Data) -> Floats:
+    def _decide(self, X: Data, output: _core.Output = DECISIONS) -> Floats:
         model, samples = self._meeting(X)
-        return model.decide(samples, runner(self.n_jobs))
+        return model.decide(samples, runner(self.n_jobs), output)
 
     @property
     def _sign(self) -> int:

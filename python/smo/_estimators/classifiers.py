@@ -54,29 +54,11 @@ class Voting(ClassifierMixin, KernelMachine):
         first class.
         """
         now = self._snapshot()
-        decisions = now._decide(X)
-        if len(now.classes_) <= 2:
-            return -decisions[:, 0]
+        if len(now._model.class_sizes) == 2:
+            return -now._decide(X)[:, 0]
         if self.decision_function_shape == "ovo":
-            return decisions
-        return _class_scores(decisions, len(now.classes_))
-
-
-def _class_scores(decisions: Floats, classes: int) -> Floats:
-    """Each class's votes, plus its summed decisions squeezed into (-1/3, 1/3) to order ties."""
-    votes = np.zeros((len(decisions), classes))
-    sums = np.zeros_like(votes)
-    start = 0
-    for first in range(classes - 1):
-        against_later = decisions[:, start : start + classes - 1 - first]
-        start += against_later.shape[1]
-        won = against_later > 0
-        votes[:, first] += won.sum(axis=1)
-        votes[:, first + 1 :] += ~won
-        sums[:, first] += against_later.sum(axis=1)
-        sums[:, first + 1 :] -= against_later
-    votes += sums / (3 * (np.abs(sums) + 1))
-    return votes
+            return now._decide(X)
+        return now._decide(X, _core.Output.class_scores)
 
 
 class _Classifier(Voting, BatchMachine):
@@ -101,7 +83,7 @@ class _Classifier(Voting, BatchMachine):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        return now._model.expansion.probabilities(now._decide(X), runner(self.n_jobs))
+        return now._decide(X, _core.Output.probabilities)
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Data) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from smo import _core
 from smo._engine.model import indexable
 from smo._engine.training import (
+    Ending,
     Targets,
     engine_parameters,
     record,
@@ -28,6 +29,7 @@ class BatchMachine(KernelMachine):
 
     _stored: ClassVar[Stored] = {"shape_fit_": None}
     tol: float
+    cache_size: float
     verbose: bool
     warm_start: bool
 
@@ -50,8 +52,8 @@ class BatchMachine(KernelMachine):
         """
         check_parameters(self)
         with self._refitting() as twin:
-            status = twin._fit(X, y, sample_weight, earlier=self)
-        warn_if_stopped(status, self)
+            ending = twin._fit(X, y, sample_weight, earlier=self)
+        warn_if_stopped(ending, self)
         self._review()
         return self
 
@@ -62,7 +64,7 @@ class BatchMachine(KernelMachine):
     def _review(self) -> None:
         """Warn of a model that is optimal but unlikely to be what was wanted."""
 
-    def _fit(self, X: Data, y: Any, sample_weight: Any, earlier: Self) -> _core.Status:
+    def _fit(self, X: Data, y: Any, sample_weight: Any, earlier: Self) -> Ending:
         if takes_objects(self.kernel):
             X = indexable(X)
         else:
@@ -79,8 +81,7 @@ class BatchMachine(KernelMachine):
             (result,) = _core.fit_path(training.samples, training.kernel, task, start, [1])
 
         self._model_ = training.model_of(result.expansion)
-        record(self, result)
-        return result.status
+        return record(self, result)
 
     def _can_resume(self, earlier: Self) -> bool:
         return (

@@ -135,27 +135,6 @@ class IncrementalSVC(Voting, AdaptiveMachine):
             np.float64
         )
 
-    def _trivial(self, targets: Targets, weights: Floats) -> _core.Expansion | None:
-        """With one class that has weight, that class wins everywhere."""
-        size = max(2, len(self.classes_))
-        present = np.bincount(targets.values.astype(int), weights, size) > 0
-        present[: len(self.classes_)] &= self.class_weight_ > 0
-        if weights.any() and not present.any():
-            raise ValueError("Invalid input - all samples have zero or negative weights.")
-        if present.sum() > 1:
-            return None
-        first, second = np.triu_indices(size, 1)
-        intercepts = 1.0 * present[first] - present[second]
-        nothing = np.empty(0)
-        return _core.Expansion(
-            self._formulation,
-            np.empty(0, np.int64),
-            np.zeros(size, np.int64),
-            nothing,
-            intercepts,
-            nothing,
-        )
-
     def _aims(self) -> Any:
         weighting = self.class_weight
         named = repr(dict(weighting) if isinstance(weighting, Mapping) else weighting)

@@ -5,7 +5,7 @@ So an update that fails has changed nothing. Only ``wipe`` writes in place, once
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,9 +26,6 @@ class Growing:
         self._buffer = np.zeros((2 * len(values) + 16, *values.shape[1:]), values.dtype)
         self._buffer[: len(values)] = values
         self._size = len(values)
-
-    def __reduce__(self) -> tuple[type[Self], tuple[NDArray[Any]]]:
-        return type(self), (self.values,)
 
     @property
     def values(self) -> NDArray[Any]:
@@ -135,9 +132,6 @@ class Kept:
         ids, targets, weights, decisions, bounds = map(Growing, columns)
         return cls(store_of(X), ids, targets, weights, decisions, bounds)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Kept.of, self.contents()
-
     def to_state(self) -> State:
         """A copy of the live samples alone."""
         return dict(zip(_STORED, self.contents(), strict=True))
@@ -191,14 +185,10 @@ class Kept:
     def compacted(self) -> "Kept":
         return Kept.of(*self.contents()) if len(self.dead) else self
 
-    def extended(
-        self, X: Data, ids: Integers, targets: Floats, weights: Floats, decisions: Floats
-    ) -> "Kept":
-        new = (ids, targets, weights, decisions, np.zeros_like(decisions))
-        ids_, targets_, weights_, decisions_, bounds_ = map(Growing.extended, self._columns, new)
-        return Kept(
-            self.samples.extended(X), ids_, targets_, weights_, decisions_, bounds_, self.dead
-        )
+    def extended(self, X: Data, *columns: NDArray[Any]) -> "Kept":
+        """Takes the arguments of ``of``."""
+        ids, targets, weights, decisions, bounds = map(Growing.extended, self._columns, columns)
+        return Kept(self.samples.extended(X), ids, targets, weights, decisions, bounds, self.dead)
 
     def widened(self, width: int) -> "Kept":
         """With empty columns added to the rows, which become sparse."""

@@ -1,15 +1,16 @@
 """The course of an update: screen, and then either take note or have the engine adapt."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
 from smo import _core
-from smo._engine.model import indexable
+from smo._engine.model import Screened, indexable
 from smo._engine.training import (
+    Ending,
     Targets,
     engine_parameters,
     record,
@@ -20,8 +21,9 @@ from smo._engine.training import (
 from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import Stored
 from smo._incremental.kernel_choice import KernelChoice
+from smo._incremental.learning import Learning, Update
 from smo._incremental.store import Growing, Kept, positions_in
-from smo._state import State, require
+from smo._state import State
 from smo._threads import fit_runner, lock_of, runner
 from smo._types import Data, Floats, Integers, Same
 from smo._validation.inputs import (
@@ -39,43 +41,7 @@ _FEW = 8
 #: Beyond this share of the slots, those of forgotten samples are taken out.
 _MOST_DEAD = 1 / 8
 _NO_SLOTS: Integers = np.empty(0, np.int64)
-
-
-class Update(NamedTuple):
-    """What the last call of ``fit``, ``partial_fit`` or ``forget`` did."""
-
-    screened: int  #: New samples.
-    violated: int  #: Those of them that violated the KKT conditions of the model that they met.
-    forgotten: int
-    support_gained: int  #: Samples that became support vectors,
-    support_lost: int  #: and that ceased to be, the forgotten among them.
-    optimised: bool  #: False if the model stood as it was.
-
-    def to_state(self) -> State:
-        return self._asdict()
-
-
-@dataclass(frozen=True)
-class Learning:
-    """All that is needed to go on learning, beside the model."""
-
-    kept: Kept
-    next_id: int
-    choice: KernelChoice
-    #: For each function, the engine's gap, objective and whether it is settled; none if unsolved.
-    standings: Floats
-    solved_for: Any  #: The other parameters, as the standings know them.
-    support: Integers  #: Ids, rising.
-
-    def to_state(self) -> State:
-        own = {name: getattr(self, name) for name in ("next_id", "standings", "solved_for")}
-        return {"kept": self.kept.to_state(), **own, **vars(self.choice)}  # The model has support.
-
-    @classmethod
-    def from_state(cls, state: State) -> "Learning":
-        choice = KernelChoice(*(state[field.name] for field in fields(KernelChoice)))
-        kept, solved = Kept.from_state(state["kept"]), (state["standings"], state["solved_for"])
-        return cls(kept, state["next_id"], choice, *solved, _NO_SLOTS)
+_UNSOLVED = _core.Standings()
 
 
 class AdaptiveMachine(KernelMachine):
@@ -132,17 +98,7 @@ class AdaptiveMachine(KernelMachine):
 
     def _check_state(self) -> None:
         super()._check_state()
-        learning = self._learning_
-        learning.kept.check()
-        ids = learning.kept.ids.values
-        require(
-            type(learning.next_id) is int and ((ids >= 0) & (ids < learning.next_id)).all(), "ids"
-        )
-        require(
-            learning.standings.shape[1] == 3 and np.isfinite(learning.standings).all(), "values"
-        )
-        require(type(learning.choice.estimated_at) is int, "kernel's estimates")
-        require(np.isin(learning.support, ids).all(), "support vectors")
+        self._learning_.check()
 
     # What depends on the kind of target.
 
@@ -157,10 +113,6 @@ class AdaptiveMachine(KernelMachine):
     def _targets_after(self, kept: Kept, weights: Floats) -> tuple[Targets, Floats]:
         """The engine's targets, and the present model's classes as those name them."""
         return Targets(kept.targets.values), np.empty(0)
-
-    def _trivial(self, targets: Targets, weights: Floats) -> _core.Expansion | None:
-        """The model of samples that leave nothing to optimise."""
-        return None
 
     def _aims(self) -> Any:
         """The parameters that the optimum depends on, but for the kernel."""
@@ -187,7 +139,7 @@ class AdaptiveMachine(KernelMachine):
         *,
         afresh: bool = False,
         parameters: _core.Parameters | None = None,
-    ) -> _core.Status:
+    ) -> Ending:
         """`parameters` replace the estimator's own in the engine, and so may set its limits."""
         with lock_of(self):
             afresh = afresh or "_learning_" not in vars(self)
@@ -196,18 +148,18 @@ class AdaptiveMachine(KernelMachine):
                 kept, arriving, violated = twin._admit(X, y, sample_weight, afresh)
                 window = self.max_samples
                 leaving = kept.oldest(len(kept) - window) if window else _NO_SLOTS
-                status = twin._update(kept, leaving, arriving, violated, parameters)
+                ending = twin._update(kept, leaving, arriving, violated, parameters)
             self._wipe(leaving)
-        return status
+        return ending
 
-    def _remove(self, ids: Any) -> _core.Status:
+    def _remove(self, ids: Any) -> Ending:
         with lock_of(self):
             self._check(afresh=False)
             leaving = self._slots_of(ids)
             with self._refitting(afresh=False) as twin:
-                status = twin._update(twin._learning.kept, leaving, _NO_SLOTS, 0)
+                ending = twin._update(twin._learning.kept, leaving, _NO_SLOTS, 0)
             self._wipe(leaving)
-        return status
+        return ending
 
     def _slots_of(self, ids: Any) -> Integers:
         wanted = np.unique(
@@ -277,31 +229,26 @@ class AdaptiveMachine(KernelMachine):
         if afresh and not weights.any():
             raise ValueError("Invalid input - all samples have zero or negative weights.")
         targets, known = self._read_batch(y, count)
-        decisions, violations = np.zeros((count, 1)), np.ones(count)
+        found = self._screen(X, known, count)
+        if afresh:
+            kept = Kept.of(X, np.arange(count), targets, weights, found.decisions, found.bounds)
+            self._learning_ = Learning(kept, count, KernelChoice(), _UNSOLVED, None, _NO_SLOTS)
+        else:
+            learning = self._learning_
+            ids = np.arange(learning.next_id, learning.next_id + count)
+            kept = learning.kept.extended(X, ids, targets, weights, found.decisions, found.bounds)
+            self._learning_ = replace(learning, next_id=learning.next_id + count)
+        violators = np.count_nonzero(found.violations[weights > 0] > 0)
+        return kept, np.arange(kept.size - count, kept.size), int(violators)
+
+    def _screen(self, X: Data, targets: Floats, count: int) -> Screened:
         if self.__sklearn_is_fitted__():
-            by_function = self._model.decide(X, runner(self.n_jobs))
-            epsilon = float(vars(self).get("epsilon", 0))
-            decisions, violations = _core.screen(self._model.expansion, epsilon, known, by_function)
-        elif not takes_objects(self.kernel):
+            epsilon = float(getattr(self, "epsilon", 0))
+            return self._model.screen(X, targets, epsilon, runner(self.n_jobs))
+        if not takes_objects(self.kernel):
             # No model has looked at these rows, and there may be nothing yet to optimise.
             assert_all_finite(X, input_name="X")
-
-        if afresh:
-            kept = Kept.of(
-                X, np.arange(count), targets, weights, decisions, np.zeros_like(decisions)
-            )
-            self._learning_ = Learning(kept, 0, KernelChoice(), np.empty((0, 3)), None, _NO_SLOTS)
-        else:
-            first = self._learning_.next_id
-            kept = self._learning_.kept.extended(
-                X, np.arange(first, first + count), targets, weights, decisions
-            )
-        self._learning_ = replace(self._learning_, next_id=self._learning_.next_id + count)
-        return (
-            kept,
-            np.arange(kept.size - count, kept.size),
-            int((violations[weights > 0] > 0).sum()),
-        )
+        return Screened(np.zeros((count, 1)), np.zeros((count, 1)), np.ones(count))
 
     def _revise_kernel(self, kept: Kept) -> None:
         learning = self._learning_
@@ -309,7 +256,7 @@ class AdaptiveMachine(KernelMachine):
             self, kept.samples.data(), kept.live_weights(), learning.next_id
         )
         # Nothing that is known of the solution holds for another kernel.
-        standings = learning.standings[: None if choice.kernel is learning.choice.kernel else 0]
+        standings = learning.standings if choice.kernel is learning.choice.kernel else _UNSOLVED
         self._learning_ = replace(learning, choice=choice, standings=standings)
 
     def _update(
@@ -319,38 +266,36 @@ class AdaptiveMachine(KernelMachine):
         arriving: Integers,
         violated: int,
         parameters: _core.Parameters | None = None,
-    ) -> _core.Status:
+    ) -> Ending:
         if self._learning_.choice.is_due(self._learning_.next_id):
             self._revise_kernel(kept.without(leaving))
         learning = self._learning_
+        lost = _count_in(learning.support, kept.ids.values[leaving]) if len(leaving) else 0
         stands = (
-            violated == 0
-            and len(learning.standings) > 0
-            and learning.standings[:, 2].all()
+            learning.standings.all_stand(violated, lost)
             and learning.solved_for == self._aims()
-            and (positions_in(learning.support, kept.ids.values[leaving]) < 0).all()
             and self._recount_classes(kept, leaving, arriving)
         )
         if stands:
             self._learning_ = replace(learning, kept=kept.without(leaving))
             self.n_iter_: Any = 0 * self.n_iter_
             self.last_update_ = Update(len(arriving), 0, len(leaving), 0, 0, False)
-            return _core.Status.converged
+            return Ending()
 
         parameters = parameters or engine_parameters(self)
-        status = self._adapt(kept, leaving, kept.size - len(arriving), parameters)
+        ending = self._adapt(kept, leaving, kept.size - len(arriving), parameters)
         if len(arriving) + len(leaving) <= _FEW and self.__sklearn_is_fitted__():
             # On a stream the next row will meet this model. Packing it now, when time is being
             # spent anyway, keeps every row that violates nothing at the cost of one prediction.
             self._model.prepare()
-        both = np.count_nonzero(positions_in(learning.support, self._learning_.support) >= 0)
-        gained, lost = (len(state.support) - int(both) for state in (self._learning_, learning))
+        both = _count_in(learning.support, self._learning_.support)
+        gained, lost = (len(state.support) - both for state in (self._learning_, learning))
         self.last_update_ = Update(len(arriving), violated, len(leaving), gained, lost, True)
-        return status
+        return ending
 
     def _adapt(
         self, kept: Kept, leaving: Integers, first_new: int, parameters: _core.Parameters
-    ) -> _core.Status:
+    ) -> Ending:
         learning = self._learning_
         X = kept.samples.data()
         if takes_objects(self.kernel) and len(kept.dead) and len(kept):
@@ -362,29 +307,25 @@ class AdaptiveMachine(KernelMachine):
         targets, earlier_labels = self._targets_after(kept, weights)
         earlier = self._earlier(kept, earlier_labels, first_new)
 
-        assert learning.choice.kernel is not None
-        training = training_kernel(learning.choice.kernel, X)
-        status, standings = _core.Status.converged, np.empty((0, 3))
-        expansion = self._trivial(targets, weights)
-        width = max(1, len(targets.class_weights) - 1) if weights.any() else 1
-        decisions = bounds = np.zeros((kept.size, width))
-        self.fit_status_, self.kkt_gap_, self.objective_, self.n_iter_ = 0, 0.0, 0.0, 0
-        if expansion is None and weights.any():
+        if weights.any():
+            assert learning.choice.kernel is not None
+            training = training_kernel(learning.choice.kernel, X)
             with fit_runner(self.n_jobs, self.verbose, type(self).__name__, self.tol) as run:
                 task = targets.task(parameters, weights, run)
                 strategy = _core.Strategy.__members__[self.strategy]
                 fit, decisions, bounds, standings = _core.adapt(
                     training.samples, training.kernel, task, earlier, strategy
                 )
-            record(self, fit)
-            status, expansion = fit.status, fit.expansion
-
-        support = _NO_SLOTS
-        self.__dict__.pop("_model_", None)
-        if expansion is not None and weights.any():
-            model = training.model_of(expansion)
+            ending = record(self, fit)
+            model = training.model_of(fit.expansion)
             self._model_ = replace(model, support=kept.ids.values[model.support])
             support = np.sort(self._model_.support)
+        else:  # Nothing is left to make a model of.
+            if self.__sklearn_is_fitted__():
+                del self._model_
+            self.fit_status_, self.kkt_gap_, self.objective_, self.n_iter_ = 0, 0.0, 0.0, 0
+            decisions = bounds = np.zeros((kept.size, 1))
+            ending, support, standings = Ending(), _NO_SLOTS, _UNSOLVED
         kept = replace(
             kept,
             targets=Growing(targets.values),
@@ -394,7 +335,7 @@ class AdaptiveMachine(KernelMachine):
         self._learning_ = replace(
             learning, kept=kept, standings=standings, solved_for=self._aims(), support=support
         )
-        return status
+        return ending
 
     def _earlier(self, kept: Kept, labels: Floats, first_new: int) -> _core.Earlier | None:
         learning = self._learning_
@@ -403,7 +344,9 @@ class AdaptiveMachine(KernelMachine):
         by_slot = replace(
             self._model, support=np.searchsorted(kept.ids.values, self._model.support)
         )
-        standings = learning.standings * [1, 1, learning.solved_for == self._aims()]
+        standings = learning.standings
+        if learning.solved_for != self._aims():
+            standings = standings.unsettled()
         return _core.Earlier(
             by_slot.expansion,
             labels,
@@ -412,3 +355,7 @@ class AdaptiveMachine(KernelMachine):
             standings,
             first_new,
         )
+
+
+def _count_in(rising: Integers, values: Integers) -> int:
+    return int(np.count_nonzero(positions_in(rising, values) >= 0))

@@ -13,7 +13,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import validate_data
 
 from smo import _core
-from smo._engine.model import Model
+from smo._engine.model import MatrixPart, Model
 from smo._engine.training import (
     Targets,
     TrainingKernel,
@@ -97,10 +97,8 @@ class Climb:
         began = time.time()
         estimator.C, estimator.max_time = self.costs[0], max(1e-9, self.deadline - began)
         factors = [1, *(cost / self.costs[0] for cost in self.costs[1:])]
-        task, start = (
-            targets.task(engine_parameters(estimator), weights, run),
-            model.expansion if model else None,
-        )
+        task = targets.task(engine_parameters(estimator), weights, run)
+        start = model.expansion if model else None
         fits = _core.fit_path(training.samples, training.kernel, task, start, factors)
         seconds = (time.time() - began) / len(fits)
         for cost, fit in zip(self.costs, fits, strict=True):
@@ -125,8 +123,10 @@ class Climb:
             kernel = settled_kernel(self.estimator, fold.X_train, weights, run)
             return training_kernel(kernel, fold.X_train), fold.X_test
         check_square(table)
-        columns = table.take(fold.train, axis=1)
-        return training_kernel("precomputed", columns[fold.train]), columns[fold.test]
+        training = training_kernel("precomputed", MatrixPart(table, fold.train, fold.train))
+        if self.scorer is not None:  # Which needs an array.
+            return training, table[np.ix_(fold.test, fold.train)]
+        return training, MatrixPart(table, fold.test, fold.train)
 
     def _score(
         self, model: Model, fit: _core.Fit, X: Data, targets: Targets, run: _core.Runner

@@ -7,12 +7,11 @@ rows have no influence on it at all.
 
 import math
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone
 
 from smo import _core
@@ -26,15 +25,15 @@ from smo._engine.training import (
 from smo._estimators.fit import BatchMachine
 from smo._search.climb import Climb, Fold, Outcome, Scorer
 from smo._search.workers import results_of
-from smo._threads import thread_count
+from smo._threads import runner, thread_count
 from smo._types import Data, Floats, Integers, Labels
-from smo._validation.inputs import count_samples
+from smo._validation.inputs import NO_WEIGHTS, count_samples
 from smo._validation.parameters import check_parameter, check_parameters
 
-#: With this many values in a row, looking a kernel value up is cheaper than computing it again.
-_EXPENSIVE_ROW = 100
 #: A task with cheaper kernel values gains little from a cache of more rows than this.
 _CACHED_ROWS = 512
+#: This many rows are enough to tell what a kernel value costs.
+_ROWS_FOR_A_COST = 64
 _LEAST_SHARES, _MOST_SHARES = 2, 64
 _MEGABYTE = 2**20
 
@@ -88,13 +87,14 @@ class Trials:
         """Score the trials of each path, going on from where that path last stood."""
         self._bar.total += sum(map(len, paths.values())) * self.fold_count
         estimators = {key: self._estimator(trials) for key, trials in paths.items()}
-        tabulated = [key for key in paths if self._tabulates(estimators[key])]
-        self._climb(
-            {key: (estimators[key], paths[key], None) for key in paths if key not in tabulated}
-        )
-        for key in tabulated:  # One at a time, since each table may fill the cache.
+        expensive = {key for key in paths if self._is_expensive(estimators[key])}
+        tabulated = [k for k in paths if k in expensive and self._tabulates(estimators[k])]
+        plain = {key: (estimators[key], paths[key], None) for key in paths if key not in tabulated}
+        self._climb(plain, 1.0, self._cache_shares(1.0, bool(expensive & plain.keys())))
+        for key in tabulated:  # One at a time, since each table may take half of the cache.
             if not self.out_of_time:
-                self._climb({key: (estimators[key], paths[key], self._table(estimators[key]))})
+                path = (estimators[key], paths[key], self._table(estimators[key]))
+                self._climb({key: path}, 0.5, self._cache_shares(0.5, False))
         self.done += [
             t for trials in paths.values() for t in trials if len(t.scores) == self.fold_count
         ]
@@ -107,20 +107,28 @@ class Trials:
             check_parameter("C", trial.params.get("C", 1))
         return estimator
 
+    def _is_expensive(self, estimator: Any) -> bool:
+        """Whether looking a kernel value up is much cheaper than computing it again."""
+        if builtin_kernel(estimator) is None:
+            return callable(estimator.kernel)
+        some = self._X[:: max(1, count_samples(self._X) // _ROWS_FOR_A_COST)]
+        run = runner(1)
+        training = training_kernel(settled_kernel(estimator, some, NO_WEIGHTS, run), some)
+        assert isinstance(training.kernel, _core.Kernel) and not isinstance(training.samples, int)
+        return _core.has_expensive_rows(training.kernel, training.samples, run)
+
     def _tabulates(self, estimator: Any) -> bool:
-        """Whether to compute every kernel value once, for all the folds and values of C."""
-        X, kernel = self._X, builtin_kernel(estimator)
-        if self._scorer is not None or estimator.kernel in ("precomputed", "linear"):
-            return False  # A scorer of the caller's is owed the rows themselves.
-        if 8 * count_samples(X) ** 2 > _MEGABYTE * estimator.cache_size:
-            return False
-        if kernel is None:
-            return True
-        return self._has_expensive_rows and not waits_for_data(kernel)
+        """Whether all the folds and values of C can share one table of kernel values."""
+        kernel = builtin_kernel(estimator)
+        return (
+            self._scorer is None  # A scorer of the caller's is owed the rows themselves.
+            and (kernel is None or not waits_for_data(kernel))  # Each fold has its own "scale".
+            and _core.table_fits(count_samples(self._X), estimator.cache_size)
+        )
 
     def _table(self, estimator: Any) -> Floats:
         run = _core.Runner(thread_count(estimator.n_jobs), lambda *_: None)
-        training = training_kernel(settled_kernel(estimator, self._X, np.empty(0), run), self._X)
+        training = training_kernel(settled_kernel(estimator, self._X, NO_WEIGHTS, run), self._X)
         if isinstance(training.samples, int):
             assert isinstance(training.kernel, _core.KernelFunction)
             return training.kernel.matrix(training.samples, run)
@@ -128,8 +136,12 @@ class Trials:
         return _core.kernel_matrix(training.kernel, training.samples, training.samples, run)
 
     def _climb(
-        self, paths: dict[Hashable, tuple[BatchMachine, list[Trial], Floats | None]]
+        self,
+        paths: Mapping[Hashable, tuple[BatchMachine, list[Trial], Floats | None]],
+        part: float,
+        shares: int,
     ) -> None:
+        """The tasks divide that `part` of the cache into `shares`."""
         tasks = []
         for key, (estimator, trials, table) in paths.items():
             trials = sorted(trials, key=lambda trial: trial.params.get("C", 0))
@@ -141,8 +153,7 @@ class Trials:
         if not tasks:
             return
 
-        shares = self._cache_shares()
-        arguments = [(1 / shares, *climb) for *_, climb in tasks]
+        arguments = [(part / shares, *climb) for *_, climb in tasks]
         with results_of(_run, arguments, thread_count(self._base.n_jobs), shares) as results:
             for (key, number, trials, _), (outcomes, model) in zip(tasks, results, strict=True):
                 self._last[key, number] = model
@@ -152,23 +163,15 @@ class Trials:
                     trial.converged &= outcome.converged
                 self._bar.update(len(trials))
 
-    def _cache_shares(self) -> int:
-        """Into how many equal parts the cache is cut, of which each running task has one.
+    def _cache_shares(self, part: float, is_expensive: bool) -> int:
+        """Into how many equal shares that part of the cache is cut, one for each running task.
 
         The number of threads has no say in it, since a solution depends on its cache's size.
         """
         count = len(self._folds[0].train)
-        rows = count if self._has_expensive_rows else min(count, _CACHED_ROWS)
-        cache_size: float = vars(self._base)["cache_size"]
-        wanted = _MEGABYTE * cache_size // max(1, 8 * count * rows)
+        rows = count if is_expensive else min(count, _CACHED_ROWS)
+        wanted = part * self._base.cache_size * _MEGABYTE // max(1, 8 * count * rows)
         return int(min(max(wanted, _LEAST_SHARES), _MOST_SHARES))
-
-    @property
-    def _has_expensive_rows(self) -> bool:
-        X = self._X
-        if len(getattr(X, "shape", ())) != 2:
-            return True
-        return bool((X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]) > _EXPENSIVE_ROW)
 
 
 def _run(

@@ -65,6 +65,8 @@ def _migrate_learning(learning: dict[str, Any]) -> None:
     del learning["class"], learning["support"]
     learning["asked"] = learning.pop("kernel_asked")
     learning["is_final"], learning["estimated_at"] = learning.pop("kernel_is_final"), 0
+    gaps, objectives, settled = learning["standings"].T
+    learning["standings"] = {"gaps": gaps, "objectives": objectives, "settled": settled != 0}
     names = ("samples", "ids", "targets", "weights", "decisions", "bounds")
     kept = learning["kept"] = dict(zip(names, learning["kept"], strict=True))
     # That release's bounds took roundings to be independent, which they need not be.

@@ -15,7 +15,7 @@ from dask.utils import format_bytes
 
 from smo import _core
 from smo._engine.model import CallableModel, FeatureModel, Model
-from smo._engine.training import builtin_kernel, engine_parameters
+from smo._engine.training import Ending, builtin_kernel, engine_parameters, waits_for_data
 from smo._estimators.classifiers import SVC
 from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._threads import runner
@@ -23,7 +23,7 @@ from smo._types import Floats, Integers
 from smo._validation.inputs import NO_WEIGHTS, class_weights_of, take_samples
 from smo.dask._partitions import Partitions
 from smo.dask._screening import PartitionState, ScreenRequest, ScreenResult, merge, screen
-from smo.dask._survey import SurveyRequest, WholeTraining, survey
+from smo.dask._survey import SurveyRequest, WholeTraining, check_classes, survey
 
 #: The first model comes from about this many rows, with this many of each class if it has them.
 _FIRST_ROWS = 20_000
@@ -62,7 +62,8 @@ class Driver:
         self._deadline = time.monotonic() + (model.max_time or math.inf)
         self._model, self._partitions, self._limit = model, partitions, limit
         self._classifies = isinstance(model, SVC)
-        self._survey = survey(partitions, SurveyRequest(self._classifies))
+        scales = (kernel := builtin_kernel(model)) is not None and waits_for_data(kernel)
+        self._survey = survey(partitions, SurveyRequest(self._classifies, () if scales else None))
         self._starts = np.cumsum([0, *self._survey.sizes])
         self._size = int(self._starts[-1])
         self._describe_data(names)
@@ -75,7 +76,7 @@ class Driver:
         first_rows = max(1, min(_FIRST_ROWS, self._room / _GROWTH))
         stages = math.ceil(math.log(max(1, self._size / first_rows), _GROWTH) - 1e-9)
         self._share = float(_GROWTH) ** -stages
-        self.status = _core.Status.converged
+        self.ending = Ending()
         self.is_done = False
 
     def round(self) -> Round:
@@ -86,7 +87,7 @@ class Driver:
         screened = time.monotonic()
         self._rounds += 1
         if self._rounds > 1 and result.violators > 0 and screened >= self._deadline:
-            self.status = _core.Status.time_limit  # There is more to learn, and no time for it.
+            self.ending = Ending(_core.Status.time_limit)  # There is more to learn, but no time.
         if self._confirms(result):
             self._worst, self.is_done = result.violations.max(initial=0), True
         else:
@@ -100,14 +101,14 @@ class Driver:
         """Give the estimator the learner's model, with the rows' numbers in the whole data."""
         model, learner = self._model, self._learner
         model._model_ = _renumbered(learner._model, self._numbers)
-        model.fit_status_ = int(self.status != _core.Status.converged)
+        model.fit_status_ = int(self.ending.status != _core.Status.converged)
         # A violation on each side of the margin widens the gap at both ends.
         model.kkt_gap_ = learner.kkt_gap_ + 2 * float(self._worst)
         model.objective_, model.n_iter_ = learner.objective_, self._steps
 
     @property
     def _is_stopped(self) -> bool:
-        return self.status in (_core.Status.step_limit, _core.Status.time_limit)
+        return self.ending.status in (_core.Status.step_limit, _core.Status.time_limit)
 
     def _confirms(self, result: ScreenResult) -> bool:
         """Whether a model has met all the rows, and nothing more need or may be done."""
@@ -135,13 +136,9 @@ class Driver:
                 model.class_weight, classes, np.arange(len(classes)), weights
             )
             self._class_weights *= model.class_weight_
-            if len(classes) == 1:
-                raise ValueError("The number of classes has to be greater than one; got 1 class")
-        if np.count_nonzero(self._class_weights > 0) < 1 + self._classifies:
-            raise ValueError(
-                "Invalid input - all samples have zero or negative weights, or all others belong "
-                "to the same class."
-            )
+        check_classes(
+            engine_parameters(model), weights, getattr(model, "class_weight_", NO_WEIGHTS)
+        )
 
     def _new_learner(self) -> Any:
         """It knows classes by number, and gets whatever depends on the whole data ready-made."""
@@ -205,7 +202,7 @@ class Driver:
         parameters.max_seconds = max(1e-9, self._deadline - time.monotonic())
         if parameters.max_steps >= 0:
             parameters.max_steps = max(0, parameters.max_steps - int(np.max(self._steps)))
-        self.status = self._learner._add(
+        self.ending = self._learner._add(
             result.X, result.targets, result.weights, parameters=parameters
         )
         self._numbers = np.concatenate([self._numbers, result.numbers])

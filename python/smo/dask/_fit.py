@@ -68,7 +68,7 @@ def fit(
             if callback is not None:
                 callback(done)
         driver.conclude()
-    warn_if_stopped(driver.status, estimator, resumes=False)
+    warn_if_stopped(driver.ending, estimator, resumes=False)
     estimator._review()
     return estimator
 

@@ -9,14 +9,15 @@ import numpy as np
 from smo import _core
 from smo._threads import runner
 from smo._types import Floats, Labels, Rows
-from smo._validation.inputs import view_of
+from smo._validation.inputs import NO_WEIGHTS, view_of
 from smo.dask._partitions import Partition, Partitions
 from smo.kernels import _Training
 
 
 class SurveyRequest(NamedTuple):
     classes: bool
-    columns: Sequence[int] = ()  #: Those whose entries' variance is wanted; all, if empty.
+    #: Those whose entries' variance is wanted: all if empty, and None for no variance.
+    columns: Sequence[int] | None
 
 
 class Moments(NamedTuple):
@@ -57,8 +58,11 @@ def _survey_one(partition: Partition, request: SurveyRequest, _: None) -> Survey
         if (found := partition.read(request.classes)) is None:
             return Survey([0], [0])
         rows, weights = found.rows, found.weights
-        moments = _moments(rows, weights, request.columns)  # Besides, this finds any NaN.
-    _limit(found.labels)
+        if request.columns is None:
+            view_of(rows).require_finite()
+        # The variance finds any NaN too.
+        moments = Moments() if request.columns is None else _moments(rows, weights, request.columns)
+    _refuse_too_many(found.labels)
     totals = np.array(
         [np.bincount(found.kinds, each) for each in (None, weights > 0, weights)], float
     )
@@ -86,7 +90,7 @@ def _merge(_: SurveyRequest, *surveys: Survey) -> Survey:
     if len({isinstance(found.classes[0], str) for found in filled}) > 1:
         raise ValueError("y mixes text with numbers.")
     classes, numbers = np.unique(np.concatenate([s.classes for s in filled]), return_inverse=True)
-    _limit(classes)
+    _refuse_too_many(classes)
     parts = np.hstack([found.totals for found in filled])
     totals, moments = np.array([np.bincount(numbers, part) for part in parts], float), Moments()
     for found in filled:
@@ -95,12 +99,16 @@ def _merge(_: SurveyRequest, *surveys: Survey) -> Survey:
     return Survey(sizes, fingerprints, filled[0].example, row_bytes, moments, classes, totals)
 
 
-def _limit(classes: Labels) -> None:
+def check_classes(parameters: _core.Parameters, weights: Floats, class_weights: Floats) -> None:
+    """The engine's checks of a fit's classes, on one stand-in for each that has its `weights`."""
+    numbers = np.arange(len(weights), dtype=np.float64)
+    _core.Task(numbers, parameters, weights, class_weights, runner(1)).check()
+
+
+def _refuse_too_many(classes: Labels) -> None:
+    """At once, so that a column of quantities is not merged into one huge list of classes."""
     if len(classes) > _core.MOST_CLASSES:
-        raise ValueError(
-            f"y has more than {_core.MOST_CLASSES} classes, which is the limit; "
-            "if it holds quantities, use regression (SVR)"
-        )
+        check_classes(_core.Parameters(), np.ones(len(classes)), NO_WEIGHTS)
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,24 @@ struct KernelFunction {
             },
             lookup_cost);
     }
+
+    /// From some rows and columns of such a matrix, which are numbered anew from 0.
+    template <class Value>
+    static KernelFunction precomputed(const Dense<Value>& values, std::vector<Index> rows,
+                                      std::vector<Index> columns) {
+        const auto to_offsets = [](std::vector<Index>& numbers, Index count, Index stride) {
+            for (Index& number : numbers) {
+                require(number >= 0 && number < count, "the kernel matrix has no sample ", number);
+                number *= stride;
+            }
+        };
+        to_offsets(rows, values.rows, values.row_stride);
+        to_offsets(columns, values.columns, values.column_stride);
+        return of_pairs(
+            [first = values.values, rows = std::move(rows), columns = std::move(columns)](
+                Index i, Index j) -> double { return first[rows[i] + columns[j]]; },
+            lookup_cost);
+    }
 };
 
 class FunctionColumns final : public Columns<double> {
@@ -96,6 +114,12 @@ private:
     std::vector<Index> subset_;
     KernelFunction::Rows rows_;
 };
+
+/// Whether a table of all the values between `count` samples leaves half of a cache for rows.
+inline bool table_fits(Index count, Index cache_bytes) {
+    const auto side = static_cast<double>(count);
+    return side * side * sizeof(double) <= static_cast<double>(cache_bytes) / 2;
+}
 
 /// The same kernel on samples 0 to count - 1, from a table of all its values.
 inline KernelFunction tabulated(const KernelFunction& function, Index count, ThreadPool& pool) {

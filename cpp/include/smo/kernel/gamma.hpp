@@ -8,6 +8,7 @@
 
 #include "smo/base/thread_pool.hpp"
 #include "smo/data/matrix.hpp"
+#include "smo/kernel/kernel.hpp"
 #include "smo/simd/dispatch.hpp"
 
 namespace smo {
@@ -74,11 +75,18 @@ inline double entry_variance(const Matrix& data, std::span<const double> weights
     return count > 0 ? std::max(0.0, square / count - (sum / count) * (sum / count)) : 0;
 }
 
-/// scikit-learn's gamma="scale": 1 / (columns * variance), or 1 where the data do not vary.
-inline double scale_gamma(const Matrix& data, std::span<const double> weights, ThreadPool& pool) {
-    const double gamma =
-        1 / (static_cast<double>(data.columns()) * entry_variance(data, weights, pool));
+/// gamma="scale" for data of that many columns and that entry_variance(), or 1 where they do not
+/// vary. It cancels the features' unit, which some kernels square and others do not.
+inline double scale_gamma(Kernel::Kind kind, Index columns, double variance) {
+    const bool squares = kind != Kernel::Kind::laplacian && kind != Kernel::Kind::chi_squared;
+    const double spread = squares ? variance : std::sqrt(variance);
+    const double gamma = 1 / (static_cast<double>(columns) * spread);
     return std::isfinite(gamma) ? gamma : 1;
+}
+
+/// scikit-learn's gamma="scale": 1 / (columns * variance).
+inline double scale_gamma(const Matrix& data, std::span<const double> weights, ThreadPool& pool) {
+    return scale_gamma(Kernel::Kind::rbf, data.columns(), entry_variance(data, weights, pool));
 }
 
 }  // namespace smo

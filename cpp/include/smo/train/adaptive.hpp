@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "smo/solver/bound_prediction.hpp"
+#include "smo/train/incremental_state.hpp"
 #include "smo/train/one_vs_one.hpp"
 #include "smo/train/screening.hpp"
 #include "smo/train/session.hpp"
@@ -29,32 +30,6 @@ enum class Strategy : std::uint8_t {
     merge,   ///< Train on the new rows alone, and then on both models' vectors and violators.
 };
 
-/// One function's part in a Summary, and whether rows that are not support vectors can come and go
-/// without changing it: it has converged, and a free variable holds its bias in place.
-struct Standing {
-    double gap = 0;
-    double objective = 0;
-    bool settled = false;
-};
-
-struct IncrementalState {
-    Fit fit;
-    std::vector<double> decisions;  ///< As Screened::decisions, for every row.
-    std::vector<double> bounds;     ///< Bounds their rounding.
-    std::vector<Standing> standings;
-};
-
-/// A state's contents, with what screen() found of new rows appended. Rows keep their numbers; to
-/// forget one, leave it in for this update with a weight of zero.
-struct Earlier {
-    const Expansion* expansion = nullptr;  ///< None for a first fit.
-    std::span<const double> labels = {};   ///< Its classes, as the targets now name them.
-    std::span<const double> decisions = {};
-    std::span<const double> bounds = {};
-    std::span<const Standing> standings = {};
-    Index first_new = 0;  ///< The rows from here on are new.
-};
-
 class Adaptation {
 public:
     Adaptation(const Gram& gram, const Examples& examples, const Parameters& parameters,
@@ -62,12 +37,12 @@ public:
         : gram_(gram),
           examples_(examples),
           parameters_(parameters),
-          earlier_(earlier),
+          earlier_(earlier.standings.empty() ? Earlier{} : earlier),
           strategy_(strategy) {
         require(parameters.formulation != Formulation::nu_svc &&
                     parameters.formulation != Formulation::nu_svr,
                 "adaptive learning covers C-SVC, epsilon-SVR and one-class problems");
-        if (earlier.expansion != nullptr) read_earlier();
+        if (earlier_.expansion != nullptr) read_earlier();
         state_.decisions.resize(gram.size() * width());
         state_.bounds.resize(state_.decisions.size(), unknown);
         state_.standings.resize(class_pairs(examples.classes()).size());
@@ -178,20 +153,21 @@ private:
     }
 
     [[nodiscard]] bool stands(ClassPair pair, const Function& function) const {
-        bool holds = function.standing.settled &&
-                     std::ranges::all_of(function.solution.samples,
-                                         [&](Index row) { return examples_.weight(row) > 0; });
+        const Index forgotten = std::ranges::count_if(
+            function.solution.samples, [&](Index row) { return examples_.weight(row) <= 0; });
+        if (!function.standing.stands(0, forgotten)) return false;
+        Index violators = 0;
         examples_.for_each_row(pair, [&](Index row, bool is_first) {
             if (row < earlier_.first_new) return;
             const double side = is_first ? 1 : -1;
-            const double target = pair.first == pair.second && holds ? examples_.target(row) : side;
+            const double target = pair.first == pair.second ? examples_.target(row) : side;
             const Index from = earlier_place(row, is_first, function);
-            holds = holds && violation(parameters_.formulation, parameters_.epsilon, target,
-                                       earlier_.decisions[from]) +
-                                     earlier_.bounds[from] <=
-                                 0;
+            const double most = violation(parameters_.formulation, parameters_.epsilon, target,
+                                          earlier_.decisions[from]) +
+                                earlier_.bounds[from];
+            violators += most <= 0 ? 0 : 1;
         });
-        return holds;
+        return function.standing.stands(violators, forgotten);
     }
 
     /// Puts the cache where the earlier function left off, with the forgotten rows still counted.
@@ -273,29 +249,54 @@ private:
     const Gram& gram_;
     const Examples& examples_;
     const Parameters& parameters_;
-    const Earlier& earlier_;
+    Earlier earlier_;
     Strategy strategy_;
     std::vector<Index> starts_;         // Of the earlier model's classes.
     std::vector<Index> earlier_class_;  // For each class now; negative if it is new.
     IncrementalState state_;
 };
 
-/// The optimum on the rows of `data` that have weight, reached from an earlier one.
+namespace detail {
+
+/// `begin` makes the Session.
+template <class Begin>
+IncrementalState adapt(Index count, std::span<const double> targets, const Parameters& parameters,
+                       const Earlier& earlier, Strategy strategy, const Begin& begin) {
+    try {
+        Session session = begin();
+        return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
+            .run(session.pool);
+    } catch (const OneClassError&) {
+        // No pair has two classes to train on, so each is decided without a kernel value.
+        const Examples examples(count, targets, parameters, Examples::OneClass::allowed);
+        ThreadPool pool(1);
+        const FunctionGram unused(KernelFunction::of_pairs([](Index, Index) { return 0.0; }), count,
+                                  pool);
+        IncrementalState state = Adaptation(unused, examples, parameters, {}, strategy).run(pool);
+        state.standings.clear();
+        state.fit.labels.resize(examples.classes(), examples.labels().front());
+        return state;
+    }
+}
+
+}  // namespace detail
+
+/// The optimum on the rows of `data` that have weight, reached from an earlier one. If only one
+/// class has weight, the model predicts that class.
 inline IncrementalState adapt(const Matrix& data, std::span<const double> targets,
                               const Kernel& kernel, const Parameters& parameters,
                               const Earlier& earlier = {}, Strategy strategy = Strategy::resume) {
-    Session session(data, targets, kernel, parameters, earlier.expansion != nullptr);
-    return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
-        .run(session.pool);
+    return detail::adapt(data.rows(), targets, parameters, earlier, strategy, [&] {
+        return Session(data, targets, kernel, parameters, !earlier.standings.empty());
+    });
 }
 
 /// The same for a kernel of the caller's own between samples 0 to count - 1.
 inline IncrementalState adapt(Index count, std::span<const double> targets,
                               const KernelFunction& kernel, const Parameters& parameters,
                               const Earlier& earlier = {}, Strategy strategy = Strategy::resume) {
-    Session session(count, targets, kernel, parameters);
-    return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
-        .run(session.pool);
+    return detail::adapt(count, targets, parameters, earlier, strategy,
+                         [&] { return Session(count, targets, kernel, parameters); });
 }
 
 }  // namespace smo

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <span>
 #include <sstream>
 #include <string>
@@ -12,10 +13,19 @@
 
 namespace smo {
 
+/// Only one class has weight. A fit refuses that; an update gives a model that predicts the class.
+class OneClassError : public InputError {
+public:
+    using InputError::InputError;
+};
+
 class Examples {
 public:
+    enum class OneClass : std::uint8_t { refused, allowed };
+
     /// `targets` are labels or values for rows 0 to count - 1; one-class training ignores them.
-    Examples(Index count, std::span<const double> targets, const Parameters& parameters)
+    Examples(Index count, std::span<const double> targets, const Parameters& parameters,
+             OneClass one_class = OneClass::refused)
         : targets_(targets), weights_(count, 1.0), names_(parameters.class_names) {
         parameters.validate();
         const bool supervised = parameters.formulation != Formulation::one_class;
@@ -32,7 +42,19 @@ public:
         }
         std::ranges::copy(given, weights_.begin());
         if (is_classifier(parameters.formulation)) find_labels();
-        sort_into_classes(parameters.class_weights, parameters.formulation == Formulation::nu_svc);
+        if (one_class == OneClass::refused && labels_.size() == 1)
+            throw OneClassError("The number of classes has to be greater than one; got 1 class");
+        sort_into_classes(parameters.class_weights);
+        // The wording of these is scikit-learn's, which programs match on.
+        const auto present = std::ranges::count_if(totals_, [](double total) { return total > 0; });
+        require(present > 0, "Invalid input - all samples have zero or negative weights.");
+        if (one_class == OneClass::refused && present == 1 && !labels_.empty()) {
+            const bool by_nu = parameters.formulation == Formulation::nu_svc;
+            throw OneClassError(
+                std::string(
+                    "Invalid input - all samples with positive weights belong to the same class") +
+                (by_nu ? ", so the specified nu is infeasible." : "."));
+        }
     }
 
     /// In rising order; none for regression and one-class training, which have one "class".
@@ -98,14 +120,13 @@ private:
             }
             labels_.insert(place, label);
         }
-        require(labels_.size() > 1,
-                "The number of classes has to be greater than one; got 1 class");
     }
 
-    void sort_into_classes(std::span<const double> class_weights, bool by_nu) {
+    void sort_into_classes(std::span<const double> class_weights) {
         require(class_weights.empty() || class_weights.size() == labels_.size(), "there are ",
                 labels_.size(), " classes, but ", class_weights.size(), " class weights");
-        members_.resize(std::max<Index>(1, std::ssize(labels_)));
+        // A lone class gets an empty rival, since a classifier has at least one pair.
+        members_.resize(labels_.empty() ? 1 : std::max<Index>(2, std::ssize(labels_)));
         totals_.resize(members_.size());
         plain_totals_.resize(members_.size());
         for (Index i = 0; i < std::ssize(weights_); ++i) {
@@ -119,12 +140,6 @@ private:
             totals_[c] += weights_[i];
             plain_totals_[c] += own;
         }
-        // The wording of both is scikit-learn's, which programs match on.
-        const auto present = std::ranges::count_if(totals_, [](double total) { return total > 0; });
-        require(present > 0, "Invalid input - all samples have zero or negative weights.");
-        require(present > 1 || labels_.empty(),
-                "Invalid input - all samples with positive weights belong to the same class",
-                by_nu ? ", so the specified nu is infeasible." : ".");
     }
 
     std::span<const double> targets_;

@@ -33,7 +33,7 @@ struct Session {
         // Where each call is expensive, few samples or many pairs are served best by one pass over
         // K.
         const Tuning& tuning = parameters.tuning;
-        const bool fits = count * count * Index{sizeof(double)} <= parameters.cache_bytes() / 2;
+        const bool fits = table_fits(count, parameters.cache_bytes());
         const bool once = !kernel.concurrent && fits &&
                           (count <= tuning.few_samples_to_tabulate ||
                            examples.classes() >= tuning.many_classes_to_tabulate);
