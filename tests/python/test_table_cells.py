@@ -169,7 +169,7 @@ def test_categories_are_found_in_any_case_and_type():
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
         (["1", "1", "1.0", "-", "1.10", "1.1"], ["1", "1", "1", None, "1.10", "1.1"]),
         (["\xe9", "\xe9", "e\u0301"], ["\xe9"] * 3),
-        (pd.Categorical(["NA", "x", None]), ["NA", "x", None]),
+        (pd.Categorical(["NA", "x", None, "?"]), ["NA", "x", None, None]),
         (pd.array([2**53 + 1, None, 2**53], "Int64"), [2**53 + 1, None, 2**53]),
         ([True, None, False], [True, None, False]),
     ],

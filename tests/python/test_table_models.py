@@ -152,6 +152,14 @@ def test_columns_without_names_are_matched_by_position(run):
     run("predict new.csv model", fails_with="the target may be there or not")
 
 
+def test_rows_of_words_are_no_header_to_a_model_that_had_none(run):
+    Path("t.csv").write_text("x,u,yes\nz,v,no\n" * 9)
+    run("train t.csv model")
+    for rows, expected in [("x,u\n", ["yes"]), ("x,u\nz,v\n", ["yes", "no"])]:
+        Path("new.csv").write_text(rows)
+        assert run("predict new.csv model").split()[1:] == expected
+
+
 @pytest.mark.parametrize("name", ["", "rownames", "X", "id"])
 def test_row_numbers_in_a_file_sorted_by_class_are_left_out(tmp_path, name):
     frame = table().assign(y=lambda f: np.sort(f["y"])).rename_axis(name)

@@ -130,7 +130,9 @@ def train(
     if (y is None) == (target is None):
         raise ValueError("Give the targets either as y or as target='column', and not both.")
     if not sp.issparse(X):
-        X = table_of(X, Options(separator, decimal, encoding, header), header_names([target]))
+        X = table_of(
+            X, Options(separator, decimal, encoding, header), header_names([target]) or None
+        )
     job = job_for(X, y, target, task, sample_weight, ignore, kinds)
     job.model.set_params(
         tune=tune, params=params or None, search_rows=search_rows, max_time=max_time

@@ -37,7 +37,7 @@ def read(
         if libsvm_data.is_libsvm(text.content) or (one_column and "table" not in notes_of(model)):
             return libsvm_data.parse(text.content.split("\n"))
     return parse_table(
-        text, options, header_names([target]) if model is None else _schema(model).header
+        text, options, (header_names([target]) or None) if model is None else _schema(model).header
     )
 
 

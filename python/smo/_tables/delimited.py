@@ -6,7 +6,7 @@ The csv module reads what needs line numbers: the first rows, and the row that i
 import csv
 import re
 from collections import deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from smo._tables.column import Cells, flags, is_blank, matches, trimmed
-from smo._tables.header import Row, layout_of, names_in
+from smo._tables.header import Known, Row, layout_of, names_in
 from smo._tables.table import counted
 
 #: The separators that are found unaided, in the order that settles a tie.
@@ -46,9 +46,7 @@ class Parsed:
     categorical: Sequence[int] = ()
 
 
-def parse(
-    text: str, separator: str | None, header: bool | None, known: Sequence[Hashable]
-) -> Parsed:
+def parse(text: str, separator: str | None, header: bool | None, known: Known) -> Parsed:
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):  # Excel's own line.
         text, separator = text[declared.end() :], separator or declared[1]
     dialect = Dialect(separator or _separator_of(text))

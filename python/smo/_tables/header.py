@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from smo._tables.numbers import look_like_numbers
 from smo._tables.table import match_names, unnamed
 from smo._types import Labels
 
+#: Names that a header would have. It is empty for a model that had none, and None without a model.
+Known: TypeAlias = list[Hashable] | None
 #: A title, comments and the details of an export may take this many rows above the header.
 _MOST_ABOVE = 50
 
@@ -101,11 +104,11 @@ class _Top:
         numbers = self.cells[place, self.numeric[place]].tolist()
         return _Votes(int((words & quantities).sum()), novel, again + len(numbers), _run(numbers))
 
-    def is_header(self, place: int, known: Sequence[Hashable]) -> bool:
+    def is_header(self, place: int, known: Known) -> bool:
         if known and self.names_known(place, known):
             return True
         if place == len(self.rows) - 1:
-            return not known and not self.numeric[place].any()
+            return known is None and not self.numeric[place].any()
         votes = self.votes(place)
         if votes.names:
             if votes.names + votes.novel < votes.samples - votes.counting:
@@ -118,7 +121,7 @@ class _Top:
         if self.width > 2 and self.cells[place].tolist() == list(map(str, range(self.width))):
             return True  # pandas numbers the columns of an array so.
         doubts = votes.samples - (votes.counting if votes.counting > 2 else 0)
-        return votes.novel > doubts or votes.samples == 0
+        return votes.novel > doubts or (votes.samples == 0 and known != [])
 
     def names_known(self, place: int, known: Sequence[Hashable]) -> bool:
         return 2 * len(match_names(known, names_in(self.rows[place].cells))) > len(known)
@@ -134,8 +137,8 @@ def _run(numbers: list[str]) -> int:
     return len(numbers) if rising and (len(steps) > 8 or np.allclose(steps, steps[0])) else 0
 
 
-def layout_of(rows: list[Row], header: bool | None, known: Sequence[Hashable]) -> Layout:
-    """`header` is the user's word, and `known` the names that a model expects in one."""
+def layout_of(rows: list[Row], header: bool | None, known: Known) -> Layout:
+    """`header` is the user's word."""
     top = _Top(rows)
     above = range(min(len(rows), _MOST_ABOVE))
     full = list(filter(top.is_full, above)) or [0]

@@ -73,7 +73,7 @@ def _gaps(column: Column, words: list[str]) -> Labels:
     missing = flags(column.words.is_null())
     if not column.is_text or (column.plain is not None and not missing.all()):
         return missing
-    gaps = {""} if column.categorical else _GAPS
+    gaps = {"", "?"} if column.categorical else _GAPS
     if all(re.fullmatch("[A-Z]{2}", word) for word in words if word not in gaps):
         gaps = gaps - {"NA"}  # Beside EU and AS it is North America.
     return np.array([word in gaps for word in words], bool)

@@ -29,7 +29,7 @@ class Schema:
         return header_names(self.names) if self.by_name else []
 
     def table_of(self, X: Data) -> Table:
-        return table_of(X, known=self.header if is_path(X) else ())
+        return table_of(X, known=self.header if is_path(X) else None)
 
     def match(self, table: Table) -> tuple[dict[Hashable, Column], Column | None]:
         """The features that the table has, by the model's names, and its target if it has that."""

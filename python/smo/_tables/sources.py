@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from smo._tables import arff, delimited
 from smo._tables.column import Cells, Column, Source, cells_of, is_text
+from smo._tables.header import Known
 from smo._tables.table import Table
 from smo._tables.text import Text, read_text
 from smo._types import Data
@@ -79,7 +80,7 @@ def read_table(
     return table_of(data, Options(separator, decimal, encoding, header))
 
 
-def table_of(data: Data, options: Options | None = None, known: Sequence[Hashable] = ()) -> Table:
+def table_of(data: Data, options: Options | None = None, known: Known = None) -> Table:
     """The names that a model has `known` help to find a file's header."""
     options = options or Options()
     if is_path(data):
@@ -115,7 +116,7 @@ def about(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
 
 
-def parse_table(file: Text, options: Options, known: Sequence[Hashable] = ()) -> Table:
+def parse_table(file: Text, options: Options, known: Known = None) -> Table:
     text = file.content
     if options.separator == "space":
         text = delimited.without_alignment(text)
