@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import smo
-from smo._auto.estimators import MODEL_PARAMETERS
+from smo._auto.base import MODEL_PARAMETERS
 from smo._auto.train import Job, job_for
 from smo._command import TYPES
 from smo._command.data import options_of, precomputed_rows, read, whole_labels
