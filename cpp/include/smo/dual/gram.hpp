@@ -117,6 +117,7 @@ public:
     [[nodiscard]] const std::vector<double>& rounding(Precision precision) const {
         return measures_.roundings[static_cast<int>(precision)];
     }
+    [[nodiscard]] double greatest_magnitude() const { return greatest_magnitude_; }
     [[nodiscard]] Scale scale(Index sample, Precision precision) const {
         return {magnitudes()[sample], rounding(precision)[sample]};
     }
@@ -168,11 +169,11 @@ protected:
     /// Called once, by the constructor of the implementation.
     void describe(Traits traits, Measures measures) {
         // Solvers square the errors and divide by curvatures, and none of that may overflow.
-        constexpr double greatest_magnitude = 1e60;
+        constexpr double limit = 1e60;
         std::vector<double>& magnitudes = measures.magnitudes;
         double largest = 0;
         for (Index i = 0; i < std::ssize(magnitudes); ++i) {
-            require(magnitudes[i] < greatest_magnitude, "the kernel overflows on row ", i,
+            require(magnitudes[i] < limit, "the kernel overflows on row ", i,
                     ": its values are too large; scale the features");
             largest = std::max(largest, magnitudes[i]);
         }
@@ -186,6 +187,7 @@ protected:
             for (double& magnitude : magnitudes) magnitude = std::max(magnitude, least);
         }
         traits_ = traits;
+        greatest_magnitude_ = largest;
         measures_ = std::move(measures);
     }
 
@@ -221,6 +223,7 @@ private:
 
     Traits traits_;
     Measures measures_{0};
+    double greatest_magnitude_ = 0;
 };
 
 }  // namespace smo

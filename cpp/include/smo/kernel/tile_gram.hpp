@@ -35,15 +35,15 @@ public:
         Measures measures(std::ssize(lengths));
         std::ranges::transform(lengths, measures.diagonal.begin(),
                                [&](double length) { return plan.diagonal(length); });
-        for (const Precision precision : precisions) {
-            if (precision == Precision::float32 && !plan.has_float()) continue;
-            const ValueBound bound(plan.arithmetic(), precision);
-            const bool is_first = precision == Precision::float32 || !plan.has_float();
-            for (Index i = 0; i < std::ssize(lengths); ++i) {
-                const Scale scale = bound.of(lengths[i], samples_.sum_depth(i));
-                measures.rounding(precision)[i] = scale.rounding;
-                if (is_first) measures.magnitudes[i] = scale.magnitude;
-            }
+        const Precision first = plan.has_float() ? Precision::float32 : Precision::float64;
+        const ValueBound bound(plan.arithmetic(), first);
+        const ValueBound wide_bound(plan.arithmetic(), Precision::float64);
+        for (Index i = 0; i < std::ssize(lengths); ++i) {
+            const Scale scale = bound.scale(lengths[i], samples_.sum_depth(i));
+            measures.magnitudes[i] = scale.magnitude;
+            measures.rounding(first)[i] = scale.rounding;
+            measures.rounding(Precision::float64)[i] =
+                wide_bound.rounding(lengths[i], samples_.sum_depth(i));
         }
         Traits traits{.value_cost = samples_.sum_cost() + outer_cost,
                       .batch = samples_.batch(),
@@ -187,7 +187,7 @@ public:
         const Samples queries(data, rows, gram_.samples_, pool);
         const ValueBound bound(queries.plan().arithmetic(), precision_of<T>);
         for (Index r = 0; r < std::ssize(rows); ++r)
-            scales[r] = bound.of(queries.lengths()[r], queries.sum_depth(r));
+            scales[r] = bound.scale(queries.lengths()[r], queries.sum_depth(r));
         std::vector<Index> unserved = queries.unserved();
         if (unserved.size() < rows.size())
             evaluate(queries, index_range(0, std::ssize(rows)), out, pool);

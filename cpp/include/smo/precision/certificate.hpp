@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "smo/precision/choice.hpp"
@@ -77,10 +78,10 @@ public:
         // The fast way gives a gap with five good digits; the careful way only saves a verdict.
         constexpr double negligible = 1e-5;
         constexpr double tolerable = 0.02;
-        const std::vector<double> held = coefficients_in_model();
+        prepare();
         while (true) {
-            const PerGroup<Extremes> extremes = all_.extremes(held);
-            const std::vector<Index> near = near_extremes(held, extremes, 0);
+            const PerGroup<Extremes> extremes = all_.extremes(held());
+            const std::vector<Index> near = near_extremes(extremes);
             std::vector<Index> rough = near;
             std::erase_if(rough, [&](Index k) {
                 return refined_[k] >= Refined::fast || all_.bound[k] <= negligible * target ||
@@ -93,7 +94,7 @@ public:
                     return refined_[k] == Refined::carefully || all_.bound[k] <= tolerable * target;
                 });
             }
-            if (rough.empty()) return {gap_of(extremes), doubt(held, extremes)};
+            if (rough.empty()) return {gap_of(extremes), widened_gap(near) - gap_of(extremes)};
             for (const Index k : rough) refined_[k] = next;
             if (!(next == Refined::fast ? recomputation_.fast(rough)
                                         : recomputation_.careful(rough)))
@@ -126,73 +127,77 @@ public:
 private:
     enum class Refined : std::uint8_t { no, fast, carefully };
 
-    /// A model holds the sum of a regression sample's two coefficients. Where both are in use that
-    /// takes them off their bounds, so they are judged as free, by a coefficient inside the box.
-    [[nodiscard]] std::vector<double> coefficients_in_model() const {
-        std::vector<double> held = all_.coefficient;
-        for (Index k = 0; problem_.shares_samples && k < all_.size(); ++k) {
-            if (is_merged(k)) held[k] = (all_.lower[k] + all_.upper[k]) / 2;
+    /// Finds what rounds outside the solver: the model's coefficients, the targets, and whoever
+    /// checks the gap in plain float64.
+    void prepare() {
+        constexpr double usual_excess = 3;  // Of a checker's greatest error over its usual one.
+        const Change& terms = recomputation_.terms();
+        NoiseEstimate noise(gram_);
+        double mass = 0;
+        for (Index t = 0; t < std::ssize(terms.samples); ++t) {
+            noise.follow(terms.samples[t], 0, terms.steps[t]);
+            mass += std::abs(terms.steps[t]) * gram_.magnitudes()[terms.samples[t]];
         }
-        return held;
+        // A model holds the sum of a regression sample's two coefficients. Where both are in use
+        // that takes them off their bounds, so they are judged as free.
+        for (Index k = 0; problem_.shares_samples && k < all_.size(); ++k) {
+            if (all_.coefficient[k] == 0 || all_.coefficient[problem_.twin(k)] == 0) continue;
+            if (merged_.empty()) merged_ = all_.coefficient;
+            merged_[k] = (all_.lower[k] + all_.upper[k]) / 2;
+        }
+        const bool is_rounded = problem_.scaled_by_margin || !merged_.empty();
+        per_magnitude_ =
+            noise.at(usual_excess, Precision::float64) + (is_rounded ? roundoff64 * mass : 0);
+        double greatest_target = 1;  // A label's, which is exact.
+        for (Index k = 0; problem_.shares_samples && k < all_.size(); ++k)
+            greatest_target = std::max(greatest_target, std::abs(problem_.target[k]));
+        greatest_outside_ =
+            per_magnitude_ * gram_.greatest_magnitude() + 2 * roundoff64 * greatest_target;
     }
 
-    [[nodiscard]] bool is_merged(Index k) const {
-        return problem_.shares_samples && all_.coefficient[k] != 0 &&
-               all_.coefficient[problem_.twin(k)] != 0;
+    /// Coefficients that are at their bounds where the model's will be.
+    [[nodiscard]] const std::vector<double>& held() const {
+        return merged_.empty() ? all_.coefficient : merged_;
     }
 
-    /// The variables whose interval, widened by `slack`, reaches an extreme; and any that is NaN.
-    [[nodiscard]] std::vector<Index> near_extremes(const std::vector<double>& held,
-                                                   const PerGroup<Extremes>& extremes,
-                                                   double slack) const {
+    /// The variables whose interval may reach an extreme, and any that is NaN.
+    [[nodiscard]] std::vector<Index> near_extremes(const PerGroup<Extremes>& extremes) const {
+        const std::vector<double>& coefficient = held();
         return all_.where([&](Index k) {
             const Extremes& ends = extremes[all_.group_of(k)];
-            const double bound = all_.bound[k] + slack;
-            return Variables::either(
-                Variables::both(held[k] < all_.upper[k], !(all_.error[k] - bound > ends.low)),
-                Variables::both(held[k] > all_.lower[k], !(all_.error[k] + bound < ends.high)));
+            const double bound = all_.bound[k] + greatest_outside_;
+            return Variables::either(Variables::both(coefficient[k] < all_.upper[k],
+                                                     !(all_.error[k] - bound > ends.low)),
+                                     Variables::both(coefficient[k] > all_.lower[k],
+                                                     !(all_.error[k] + bound < ends.high)));
         });
     }
 
-    /// Beside the bounds this counts what rounds outside the solver: the targets, the model's
-    /// coefficients, and whoever checks the gap in plain float64.
-    [[nodiscard]] double doubt(const std::vector<double>& held,
-                               const PerGroup<Extremes>& extremes) const {
-        constexpr double usual_excess = 3;  // Of a checker's greatest error over its usual one.
-        double per_magnitude = NoiseEstimate(gram_, all_).at(usual_excess, Precision::float64);
-        double greatest_magnitude = 0;
-        double greatest_target = 0;
-        for (Index k = 0; k < all_.size(); ++k) {
-            const bool is_rounded = problem_.scaled_by_margin || is_merged(k);
-            per_magnitude +=
-                is_rounded ? roundoff64 * std::abs(all_.coefficient[k]) * magnitude(k) : 0;
-            greatest_magnitude = std::max(greatest_magnitude, magnitude(k));
-            greatest_target = std::max(greatest_target, std::abs(problem_.target[k]));
-        }
-        const auto outside = [&](double size, double target) {
-            return per_magnitude * size + 2 * roundoff64 * target;
-        };
+    /// Between the ends of the intervals.
+    [[nodiscard]] double widened_gap(Indices near) const {
         PerGroup<Extremes> widened;
-        for (const Index k :
-             near_extremes(held, extremes, outside(greatest_magnitude, greatest_target))) {
+        for (const Index k : near) {
             const double target =
                 std::max(std::abs(problem_.target[k]), std::abs(problem_.target[problem_.twin(k)]));
-            const double bound = all_.bound[k] + outside(magnitude(k), target);
-            if (!std::isfinite(all_.error[k] + bound)) return std::numeric_limits<float>::max();
+            const double bound = all_.bound[k] +
+                                 per_magnitude_ * gram_.magnitudes()[all_.sample[k]] +
+                                 2 * roundoff64 * target;
+            if (!std::isfinite(all_.error[k] + bound)) return std::numeric_limits<double>::max();
             Extremes& ends = widened[all_.group_of(k)];
-            if (held[k] < all_.upper[k]) ends.low = std::min(ends.low, all_.error[k] - bound);
-            if (held[k] > all_.lower[k]) ends.high = std::max(ends.high, all_.error[k] + bound);
+            if (held()[k] < all_.upper[k]) ends.low = std::min(ends.low, all_.error[k] - bound);
+            if (held()[k] > all_.lower[k]) ends.high = std::max(ends.high, all_.error[k] + bound);
         }
-        return gap_of(widened) - gap_of(extremes);
+        return gap_of(widened);
     }
-
-    [[nodiscard]] double magnitude(Index k) const { return gram_.magnitudes()[all_.sample[k]]; }
 
     Problem& problem_;
     Variables& all_;
     const Gram& gram_;
     Recomputation recomputation_;
     std::vector<Refined> refined_;
+    std::vector<double> merged_;  // See held(); empty if no sample has both coefficients in use.
+    double per_magnitude_ = 0;
+    double greatest_outside_ = 0;
 };
 
 }  // namespace smo

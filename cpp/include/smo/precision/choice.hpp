@@ -79,9 +79,13 @@ inline bool suits_float32_decisions(std::span<const double> bounds, const Gram& 
 /// when a smaller gap would mean nothing.
 class NoiseEstimate {
 public:
-    NoiseEstimate(const Gram& gram, const Variables& variables) : magnitudes_(gram.magnitudes()) {
-        for (Index k = 0; k < variables.size(); ++k)
-            follow(variables.sample[k], 0, variables.coefficient[k]);
+    explicit NoiseEstimate(const Gram& gram) : magnitudes_(gram.magnitudes()) {}
+
+    NoiseEstimate(const Gram& gram, const Variables& variables) : NoiseEstimate(gram) {
+        for (Index k = 0; k < variables.size(); ++k) {
+            if (variables.coefficient[k] != 0)
+                follow(variables.sample[k], 0, variables.coefficient[k]);
+        }
     }
 
     void follow(Index sample, double before, double after) {

@@ -6,7 +6,7 @@
 // u (a + b sqrt(p_i p_j)) is then within u sqrt(c_i c_j), by Cauchy and Schwarz.
 //
 // Products. A sum of depth d over features that carry f roundoffs each is off by at most
-// (d + 2 f) u |x| |y|. Scaling it and adding coef0 cost five more, a power multiplies the count by
+// (d + 2 f) u |x| |y|. Scaling it and adding coef0 cost a few more, a power multiplies the count by
 // its degree, and tanh, whose slope is at most 1, passes it on.
 //
 // Exponentials, K = exp(-s). For all three distances (sqrt p_i - sqrt p_j)^2 <= s, and so
@@ -57,27 +57,28 @@ public:
                                                     : arithmetic.float64_feature_roundoffs),
           // Lengths are summed in float64, whose roundoffs are a small part of a float32 one.
           length_roundoffs_((arithmetic.length_depth + 3) * roundoff64 / unit_roundoff(precision)),
-          least_length_(underflow_floor(precision) * underflow_floor(precision)) {}
+          least_length_(underflow_floor(precision) * underflow_floor(precision)) {
+        if (arithmetic.formula.outer == simd::Outer::exp2) prepare_exponential();
+    }
 
     /// `depth` is that of the sample's own sums: for a sparse row, its non-zeros.
-    [[nodiscard]] Scale of(double length, double depth) const {
-        const auto [size, roundoffs, least] = count(std::max(length, least_length_), depth);
+    [[nodiscard]] double rounding(double length, double depth) const {
+        return rounding_of(count(length, depth));
+    }
+
+    [[nodiscard]] Scale scale(double length, double depth) const {
+        const Count found = count(length, depth);
         // Magnitudes also tell the solver what noise to expect, which grows like the square root
         // of the count. That only raises them.
-        const double total = summing_roundoffs + roundoffs;
-        const double magnitude = std::sqrt(size * std::sqrt(total / (summing_roundoffs + least)));
-        if (precision_ == Precision::float32 &&
-            total * unit_roundoff(precision_) > greatest_relative_error) {
-            return {magnitude, infinity};
-        }
-        return {magnitude, std::sqrt(size * total) + underflow_floor(precision_)};
+        const double growth =
+            (summing_roundoffs + found.roundoffs) / (summing_roundoffs + found.least);
+        return {std::sqrt(found.size * std::sqrt(growth)), rounding_of(found)};
     }
 
 private:
-    /// Rounding a constant, its product with another, narrowing that, and one multiply-add.
-    static constexpr double scaling_roundoffs = 5;
-    /// Of the costliest term, chi-squared's.
-    static constexpr double term_roundoffs = 6;
+    /// Of a squared or an absolute difference, and of chi-squared's term.
+    static constexpr double difference_roundoffs = 3;
+    static constexpr double ratio_roundoffs = 6;
     /// Below this argument tanh comes from a series, whose error is relative.
     static constexpr double small_argument = 1.0 / 16;
 
@@ -87,14 +88,29 @@ private:
         double least = roundoffs;  // The part that does not grow with the reach.
     };
 
+    [[nodiscard]] double rounding_of(const Count& found) const {
+        const double total = summing_roundoffs + found.roundoffs;
+        if (precision_ == Precision::float32 &&
+            total * unit_roundoff(precision_) > greatest_relative_error)
+            return infinity;
+        return std::sqrt(found.size * total) + underflow_floor(precision_);
+    }
+
+    /// Of the argument: two sums or products, narrowing a constant, and two in float64 that made
+    /// it.
+    [[nodiscard]] double scaling_roundoffs() const {
+        return 3 + 2 * roundoff64 / unit_roundoff(precision_);
+    }
+
     [[nodiscard]] Count count(double length, double depth) const {
         using enum simd::Outer;
+        length = std::max(length, least_length_);
         const simd::Formula& formula = arithmetic_.formula;
         if (formula.outer == exp2) return exponential(length, depth);
         // The product with a weight vector is summed as a length is.
         const double sum = std::max(depth, length_roundoffs_) + 2 * features_;
         if (formula.outer == identity) return {length, sum};
-        const double argument = sum + scaling_roundoffs;
+        const double argument = sum + scaling_roundoffs() + 1;  // With narrowing coef0.
         const double extent =
             std::max(arithmetic_.gamma * length + std::abs(formula.offset), least_length_);
         if (formula.outer == power)
@@ -104,36 +120,45 @@ private:
         return {1, tanh_roundoffs + argument * extent, tanh_roundoffs};
     }
 
-    [[nodiscard]] Count exponential(double length, double depth) const {
-        const double reach = arithmetic_.gamma * length;
+    void prepare_exponential() {
+        using enum simd::Term;
+        const simd::Term term = arithmetic_.formula.term;
         const double deepest = arithmetic_.sum_depth;
-        double alpha = scaling_roundoffs;
+        double alpha = scaling_roundoffs();
         double beta = 0;
-        double more = 0;
-        if (arithmetic_.formula.term == simd::Term::product) {
+        if (term == product) {
             // The masses are lengths, narrowed and added. Only shared non-zeros round the product.
             beta = 2 + length_roundoffs_;
-            more = 2 * (depth + 2 * features_) * reach;
+            per_depth_ = 2 * arithmetic_.gamma;
+            per_length_ = 2 * features_ * per_depth_;
         } else if (arithmetic_.expanded) {
             // Each shared feature adds a term and takes away its two masses.
-            beta = 2 * deepest + term_roundoffs + 3 * features_ + 2 + length_roundoffs_;
-        } else if (arithmetic_.formula.term == simd::Term::squared_difference) {
-            // K has a slope of at most 0.86 in sqrt(s), which the features move by a share of
-            // their own size, sqrt(p_i) + sqrt(p_j) <= 2 (p_i p_j)^(1/4) + sqrt(s).
-            alpha += deepest + term_roundoffs;
-            const double size = std::sqrt(length) + arithmetic_.feature_offset;
-            more = features_ * (1 + 2 * std::sqrt(arithmetic_.gamma) * size);
+            beta = 2 * deepest + ratio_roundoffs + 3 * features_ + 2 + length_roundoffs_;
+        } else if (term == squared_difference) {
+            // K has a slope of 2 sqrt(s) exp(-s) <= 0.86 in sqrt(s), which the features move by a
+            // share of their own size, sqrt(p_i) + sqrt(p_j) <= 2 (p_i p_j)^(1/4) + sqrt(s).
+            alpha += deepest + difference_roundoffs + 2 * features_;
+            per_root_ = 2 * 0.86 * features_ * std::sqrt(arithmetic_.gamma);
         } else {
-            alpha += deepest + term_roundoffs;
+            alpha += deepest + (term == chi_squared ? ratio_roundoffs : difference_roundoffs);
             beta = 2 * features_;
         }
+        per_length_ += 2 * beta * arithmetic_.gamma;
         // Terms that underflow are off by an absolute amount, which gamma then scales.
         const double underflow = arithmetic_.gamma * deepest * least_length_;
-        const double least = exp_roundoffs + (alpha + beta) / std::numbers::e + underflow;
-        // A new row may be deeper than all the rows that it meets, and then answers for both.
-        const double excess = std::max(1.0, depth / std::max(1.0, deepest));
-        const double roundoffs = least + more + (beta > 0 ? 2 * beta * reach : 0);
-        return {1, (summing_roundoffs + roundoffs) * excess * excess - summing_roundoffs, least};
+        least_ = exp_roundoffs + (alpha + beta) / std::numbers::e + underflow +
+                 per_root_ * arithmetic_.feature_offset;
+    }
+
+    [[nodiscard]] Count exponential(double length, double depth) const {
+        double roundoffs = least_ + (per_length_ + per_depth_ * depth) * length;
+        if (per_root_ > 0) roundoffs += per_root_ * std::sqrt(length);
+        if (depth > arithmetic_.sum_depth) {
+            // A new row that is deeper than all the rows that it meets answers for both.
+            const double excess = depth / std::max(1.0, arithmetic_.sum_depth);
+            roundoffs = (summing_roundoffs + roundoffs) * excess * excess;
+        }
+        return {1, roundoffs, least_};
     }
 
     static double whole_power(double base, int degree) {
@@ -147,6 +172,12 @@ private:
     double features_;
     double length_roundoffs_;
     double least_length_;
+    // An exponential's roundoffs: the constant part, and those for each unit of the length, of
+    // the length times the depth, and of the length's root.
+    double least_ = 0;
+    double per_length_ = 0;
+    double per_depth_ = 0;
+    double per_root_ = 0;
 };
 
 /// Of a value that the caller computed. It is exact by definition, and only summing rounds it.

@@ -72,22 +72,25 @@ double squared_distance(const T* x, const double* centre, Index size) {
     return product_sum<false>(x, centre, nullptr, size);
 }
 
-/// Adds the products over [begin, end), which is at most one run, to `out`.
+/// The products over [begin, end) within one run, from `first` on. Later runs add to `out`.
 template <Index height, Index width, class T>
 [[gnu::always_inline]] inline void weigh_run(const T* const* rows, const T* weights, Index stride,
-                                             Index begin, Index end, double* out, Index outputs) {
+                                             Index first, Index begin, Index end, double* out,
+                                             Index outputs) {
     Vector<T> sums[height][width] = {};
-    for (Index next = begin; next < end; next += lanes<T>) {
-        // The last vector overlaps the one before it, so that nothing past the end is read.
-        const Index k = std::max<Index>(0, std::min(next, end - lanes<T>));
+    const Index last = std::min(end, first + longest_weighed_run * lanes<T>);
+    for (Index next = first; next < last; next += lanes<T>) {
+        // The last vector of a row overlaps the one before it, so that nothing beyond is read.
+        const Index k = std::min(next, stride - lanes<T>);
         Vector<T> weight[width];
         SMO_UNROLL
         for (Index c = 0; c < width; ++c) weight[c] = load(weights + c * stride + k);
-        if (next + lanes<T> > end) {
+        if (next < begin || next + lanes<T> > end) {
             const Vector<T> lane = lane_numbers<T>();
             SMO_UNROLL
             for (Index c = 0; c < width; ++c) {
-                weight[c] = lane >= static_cast<T>(next - k) ? weight[c] : Vector<T>{};
+                weight[c] =
+                    lane >= static_cast<T>(std::max(begin, next) - k) ? weight[c] : Vector<T>{};
                 weight[c] = lane < static_cast<T>(end - k) ? weight[c] : Vector<T>{};
             }
         }
@@ -102,7 +105,11 @@ template <Index height, Index width, class T>
     SMO_UNROLL
     for (Index r = 0; r < height; ++r) {
         SMO_UNROLL
-        for (Index c = 0; c < width; ++c) out[r * outputs + c] += fold<Fold::sum, T>(sums[r][c]);
+        for (Index c = 0; c < width; ++c) {
+            double& total = out[r * outputs + c];
+            const double sum = fold<Fold::sum, T>(sums[r][c]);
+            total = first > begin ? total + sum : sum;
+        }
     }
 }
 
@@ -110,10 +117,10 @@ template <Index height, Index width, class T>
 void weigh_tile(const T* const* rows, const T* weights, Index stride, Index begin, Index end,
                 double* out, Index outputs) {
     constexpr Index run = longest_weighed_run * lanes<T>;
-    for (Index r = 0; r < height; ++r) std::fill_n(out + r * outputs, width, 0.0);
-    for (; begin < end; begin += run)
-        weigh_run<height, width>(rows, weights, stride, begin, std::min(end, begin + run), out,
-                                 outputs);
+    const Index start = begin / lanes<T> * lanes<T>;
+    weigh_run<height, width>(rows, weights, stride, start, begin, end, out, outputs);
+    for (Index first = start + run; first < end; first += run)
+        weigh_run<height, width>(rows, weights, stride, first, begin, end, out, outputs);
 }
 
 template <Index width, class T>

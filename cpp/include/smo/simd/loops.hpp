@@ -147,7 +147,7 @@ struct Loops {
 
     /// out[r][c] = rows[r][begin..end) . weights[c][begin..end), where weights[c] starts at
     /// weights + c * stride and out[r] at out + r * outputs. Rows and weights are read in whole
-    /// vectors, but not beyond `end` or `padding`, whichever is greater.
+    /// vectors, up to `stride`, which is at least `padding`.
     void (*weigh)(const T* const* rows, Index count, const T* weights, Index stride, Index outputs,
                   Index begin, Index end, double* out);
 

@@ -233,7 +233,7 @@ private:
     /// Stands for infinity: float64 has long ceased to resolve the errors when a coefficient is
     /// here.
     [[nodiscard]] double hard_margin_bound() const {
-        const double largest = std::ranges::max(gram_.magnitudes());
+        const double largest = gram_.greatest_magnitude();
         return std::min(1e99,
                         0x1p70 * std::max(1.0, spread_) / (largest > 0 ? largest * largest : 1));
     }
