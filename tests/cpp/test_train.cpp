@@ -149,8 +149,8 @@ TEST(with_one_class_left_an_update_predicts_it_and_a_fit_refuses) {
     const Kernel kernel = Kernel::rbf(1);
     const double left = data.labels[1];
     const std::vector<double> same(60, left);
-    std::vector<double> weights;
-    for (const double label : data.labels) weights.push_back(label == left ? 1 : 0);
+    std::vector<double> weights = data.labels;
+    for (double& weight : weights) weight = weight == left ? 1 : 0;
     const smo::Parameters parameters{.sample_weights = weights};
     for (const std::vector<double>& labels : {data.labels, same}) {
         CHECK_THROWS(smo::InputError, "class", smo::fit(data.dense(), labels, kernel, parameters));
