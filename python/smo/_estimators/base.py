@@ -56,22 +56,25 @@ class KernelMachine(StatefulEstimator):
 
     @property
     def _model(self) -> Model:
-        if not self.__sklearn_is_fitted__():
+        model: Model | None = self.__dict__.get("_model_")
+        if model is None:
             raise NotFittedError(
                 f"This {type(self).__name__} instance is not fitted yet. "
                 "Call 'fit' with appropriate arguments before using this estimator."
             )
-        return self._model_
+        return model
 
     def _meeting(self, X: Data) -> tuple[Model, Data]:
         """The model and checked samples that fit each other."""
         model = self._model
-        if isinstance(model, CallableModel):
+        # An exact test, since isinstance on an abstract class shows in a one-row prediction.
+        kind = type(model)
+        if kind is CallableModel:
             return model, X
         if self._any_width_:
-            return model.stretched(rows_of(X, finite=isinstance(model, PrecomputedModel)))
+            return model.stretched(rows_of(X, finite=kind is PrecomputedModel))
         return model, checked_rows(
-            self, X, reset=False, precomputed=isinstance(model, PrecomputedModel)
+            self, X, reset=False, precomputed=kind is PrecomputedModel
         )
 
     def _decide(self, X: Data, output: _core.Output = DECISIONS) -> Floats:
