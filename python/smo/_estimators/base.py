@@ -73,9 +73,7 @@ class KernelMachine(StatefulEstimator):
             return model, X
         if self._any_width_:
             return model.stretched(rows_of(X, finite=kind is PrecomputedModel))
-        return model, checked_rows(
-            self, X, reset=False, precomputed=kind is PrecomputedModel
-        )
+        return model, checked_rows(self, X, reset=False, precomputed=kind is PrecomputedModel)
 
     def _decide(self, X: Data, output: _core.Output = DECISIONS) -> Floats:
         model, samples = self._meeting(X)

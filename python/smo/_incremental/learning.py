@@ -34,7 +34,7 @@ class Learning:
     next_id: int
     choice: KernelChoice
     standings: _core.Standings  #: Empty if there is no solution to go on from.
-    solved_for: Any  #: The other parameters, as the standings know them.
+    solved_for: Any  #: The parameters, other than the kernel, for which the standings hold.
     support: Integers  #: Ids, rising.
 
     def to_state(self) -> State:

@@ -73,7 +73,7 @@ class _Search(StatefulEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        with suppress(TypeError, ValueError):  # A bad grid is for fit to explain.
+        with suppress(TypeError, ValueError):  # fit will say what is wrong with a bad grid.
             kernels = [p.get("kernel") for p in ParameterGrid(self.param_grid)]
             tags.input_tags.pairwise = all(k == "precomputed" for k in kernels)
         return tags

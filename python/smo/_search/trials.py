@@ -121,7 +121,7 @@ class Trials:
         """Whether all the folds and values of C can share one table of kernel values."""
         kernel = builtin_kernel(estimator)
         return (
-            self._scorer is None  # A scorer of the caller's is owed the rows themselves.
+            self._scorer is None  # The caller's scorer must get rows, not kernel values.
             and (kernel is None or not waits_for_data(kernel))  # Each fold has its own "scale".
             and _core.table_fits(count_samples(self._X), estimator.cache_size)
         )

@@ -48,7 +48,7 @@ def view_of(rows: Rows) -> _core.Matrix:
     view = _core.Matrix.csr(rows.data, rows.indices, rows.indptr, *rows.shape)
     if view is not None:
         return view
-    # A new matrix, because the caller's may wrongly remember itself as being in order.
+    # A new matrix, because the caller's may have a stale has_canonical_format flag.
     ordered = sp.csr_array((rows.data, rows.indices, rows.indptr), shape=rows.shape, copy=True)
     ordered.sum_duplicates()
     return view_of(ordered)

@@ -23,7 +23,7 @@ class ScreenRequest:
     epsilon: float
     classes: Labels | None
     class_weights: Floats
-    shares: Floats  #: Of each class's rows, how many to look at. A greater share holds a lesser.
+    shares: Floats  #: The share of each class to screen; it includes those of earlier rounds.
     spare: float  #: Rows near the margin that are wanted, at least, for each one looked at.
     quota: int  #: The most rows to return.
 
