@@ -146,15 +146,21 @@ TEST(a_symmetric_product_is_the_plain_one) {
     const oracle::Data data(4500, 30);
     smo::ThreadPool pool(2);
     const auto gram = smo::make_gram(data.dense(), Kernel::rbf(0.3), smo::Origin::fixed, pool);
-    for (const Index size : {100, 129, 4300}) {
+    for (const Index size : {100, 700, 4300}) {
         smo::Change change;
         for (Index k = 0; k < size; ++k) change.add(4400 - k, smo::uniform(k) - 0.5);
-        std::vector<double> expected(size, 1.0);
-        std::vector<double> found = expected;
-        gram->accumulate(change.samples, change.steps, change.samples, expected,
-                         smo::Precision::float64, pool);
-        CHECK(smo::add_symmetric_product(*gram, change, found, pool));
-        for (Index k = 0; k < size; ++k) CHECK_NEAR(found[k], expected[k], 1e-12);
+        const std::vector<Index> samples = smo::index_range(4420 - size, 4500);
+        std::vector<double> expected(samples.size(), 1.0);
+        std::vector<double> wide = expected;
+        std::vector<double> narrow = expected;
+        gram->accumulate(change.samples, change.steps, samples, expected, smo::Precision::float64,
+                         pool);
+        CHECK(smo::add_product<double>(*gram, change, samples, wide, pool));
+        CHECK(smo::add_product<float>(*gram, change, samples, narrow, pool));
+        for (Index k = 0; k < std::ssize(samples); ++k) {
+            CHECK_NEAR(wide[k], expected[k], 1e-12);
+            CHECK_NEAR(narrow[k], expected[k], 1e-4);
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "smo/dual/gram.hpp"
+#include "smo/base/index.hpp"
 
 namespace smo {
 
@@ -68,21 +68,5 @@ struct Change {
         return {gather(samples, order), gather(steps, order)};
     }
 };
-
-/// A product that costs more than this looks at the time limit on its way.
-inline constexpr Cost slab_cost = 1e10;
-
-/// Calls work(first, size) over `count` errors that each take `terms` terms. Returns false if the
-/// time limit cut that short.
-template <class Work>
-bool in_slabs(const Gram& gram, Index terms, Index count, ThreadPool& pool, const Work& work) {
-    const Cost cost = gram.accumulate_cost(terms, count);
-    const Index slab = row_stride(ceil_div(count, static_cast<Index>(cost / slab_cost) + 1));
-    for (Index first = 0; first < count && terms > 0; first += slab) {
-        if (cost > slab_cost && pool.monitor().out_of_time()) return false;
-        work(first, std::min(slab, count - first));
-    }
-    return true;
-}
 
 }  // namespace smo

@@ -14,7 +14,7 @@
 
 #include "smo/dual/change.hpp"
 #include "smo/dual/problem.hpp"
-#include "smo/dual/symmetric_product.hpp"
+#include "smo/dual/product.hpp"
 #include "smo/precision/kernel_values.hpp"
 
 namespace smo {
@@ -44,7 +44,7 @@ public:
     bool fast(Indices positions) {
         return renew(positions, [&](Indices samples, std::span<Output> outputs) {
             std::vector<double> values(samples.size());
-            if (!multiply(samples, values)) return false;
+            if (!add_product<double>(gram_, terms_, samples, values, pool_)) return false;
             for (Index j = 0; j < std::ssize(samples); ++j) {
                 outputs[j] = {values[j], fast_bound_.of(rounding(samples[j]), values[j])};
             }
@@ -95,43 +95,6 @@ private:
             all.error[k] = output.value - problem_.target[k];
             all.bound[k] = output.bound + roundoff64 * std::abs(all.error[k]);
         }
-        return true;
-    }
-
-    /// values = K[samples, support] @ coefficients. The support vectors among the samples, which
-    /// are mostly the free ones, meet each other only once.
-    bool multiply(Indices samples, std::span<double> values) const {
-        const auto add = [&](const Change& terms, Indices subset, std::span<double> totals) {
-            return in_slabs(gram_, std::ssize(terms.samples), std::ssize(subset), pool_,
-                            [&](Index first, Index size) {
-                                gram_.accumulate(
-                                    terms.samples, terms.steps, subset.subspan(first, size),
-                                    totals.subspan(first, size), Precision::float64, pool_);
-                            });
-        };
-        if (!symmetry_pays(gram_, std::ssize(samples))) return add(terms_, samples, values);
-
-        std::vector<Index> place(gram_.size(), -1);
-        for (Index j = 0; j < std::ssize(samples); ++j) place[samples[j]] = j;
-        Change inside;
-        Change outside;
-        for (Index t = 0; t < std::ssize(terms_.samples); ++t)
-            (place[terms_.samples[t]] >= 0 ? inside : outside)
-                .add(terms_.samples[t], terms_.steps[t]);
-        std::vector<char> is_inside(samples.size());
-        for (const Index sample : inside.samples) is_inside[place[sample]] = 1;
-        std::vector<Index> rest(samples.begin(), samples.end());
-        std::erase_if(rest, [&](Index sample) { return is_inside[place[sample]] != 0; });
-
-        std::vector<double> of_inside(inside.samples.size());
-        std::vector<double> of_rest(rest.size());
-        if (!add_symmetric_product(gram_, inside, of_inside, pool_) ||
-            !add(outside, inside.samples, of_inside) || !add(terms_, rest, of_rest)) {
-            return false;
-        }
-        for (Index j = 0; j < std::ssize(of_inside); ++j)
-            values[place[inside.samples[j]]] = of_inside[j];
-        for (Index j = 0; j < std::ssize(rest); ++j) values[place[rest[j]]] = of_rest[j];
         return true;
     }
 

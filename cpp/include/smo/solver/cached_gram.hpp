@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "smo/base/tuning.hpp"
+#include "smo/dual/product.hpp"
 #include "smo/solver/row_cache.hpp"
 
 namespace smo {
@@ -87,26 +88,28 @@ public:
                                            workspace_.blocks, pool_);
     }
 
-    /// As Gram::accumulate.
-    void accumulate(Indices moved, std::span<const double> steps, Indices subset,
-                    std::span<double> errors, Precision precision) {
+    /// As add_product.
+    bool accumulate(const Change& change, Indices subset, std::span<double> errors,
+                    Precision precision) {
         // A few errors are not worth new rows.
         const bool is_few = 8 * subset.size() < samples_.size();
         const auto is_usable = [&](Index i) {
             return position_[i] != foreign && (!is_few || used_[position_[i]] != 0);
         };
         if (!keeps_rows() || precision != kept_precision_ ||
-            !std::ranges::all_of(moved, is_usable)) {
-            gram_.accumulate(moved, steps, subset, errors, precision, pool_);
-            return;
+            !std::ranges::all_of(change.samples, is_usable)) {
+            return precision == Precision::float32
+                       ? add_product<float>(gram(), change, subset, errors, pool_)
+                       : add_product<double>(gram(), change, subset, errors, pool_);
         }
         std::vector<double> totals(samples_.size());
         if (precision == Precision::float32) {
-            whole_rows<float>().add_to(totals, use(moved), steps);
+            whole_rows<float>().add_to(totals, use(change.samples), change.steps);
         } else {
-            whole_rows<double>().add_to(totals, use(moved), steps);
+            whole_rows<double>().add_to(totals, use(change.samples), change.steps);
         }
         for (Index j = 0; j < std::ssize(subset); ++j) errors[j] += totals[position_[subset[j]]];
+        return true;
     }
 
 private:

@@ -157,12 +157,7 @@ private:
     }
 
     void accumulate(const Change& change, Indices samples, std::span<double> errors) {
-        abandoned_ |= !in_slabs(gram(), std::ssize(change.samples), std::ssize(samples), pool(),
-                                [&](Index first, Index size) {
-                                    kernel_->accumulate(change.samples, change.steps,
-                                                        samples.subspan(first, size),
-                                                        errors.subspan(first, size), precision_);
-                                });
+        abandoned_ |= !kernel_->accumulate(change, samples, errors, precision_);
     }
 
     Problem problem_;

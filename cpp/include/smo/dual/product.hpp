@@ -1,0 +1,133 @@
+// Large products K[samples, moved] @ steps: within the time limit, and with the samples that are
+// on both sides meeting each other only once.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <span>
+#include <vector>
+
+#include "smo/dual/change.hpp"
+#include "smo/dual/gram.hpp"
+
+namespace smo {
+
+/// A product that costs more than this looks at the time limit on its way.
+inline constexpr Cost slab_cost = 1e10;
+
+/// Calls work(first, size) over `count` errors that each take `terms` terms. Returns false if the
+/// time limit cut that short.
+template <class Work>
+bool in_slabs(const Gram& gram, Index terms, Index count, ThreadPool& pool, const Work& work) {
+    const Cost cost = gram.accumulate_cost(terms, count);
+    const Index slab = row_stride(ceil_div(count, static_cast<Index>(cost / slab_cost) + 1));
+    for (Index first = 0; first < count && terms > 0; first += slab) {
+        if (cost > slab_cost && pool.monitor().out_of_time()) return false;
+        work(first, std::min(slab, count - first));
+    }
+    return true;
+}
+
+namespace detail {
+
+/// Columns in one strip of the triangle. Dense panels of so many stay in the second-level cache.
+/// Rows that share no loads are sparse, and each strip of those needs an index of its own.
+template <class T>
+Index symmetric_strip(const Gram& gram, Index size) {
+    constexpr Index dense_width = 1536 / sizeof(T);
+    return gram.traits().batch > 1 ? dense_width
+                                   : std::clamp<Index>(row_stride(size / 3), 384, 4096);
+}
+
+/// Each value is stored and read twice, which only one that costs more than that repays.
+template <class T>
+bool symmetry_pays(const Gram& gram, Index size) {
+    constexpr Cost least_value_cost = 40;
+    const Gram::Traits& traits = gram.traits();
+    return traits.value_cost > least_value_cost && traits.concurrent && !traits.has_weights() &&
+           2 * size > 3 * symmetric_strip<T>(gram, size);
+}
+
+/// totals += K[change.samples, change.samples] @ change.steps, from the upper triangle.
+template <class T>
+bool add_symmetric_product(const Gram& gram, const Change& change, std::span<double> totals,
+                           ThreadPool& pool) {
+    constexpr Index height = 96;
+    constexpr Index most_parts = 32;  // Fixed, so that the order of the sums ignores the threads.
+    const Index size = std::ssize(change.samples);
+    const Index side = symmetric_strip<T>(gram, size);
+    const Index strips = ceil_div(size, side);
+    const Index parts = std::min(strips, most_parts);
+    const Cost cost = gram.accumulate_cost(size, size);
+    const Indices samples = change.samples;
+    const simd::Loops<T>& loops = simd::loops<T>();
+    std::vector<double> sums(parts * size);
+    std::atomic<bool> is_cut = false;
+    pool.run(parts, cost, [&](Index part) {
+        const RowBuffer<T> values(height, side + simd::padding);
+        double* own = &sums[part * size];
+        for (Index strip = strips - 1 - part; strip >= 0; strip -= parts) {
+            pool.monitor().checkpoint();
+            if (cost > slab_cost && pool.monitor().out_of_time()) is_cut = true;
+            if (is_cut) return;
+            const Index begin = strip * side;
+            const Index width = std::min(side, size - begin);
+            const auto columns = gram.columns<T>(samples.subspan(begin, width), pool);
+            for (Index top = 0; top < begin + width; top += height) {
+                const Index count = std::min(height, begin + width - top);
+                columns->rows(samples.subspan(top, count), values.rows(), pool);
+                loops.add_rows(&change.steps[top], values.rows(), count, own + begin, width);
+                for (Index r = 0; r < std::min(count, begin - top); ++r)
+                    own[top + r] += loops.dot(values[r], nullptr, &change.steps[begin], width);
+            }
+        }
+    });
+    for (Index part = 0; part < parts; ++part)
+        simd::loops<double>().add_scaled(1, &sums[part * size], nullptr, totals.data(), size);
+    return !is_cut;
+}
+
+}  // namespace detail
+
+/// totals += K[samples, change.samples] @ change.steps, with kernel values in T. Neither list
+/// repeats a sample. Returns false if the time limit cut it short.
+template <class T>
+bool add_product(const Gram& gram, const Change& change, Indices samples, std::span<double> totals,
+                 ThreadPool& pool) {
+    const auto add = [&](const Change& terms, Indices subset, std::span<double> to) {
+        return in_slabs(gram, std::ssize(terms.samples), std::ssize(subset), pool,
+                        [&](Index first, Index size) {
+                            gram.accumulate(terms.samples, terms.steps, subset.subspan(first, size),
+                                            to.subspan(first, size), precision_of<T>, pool);
+                        });
+    };
+    const Index count = std::ssize(samples);
+    if (!detail::symmetry_pays<T>(gram, std::min(count, std::ssize(change.samples))))
+        return add(change, samples, totals);
+
+    std::vector<Index> place(gram.size(), -1);
+    for (Index j = 0; j < count; ++j) place[samples[j]] = j;
+    Change inside;
+    Change outside;
+    for (Index t = 0; t < std::ssize(change.samples); ++t)
+        (place[change.samples[t]] >= 0 ? inside : outside).add(change.samples[t], change.steps[t]);
+    const Index both = std::ssize(inside.samples);
+    if (!detail::symmetry_pays<T>(gram, both)) return add(change, samples, totals);
+
+    // The samples on both sides come first.
+    std::vector<Index> order = gather(place, inside.samples);
+    for (const Index sample : inside.samples) place[sample] = -1;
+    for (Index j = 0; j < count; ++j) {
+        if (place[samples[j]] >= 0) order.push_back(j);
+    }
+    const std::vector<Index> ordered = gather(samples, order);
+    std::vector<double> sums(count);
+    const bool is_complete =
+        detail::add_symmetric_product<T>(gram, inside, sums, pool) &&
+        add(outside, inside.samples, std::span(sums).first(both)) &&
+        add(change, Indices(ordered).subspan(both), std::span(sums).subspan(both));
+    for (Index j = 0; j < count; ++j) totals[order[j]] += sums[j];
+    return is_complete;
+}
+
+}  // namespace smo
