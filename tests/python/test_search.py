@@ -261,3 +261,14 @@ def test_folds_read_one_table_of_expensive_kernel_values_in_place():
     clone(search.best_estimator_).fit(X, y)
     assert in_all - sum(computed) == 1500**2
     assert peak < 1.5 * 8 * 1500**2
+
+
+def test_a_search_keeps_no_copy_of_the_rows_for_each_candidate():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((500, 100)), rng.integers(2, size=500)
+    search = smo.SVCCV({"gamma": np.geomspace(0.001, 0.1, 20)}, n_jobs=1)
+    tracemalloc.start()
+    search.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30 * X.nbytes  # The support vectors of its 100 fits are 80 times X.

@@ -145,6 +145,11 @@ class Model(ABC):
     def _with_vectors(self, places: Integers) -> Self:
         return replace(self, support=self.support[places])
 
+    def without_vectors(self) -> "Model":
+        """The coefficients alone, which are all that a warm start needs."""
+        size = int(self.support.max(initial=0)) + 1
+        return PrecomputedModel(**fields_of(self.expansion), training_size=size)
+
     def violations(self, X: Data, targets: Floats, epsilon: float, run: _core.Runner) -> Floats:
         """How far each sample, if it is no support vector, is from its KKT conditions."""
         return self.screen(X, targets, epsilon, run).violations

@@ -108,7 +108,7 @@ class Climb:
             model = training.model_of(fit.expansion)
             score = self._score(model, fit, queries, targets, run)
             outcomes.append(Outcome(score, seconds, fit.status == _core.Status.converged))
-        return outcomes, model
+        return outcomes, model and model.without_vectors()
 
     @property
     def _weighs_scores(self) -> bool:
