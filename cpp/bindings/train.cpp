@@ -126,6 +126,7 @@ void bind_options(py::module_& module) {
     py::enum_<ShortCut>(module, "ShortCut")
         .value("float32", ShortCut::float32)
         .value("quantised_tiles", ShortCut::quantised_tiles)
+        .value("sketch", ShortCut::sketch)
         .value("cached_rows", ShortCut::cached_rows)
         .value("seeding", ShortCut::seeding)
         .value("bound_prediction", ShortCut::bound_prediction)

@@ -140,14 +140,15 @@ class Status(Enum):
 class ShortCut(Enum):
     float32 = 0
     quantised_tiles = 1
-    cached_rows = 2
-    seeding = 3
-    bound_prediction = 4
-    shrinking = 5
-    over_relaxation = 6
-    newton_steps = 7
-    thinning = 8
-    coordinate_descent = 9
+    sketch = 2
+    cached_rows = 3
+    seeding = 4
+    bound_prediction = 5
+    shrinking = 6
+    over_relaxation = 7
+    newton_steps = 8
+    thinning = 9
+    coordinate_descent = 10
 
 class Parameters:
     formulation: Formulation

@@ -51,6 +51,10 @@ public:
         }
         store();
         if (!is_large) lower_thresholds();
+        if (is_large && dice_.chance(0.5)) {
+            parameters_.cache_megabytes = 12;
+            parameters_.tuning.least_to_sketch = 0;
+        }
     }
 
     RandomProblem(const RandomProblem&) = delete;
@@ -208,7 +212,8 @@ private:
         tuning.newton_patience = dice_.one_of({0.0, 1.5});
         tuning.least_thinning_group = 4;
         tuning.many_free = dice_.one_of<Index>({4, 3072});
-        if (dice_.chance(0.2)) parameters_.cache_megabytes = 0.02;
+        tuning.least_to_sketch = 0;
+        if (dice_.chance(0.4)) parameters_.cache_megabytes = dice_.one_of({0.002, 0.02});
     }
 
     Dice dice_;

@@ -173,7 +173,7 @@ TEST(cached_rows_give_the_plain_values_within_and_past_their_plan) {
     const smo::Tuning tuning{.expensive_value = 0, .small_block = 0, .likely_rows = 0};
     smo::Workspace workspace{1};
     const Index ten_rows = 14 * smo::RowCache<float>::stride_for(80) * 4;
-    smo::CachedGram cached(*plain, members, ten_rows, workspace, tuning, pool);
+    smo::CachedGram cached(*plain, nullptr, members, ten_rows, workspace, tuning, pool);
     // The second batch has a sample from outside, and the third goes past the plan.
     for (const Index first : {10, 9, 40, 50}) {
         CHECK(cached.keeps_rows() == (first < 50));
@@ -181,7 +181,7 @@ TEST(cached_rows_give_the_plain_values_within_and_past_their_plan) {
         std::vector<double> expected(members.size());
         std::vector<double> found(members.size());
         plain->accumulate(moved, steps, members, expected, smo::Precision::float64, pool);
-        cached.accumulate(moved, steps, members, found, smo::Precision::float32);
+        cached.accumulate({moved, steps}, members, found, smo::Precision::float32);
         for (Index j = 0; j < std::ssize(members); ++j) CHECK_NEAR(found[j], expected[j], 1e-5);
     }
 }

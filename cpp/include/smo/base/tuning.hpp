@@ -14,6 +14,7 @@ namespace smo {
 enum class ShortCut : std::uint8_t {
     float32,             ///< Kernel values in float32 for the first run of the solver.
     quantised_tiles,     ///< Integer arithmetic on data that lies on a lattice.
+    sketch,              ///< A start from the data rounded to bytes.
     cached_rows,         ///< Whole rows of K kept for the length of a problem.
     seeding,             ///< A start from the solution of a subsample.
     bound_prediction,    ///< Sending the variables that a seed shows to be bound there at once.
@@ -89,6 +90,13 @@ struct Tuning {
     /// About how many rows a problem uses.
     Index likely_rows = 1000;
 
+    // The sketch.
+
+    /// Fewer samples are done before rounding the data has paid.
+    Index least_to_sketch = 3000;
+    /// The share to which one solve on the sketch cuts the gap. Bytes leave about that much noise.
+    double sketch_accuracy = 0.03;
+
     // Seeding.
 
     Index least_to_seed = 1500;  ///< Variables; fewer are solved as fast without.
@@ -111,8 +119,10 @@ struct Tuning {
     Index least_affordable_set = 720;
     /// Visits to all the free variables, without halving the gap, after which sets double.
     double most_visits = 12;
-    /// A round ends at this share of the gap: by then variables outside it matter more.
+    /// A round ends at this share of the gap: by then variables outside it matter more. Where
+    /// kernel values take the time, each variable that moves costs a row, and it ends sooner.
     double round_share = 0.15;
+    double short_round_share = 0.4;
     /// Steps may cost this many times a round's other work before the set is chosen anew.
     double steps_per_overhead = 16;
     /// The blur in the ranking of violators, as a share of the gap. Under the linear kernel the

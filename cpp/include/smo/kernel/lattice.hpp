@@ -65,7 +65,6 @@ inline std::optional<simd::Lattice> guess_lattice(const Matrix& data, Indices ro
 inline std::optional<QuantisedSamples> quantise(const Matrix& data, Indices some,
                                                 const Kernel& kernel, Cost plain_cost,
                                                 const Tuning& tuning, ThreadPool& pool) {
-    constexpr Index most_columns = 33000;  // 255^2 times this fits in 31 bits.
     const auto is_faster = [&](const simd::QuantisedLoops& loops) {
         const Cost cost = QuantisedSamples::sum_cost(data.columns(), loops) + outer_cost;
         return tuning.least_quantised_gain * cost < plain_cost + outer_cost;
@@ -73,7 +72,8 @@ inline std::optional<QuantisedSamples> quantise(const Matrix& data, Indices some
     const auto packings = simd::instruction_set().packings;
     if (!tuning.allows(ShortCut::quantised_tiles) || kernel.kind == Kernel::Kind::linear ||
         !KernelPlan::sums_squares(kernel) || data.rows() < tuning.least_rows_to_quantise ||
-        data.columns() > most_columns || std::ranges::none_of(packings, is_faster)) {
+        data.columns() > QuantisedSamples::most_columns ||
+        std::ranges::none_of(packings, is_faster)) {
         return std::nullopt;
     }
     const std::optional<simd::Lattice> guess = guess_lattice(data, some, kernel);

@@ -13,8 +13,16 @@
 
 namespace smo {
 
+/// Takes any value in column j to the nearest origins[j] + unit * q, for q from 0 to 255.
+struct Rounding {
+    std::vector<double> origins;
+    double unit;
+};
+
 class QuantisedSamples {
 public:
+    static constexpr Index most_columns = 33000;  // 255^2 times this fits in 31 bits.
+
     template <class T>
     using Cell = simd::Word;
     template <class T>
@@ -27,6 +35,15 @@ public:
         : QuantisedSamples(source, index_range(0, source.rows()), lattice, loops, pool) {
         plan_ = KernelPlan::quantised(kernel, std::ranges::max(lengths_), lattice, source.columns(),
                                       tuning);
+    }
+
+    /// The rounded rows, as data of their own whose origin is at `rounding.origins`.
+    QuantisedSamples(const Matrix& source, const Kernel& kernel, const Rounding& rounding,
+                     const simd::QuantisedLoops& loops, const Tuning& tuning, ThreadPool& pool)
+        : QuantisedSamples(source, index_range(0, source.rows()), {.unit = rounding.unit}, loops,
+                           pool, rounding.origins) {
+        plan_ = KernelPlan::quantised(kernel, std::ranges::max(lengths_), lattice_,
+                                      source.columns(), tuning);
     }
 
     /// Rows of new data, prepared like `model`.
@@ -93,7 +110,8 @@ public:
 private:
     /// Some rows of `source`, renumbered from 0.
     QuantisedSamples(const Matrix& source, Indices rows, const simd::Lattice& lattice,
-                     const simd::QuantisedLoops& loops, ThreadPool& pool)
+                     const simd::QuantisedLoops& loops, ThreadPool& pool,
+                     std::span<const double> origins = {})
         : lattice_(lattice),
           loops_(&loops),
           words_(ceil_div(source.columns(), loops.values_a_word)),
@@ -106,7 +124,8 @@ private:
                 for (Index r = begin; r < end; ++r) {
                     simd::Word* record = &records_[r * depth()];
                     const bool fits = source.visit_row(rows[r], [&](const auto& view, Index row) {
-                        return reader.read(view, row);
+                        return origins.empty() ? reader.read(view, row)
+                                               : reader.round(view, row, origins);
                     });
                     loops.encode(reader.quantised.data(), words_, record);
                     lengths_[r] = lattice.unit * lattice.unit * record[words_];
@@ -139,6 +158,23 @@ private:
             } else {
                 return samples.loops_->quantise_doubles(samples.lattice_, from, size, to);
             }
+        }
+
+        template <class View>
+        bool round(const View& view, Index row, std::span<const double> origins) {
+            const Index width = view.columns;
+            values.assign(width, 0);
+            double* from = values.data();
+            view.for_each_entry(row, [from](Index j, double value) { from[j] = value; });
+            const double per_unit = 1 / samples.lattice_.unit;
+            simd::Quantised* to = quantised.data();
+            const double* origin = origins.data();
+            for (Index j = 0; j < width; ++j) {
+                const auto steps = static_cast<float>((from[j] - origin[j]) * per_unit + 0.5);
+                to[j] = static_cast<simd::Quantised>(
+                    static_cast<int>(std::min(255.0F, std::max(0.0F, steps))));
+            }
+            return true;
         }
 
         template <class Value>

@@ -75,9 +75,12 @@ public:
 
     /// Narrows the bounds as far as a gap of about `target` needs.
     Certificate certify(double target) {
-        // The fast way gives a gap with five good digits; the careful way only saves a verdict.
-        constexpr double negligible = 1e-5;
+        // Bounds this small cost no verdict. Where it is cheap, the gap gets five good digits too.
         constexpr double tolerable = 0.02;
+        constexpr Cost cheap = 1e9;
+        const Index support = std::ssize(recomputation_.terms().samples);
+        const double negligible =
+            gram_.accumulate_cost(support, support) < cheap ? 1e-5 : tolerable;
         prepare();
         while (true) {
             const PerGroup<Extremes> extremes = all_.extremes(held());

@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 #include <vector>
 
 #include "smo/solver/inner_solver.hpp"
@@ -59,9 +60,13 @@ public:
         descend(all, target);
     }
 
-private:
-    static constexpr Cost scan_cost = 800;  // For each variable of the active set, each round.
+    /// Whether it has stopped because its cached rows overflowed, and the sketch will do better.
+    [[nodiscard]] bool gives_way() const {
+        return std::is_same_v<T, float> && had_rows_ && !cache_.kernel().keeps_rows() &&
+               cache_.kernel().has_sketch();
+    }
 
+    /// The same for some variables, with the rest held still.
     void descend(Variables& active, double target) {
         const bool may_shrink = tuning_.allows(ShortCut::shrinking) &&
                                 active.size() > tuning_.least_to_shrink &&
@@ -73,7 +78,7 @@ private:
             const double gap = gap_of(extremes);
             budget_.report(gap);
             stuck_ = stuck_ || stagnation.is_stuck(active, gap);
-            if (gap <= goal(target, 1) || budget_.is_spent() || stuck_) return;
+            if (gap <= goal(target, 1) || budget_.is_spent() || stuck_ || gives_way()) return;
 
             const std::vector<Index> violating =
                 may_shrink ? candidates(active, extremes) : std::vector<Index>{};
@@ -87,6 +92,9 @@ private:
             }
         }
     }
+
+private:
+    static constexpr Cost scan_cost = 800;  // For each variable of the active set, each round.
 
     void descend_within(Variables& active, Indices members, double target) {
         Variables part = active.subset(members);
@@ -108,13 +116,13 @@ private:
         const Cost overhead =
             scans + cost_factor<T> * cache_.gram().accumulate_cost(std::ssize(free) + usual_movers,
                                                                    active.size());
-        const Cost steps = inner_.run(
-            block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
-                    .enough = planner_.takes_whole(active) ? 0 : tuning_.round_share * gap,
-                    .worthwhile = is_whole ? 2 * scans : scans / 4,
-                    .is_whole = is_whole,
-                    .allowance = tuning_.steps_per_overhead * overhead,
-                    .most_rows = most_rows});
+        const Cost steps =
+            inner_.run(block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
+                               .enough = planner_.round_share(active) * gap,
+                               .worthwhile = is_whole ? 2 * scans : scans / 4,
+                               .is_whole = is_whole,
+                               .allowance = tuning_.steps_per_overhead * overhead,
+                               .most_rows = most_rows});
         planner_.set_steps_dominate(steps > 2 * overhead);
 
         const Variables part = block.result();
@@ -148,6 +156,7 @@ private:
     NoiseEstimate noise_{cache_.gram(), cache_.variables()};
     double magnitude_ = 0;  // The greatest among the last round's free variables.
     bool stuck_ = false;
+    bool had_rows_ = cache_.kernel().keeps_rows();
 };
 
 }  // namespace smo

@@ -32,11 +32,12 @@ inline bool has_expensive_rows(const Gram& gram, const Tuning& tuning) {
 
 class CachedGram {
 public:
-    /// Subsets must lie within `samples`. Results depend on `plan_bytes`, and only the time on the
-    /// workspace's own budget, which varies with the number of threads.
-    CachedGram(const Gram& gram, std::vector<Index> samples, Index plan_bytes, Workspace& workspace,
-               const Tuning& tuning, ThreadPool& pool)
+    /// `sketch` may be null. Subsets must lie within `samples`. Results depend on `plan_bytes`, and
+    /// only the time on the workspace's own budget, which varies with the number of threads.
+    CachedGram(const Gram& gram, const Gram* sketch, std::vector<Index> samples, Index plan_bytes,
+               Workspace& workspace, const Tuning& tuning, ThreadPool& pool)
         : gram_(gram),
+          sketch_(sketch),
           tuning_(tuning),
           pool_(pool),
           workspace_(workspace),
@@ -58,21 +59,35 @@ public:
     CachedGram& operator=(const CachedGram&) = delete;
     ~CachedGram() = default;
 
-    [[nodiscard]] const Gram& gram() const { return gram_; }
+    /// The one in use.
+    [[nodiscard]] const Gram& gram() const { return uses_sketch_ ? *sketch_ : gram_; }
     [[nodiscard]] const Tuning& tuning() const { return tuning_; }
     [[nodiscard]] ThreadPool& pool() const { return pool_; }
     /// What working sets are sized for.
     [[nodiscard]] Index block_plan_bytes() const { return block_plan_; }
 
     /// Whether rows that have been asked for once cost little from then on.
-    [[nodiscard]] bool keeps_rows() const { return rows_left_ >= 0; }
+    [[nodiscard]] bool keeps_rows() const { return rows_left_ >= 0 && !uses_sketch_; }
+
+    /// Whether kernel values, or their sketch, are likely to take most of the time.
+    [[nodiscard]] bool recomputes_expensive_rows() const {
+        return has_expensive_rows(gram_, tuning_) && !keeps_rows();
+    }
+
+    [[nodiscard]] bool has_sketch() const { return sketch_ != nullptr; }
+
+    /// Until further notice, values are those of the sketch, or the true ones again.
+    void use_sketch(bool wanted) {
+        uses_sketch_ = wanted;
+        block_.emplace<std::monostate>();
+    }
 
     /// Rows worth computing together. Whole rows meet panels that come from memory, and many rows
     /// hide that. Where rows share nothing, a few at a time still keep the threads busy.
     [[nodiscard]] Index batch() const {
         constexpr Index long_batch = 18;
         constexpr Index short_batch = 8;
-        if (!keeps_rows()) return gram_.traits().batch;
+        if (!keeps_rows()) return gram().traits().batch;
         return gram_.traits().batch > 1 ? long_batch : short_batch;
     }
 
@@ -153,7 +168,7 @@ private:
 
     template <class T>
     typename RowCache<T>::Source computed(Indices subset) {
-        return [this, columns = std::shared_ptr(gram_.columns<T>(subset, pool_))](
+        return [this, columns = std::shared_ptr(gram().columns<T>(subset, pool_))](
                    Indices samples, T* const* out) { columns->rows(samples, out, pool_); };
     }
 
@@ -185,6 +200,8 @@ private:
     }
 
     const Gram& gram_;
+    const Gram* sketch_;
+    bool uses_sketch_ = false;
     const Tuning& tuning_;
     ThreadPool& pool_;
     Workspace& workspace_;

@@ -17,6 +17,15 @@
 
 namespace smo {
 
+inline Change change_to(const Variables& from, const std::vector<double>& coefficients) {
+    Change change;
+    for (Index k = 0; k < from.size(); ++k) {
+        if (coefficients[k] != from.coefficient[k])
+            change.add(from.sample[k], coefficients[k] - from.coefficient[k]);
+    }
+    return change;
+}
+
 class ErrorCache {
 public:
     /// Starts with every coefficient at zero.
@@ -74,13 +83,9 @@ public:
 
     /// Gives some variables new coefficients, and errors to match.
     void assign(Variables& active, std::vector<double> coefficients) {
-        Change change;
-        for (Index k = 0; k < active.size(); ++k) {
-            if (coefficients[k] != active.coefficient[k])
-                change.add(active.sample[k], coefficients[k] - active.coefficient[k]);
-        }
+        const Change change = change_to(active, coefficients);
         active.coefficient = std::move(coefficients);
-        apply(change, active.sample, active.error, active.bound);
+        add_terms(change, active);
     }
 
     /// Takes `part`, which was whole.subset(members) and has since been optimised, back into
@@ -99,11 +104,11 @@ public:
         }
     }
 
-    /// Adds terms to all the errors, for samples whose coefficients the caller accounts for.
-    void add_terms(const Change& terms) {
-        Variables& all = problem_.variables;
-        apply(terms, all.sample, all.error, all.bound);
+    /// Adds terms to the errors of some variables, for coefficients that the caller accounts for.
+    void add_terms(const Change& terms, Variables& active) {
+        apply(terms, active.sample, active.error, active.bound);
     }
+    void add_terms(const Change& terms) { add_terms(terms, problem_.variables); }
 
 private:
     [[nodiscard]] double magnitude(Index k) const {

@@ -29,6 +29,13 @@ public:
                active.size() <= std::min(tuning_.small_block, affordable_);
     }
 
+    /// The share of the gap at which a round has done enough.
+    [[nodiscard]] double round_share(const Variables& active) const {
+        if (takes_whole(active)) return 0;
+        return kernel_.recomputes_expensive_rows() && !steps_dominate_ ? tuning_.short_round_share
+                                                                       : tuning_.round_share;
+    }
+
     /// Whether the last round's steps cost far more than the rest of it.
     void set_steps_dominate(bool dominate) { steps_dominate_ = dominate; }
 

@@ -17,6 +17,7 @@
 #include "smo/solver/budget.hpp"
 #include "smo/solver/coordinate_descent.hpp"
 #include "smo/solver/platt.hpp"
+#include "smo/solver/sketch_search.hpp"
 
 namespace smo {
 
@@ -85,7 +86,14 @@ inline Certificate run_once(ErrorCache& cache, const SolverOptions& options, Bud
     if (options.solver == Solver::platt) {
         PlattSolver(cache, budget).run(target);
     } else {
-        with_block_solver(cache, budget, [&](auto&& solver) { solver.run(target, options.focus); });
+        for (bool goes_on = true; goes_on;) {
+            with_block_solver(cache, budget, [&](auto&& solver) {
+                solver.run(target, options.focus);
+                goes_on = solver.gives_way();
+            });
+            if (goes_on && SketchSearch::suits(cache, target))
+                SketchSearch(cache, budget).run(target, {});
+        }
     }
     settle_at_bounds(cache);
     Certifier certifier(cache.problem(), cache.gram(), cache.pool());
@@ -109,7 +117,7 @@ inline Report pursue(ErrorCache& cache, const SolverOptions& options, Budget& bu
     // A margin not seen above a gap this small has vanished.
     const double least_margin = by_margin ? 1e-8 * gap_of(problem.variables.extremes()) : 0;
     double best_gap = infinity;
-    for (int idle_runs = 0;; cache.set_precision(Precision::float64)) {
+    for (int runs = 1, idle_runs = 0;; ++runs) {
         const Certificate certificate = run_once(cache, options, budget, target);
         if (!certificate.is_complete) return {certificate, Status::time_limit};
         const double scale = by_margin ? problem.margin() : problem.scale;
@@ -130,6 +138,9 @@ inline Report pursue(ErrorCache& cache, const SolverOptions& options, Budget& bu
         }
         target = std::max({safety * (tolerances.wished - certificate.doubt) / (1 + idle_runs),
                            greatest_cut * std::min(gap, target), safety * least_gap});
+        // What a sketch leaves to mend is small, so float32 then gets a second run.
+        if (runs > 1 || !budget.short_cuts().has(ShortCut::sketch))
+            cache.set_precision(Precision::float64);
     }
 }
 
@@ -151,10 +162,12 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options) {
                            problem.scaled_by_margin);
     const double target = detail::safety * first.wished;
     Budget budget(options.max_steps, cache.pool().monitor());
-    if (problem.awaits_sums())
+    const bool sketches = SketchSearch::suits(cache, target);
+    if (problem.awaits_sums() && !sketches)
         detail::with_block_solver(cache, budget, [&](auto&& solver) { solver.seed(target); });
     const bool may_exceed = first.wished < options.tolerance || problem.scaled_by_margin;
     if (may_exceed) budget.ration(options.tolerance, detail::extra_work(cache));
+    if (sketches) SketchSearch(cache, budget).run(target, options.focus);
     if (options.solver == Solver::block && CoordinateDescent::suits(cache))
         CoordinateDescent(cache, budget).run(target);
 

@@ -48,8 +48,8 @@ public:
         state_.standings.resize(class_pairs(examples.classes()).size());
     }
 
-    IncrementalState run(ThreadPool& pool) {
-        OneVsOne pairs(gram_, examples_, parameters_, pool);
+    IncrementalState run(ThreadPool& pool, const Gram* sketch = nullptr) {
+        OneVsOne pairs(gram_, examples_, parameters_, pool, sketch);
         const auto train = [&](PairTrainer& trainer, std::span<Solution> out) {
             out[0] = update(trainer);
         };
@@ -265,7 +265,7 @@ IncrementalState adapt(Index count, std::span<const double> targets, const Param
     try {
         Session session = begin();
         return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
-            .run(session.pool);
+            .run(session.pool, session.sketch.get());
     } catch (const OneClassError&) {
         // No pair has two classes to train on, so each is decided without a kernel value.
         const Examples examples(count, targets, parameters, Examples::OneClass::allowed);

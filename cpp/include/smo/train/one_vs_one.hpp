@@ -19,9 +19,11 @@ namespace smo {
 
 class OneVsOne {
 public:
+    /// `sketch` may be null.
     OneVsOne(const Gram& gram, const Examples& examples, const Parameters& parameters,
-             ThreadPool& pool)
+             ThreadPool& pool, const Gram* sketch = nullptr)
         : gram_(gram),
+          sketch_(sketch),
           examples_(examples),
           parameters_(parameters),
           pool_(pool),
@@ -107,7 +109,7 @@ private:
         const bool has_first = !examples_.members(pair.first).empty();
         const bool has_second = !examples_.members(pair.second).empty();
         if (has_first && has_second) {
-            PairTrainer trainer(gram_, examples_, pair, parameters_, workspace, pool_);
+            PairTrainer trainer(gram_, sketch_, examples_, pair, parameters_, workspace, pool_);
             train(trainer, solutions);
         } else {
             std::ranges::fill(solutions, walkover(has_first, has_second));
@@ -124,6 +126,7 @@ private:
     }
 
     const Gram& gram_;
+    const Gram* sketch_;
     const Examples& examples_;
     const Parameters& parameters_;
     ThreadPool& pool_;

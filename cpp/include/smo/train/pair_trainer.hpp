@@ -13,7 +13,7 @@ namespace smo {
 class PairTrainer {
 public:
     /// `workspace` is this trainer's alone while it lives.
-    PairTrainer(const Gram& gram, const Examples& examples, ClassPair pair,
+    PairTrainer(const Gram& gram, const Gram* sketch, const Examples& examples, ClassPair pair,
                 const Parameters& parameters, Workspace& workspace, ThreadPool& pool)
         : pair_(pair),
           formulated_(examples, pair, parameters, gram, pool),
@@ -23,9 +23,13 @@ public:
                    .max_steps = parameters.max_steps},
           tuning_(tuning_for(parameters, options_)),
           // It plans as if two pairs shared the cache, however many really do.
-          kernel_(gram, examples.rows(pair),
-                  parameters.cache_bytes() / (examples.classes() > 2 ? 2 : 1), workspace, tuning_,
-                  pool) {}
+          kernel_(
+              gram,
+              tuning_.allows(ShortCut::sketch) && examples.count(pair) >= tuning_.least_to_sketch
+                  ? sketch
+                  : nullptr,
+              examples.rows(pair), parameters.cache_bytes() / (examples.classes() > 2 ? 2 : 1),
+              workspace, tuning_, pool) {}
 
     [[nodiscard]] ClassPair pair() const { return pair_; }
     [[nodiscard]] const Formulated& formulated() const { return formulated_; }
@@ -89,7 +93,8 @@ private:
         if (!parameters.shrinking) tuning.forbidden.add(ShortCut::shrinking);
         if (options.surplus < 1) tuning.forbidden.add(ShortCut::float32);
         if (options.solver == Solver::platt) {
-            for (const ShortCut one : {ShortCut::float32, ShortCut::cached_rows, ShortCut::seeding})
+            for (const ShortCut one :
+                 {ShortCut::float32, ShortCut::sketch, ShortCut::cached_rows, ShortCut::seeding})
                 tuning.forbidden.add(one);
         }
         return tuning;

@@ -27,7 +27,7 @@ inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters
                 parameters.formulation == Formulation::epsilon_svr,
             "only C-SVC and epsilon-SVR have a path");
     const WarmStart warm_start(parameters.warm_start, session.examples.classes());
-    OneVsOne pairs(*session.gram, session.examples, parameters, session.pool);
+    OneVsOne pairs(*session.gram, session.examples, parameters, session.pool, session.sketch.get());
     return pairs.run(std::ssize(factors), [&](PairTrainer& trainer, std::span<Solution> solutions) {
         ErrorCache cache =
             trainer.start(warm_start.apply(trainer.formulated().problem(), trainer.pair()));

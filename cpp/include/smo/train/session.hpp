@@ -1,12 +1,13 @@
 // What every way of training starts from: checked examples, their Gram, and threads.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "smo/kernel/function_gram.hpp"
-#include "smo/kernel/make_gram.hpp"
+#include "smo/kernel/sketch.hpp"
 #include "smo/model/linear_weights.hpp"
 #include "smo/train/examples.hpp"
 
@@ -18,13 +19,24 @@ struct Session {
     Examples examples;
     std::vector<Index> stand_ins;  ///< The row that each sample is read from, if any is absent.
     std::unique_ptr<Gram> gram;
+    std::unique_ptr<Gram> sketch;  ///< May be null.
 
     /// `reads_absent` keeps the values of rows without weight, for terms that are being withdrawn.
     Session(const Matrix& data, std::span<const double> targets, const Kernel& kernel,
             const Parameters& parameters, bool reads_absent = false)
         : Session(data.rows(), targets, parameters) {
-        gram = make_gram(reads_absent ? data : without_absent(data), kernel,
-                         origin_for(parameters.formulation), pool, parameters.tuning);
+        const Matrix rows = reads_absent ? data : without_absent(data);
+        gram = make_gram(rows, kernel, origin_for(parameters.formulation), pool, parameters.tuning);
+        const auto is_large = [&](ClassPair pair) {
+            // Or all its rows of K would fit in the cache.
+            const auto count = static_cast<double>(examples.count(pair));
+            return examples.count(pair) >= parameters.tuning.least_to_sketch &&
+                   2 * count * count * sizeof(float) >
+                       static_cast<double>(parameters.cache_bytes());
+        };
+        // An update moves too few coefficients to pay for a pass that rounds the data.
+        if (!reads_absent && std::ranges::any_of(class_pairs(examples.classes()), is_large))
+            sketch = make_sketch(rows, kernel, *gram, parameters.tuning, pool);
     }
 
     Session(Index count, std::span<const double> targets, const KernelFunction& kernel,

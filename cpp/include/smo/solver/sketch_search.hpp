@@ -1,0 +1,129 @@
+// Iterative refinement with a cheap, rough Gram (Wilkinson, 1963; Higham, 2002, chapter 12).
+//
+// A solve on the sketch cuts the gap to a small share, since the sketch's noise follows the size
+// of the change and not of the solution. The errors near the margin are then corrected with the
+// true kernel, and the next solve starts from those.
+//
+// Invariant on return: each error is either true within its bound, or has an infinite bound, which
+// makes certification recompute it. The second kind are the free variables, whose errors it would
+// recompute in any case.
+//
+// Cost in true kernel values: (bound variables) x (support vectors) once, and half of
+// (free variables)^2 for each correction. The solver's many passes are all on the sketch.
+#pragma once
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+#include "smo/solver/block_solver.hpp"
+
+namespace smo {
+
+class SketchSearch {
+public:
+    /// Cached rows are faster, for as long as they fit.
+    static bool suits(const ErrorCache& cache, double target) {
+        const Problem& problem = cache.problem();
+        if (!cache.kernel().has_sketch() || cache.kernel().keeps_rows() ||
+            cache.precision() != Precision::float32)
+            return false;
+        return problem.awaits_sums() ||
+               cache.tuning().sketch_accuracy * gap_of(problem.variables.extremes()) > target;
+    }
+
+    SketchSearch(ErrorCache& cache, Budget& budget) : cache_(cache), budget_(budget) {}
+
+    /// Leaves a feasible point whose gap is probably within `target`.
+    void run(double target, Indices focus) {
+        budget_.note(ShortCut::sketch);
+        Variables& all = cache_.variables();
+        const Variables before = all;
+        double rough = target;
+        on_sketch([&](BlockSolver<float>& solver) {
+            if (cache_.problem().awaits_sums()) solver.seed(target);
+            rough = std::max(target, accuracy_ * gap_of(all.extremes()));
+            solver.run(rough, focus);
+        });
+
+        const std::vector<Index> members = within_reach(all, band * rough);
+        Variables near = before.subset(members);
+        cache_.add_terms(change_to(before, all.coefficient), near);
+        near.coefficient = gather(all.coefficient, members);
+        refine(near, target);
+        for (Index m = 0; m < near.size(); ++m) {
+            all.coefficient[members[m]] = near.coefficient[m];
+            all.error[members[m]] = near.error[m];
+        }
+        correct_bound_variables(before);
+    }
+
+private:
+    /// Variables within this many rough gaps of violating may yet move.
+    static constexpr double band = 3;
+    /// The last solve goes to this share of the target, which leaves room for its own noise.
+    static constexpr double safety = 0.7;
+    /// A sketch that cuts the true gap less than this is too rough for the problem.
+    static constexpr double least_cut = 0.25;
+
+    template <class Action>
+    void on_sketch(const Action& action) {
+        cache_.kernel().use_sketch(true);
+        BlockSolver<float> solver(cache_, budget_);
+        action(solver);
+        cache_.kernel().use_sketch(false);
+    }
+
+    static std::vector<Index> within_reach(const Variables& all, double distance) {
+        PerGroup<Extremes> extremes = all.extremes();
+        for (Extremes& ends : extremes)
+            ends = {.low = ends.low - distance, .high = ends.high + distance};
+        std::vector<Index> members;
+        std::ranges::set_union(candidates(all, extremes), all.free(), std::back_inserter(members));
+        return members;
+    }
+
+    /// The errors of `near` are true at the start, and nearly so at the end.
+    void refine(Variables& near, double target) {
+        for (double previous = infinity; !budget_.is_spent();) {
+            const double gap = gap_of(near.extremes());
+            if (gap <= target || gap > least_cut * previous) return;
+            previous = gap;
+            Variables rough = near;
+            on_sketch([&](BlockSolver<float>& solver) {
+                solver.descend(rough, std::max(safety * target, accuracy_ * gap));
+            });
+            // Certification will correct these errors anyway, and leave little to mend.
+            if (accuracy_ * gap < safety * target) {
+                near = std::move(rough);
+                return;
+            }
+            cache_.assign(near, std::move(rough.coefficient));
+        }
+    }
+
+    void correct_bound_variables(const Variables& before) {
+        const Problem& problem = cache_.problem();
+        Variables& all = cache_.variables();
+        const std::vector<Index> bound =
+            all.where([&](Index k) { return !all.is_free(k) && !all.is_free(problem.twin(k)); });
+        Variables corrected = before.subset(bound);
+        cache_.add_terms(change_to(before, all.coefficient), corrected);
+        std::ranges::fill(all.bound, infinity);
+        for (const Index k : all.free()) {
+            const Index twin = problem.twin(k);
+            all.error[twin] = all.error[k] + (problem.target[k] - problem.target[twin]);
+        }
+        for (Index m = 0; m < corrected.size(); ++m) {
+            all.error[bound[m]] = corrected.error[m];
+            all.bound[bound[m]] = corrected.bound[m];
+        }
+    }
+
+    ErrorCache& cache_;
+    Budget& budget_;
+    double accuracy_ = cache_.tuning().sketch_accuracy;
+};
+
+}  // namespace smo
