@@ -79,10 +79,15 @@ public:
         const Index width = depth();
         Batch<T> batch{Buffer<T>(std::ssize(samples) * width)};
         T* to = batch.values.data();
-        const double* origin = centre();
-        for (const Index i : samples) {
-            with_row(i, [&](const auto* row) {
-                for (Index f = 0; f < width; ++f) to[f] = static_cast<T>(row[f] - origin[f]);
+        const simd::Loops<T>& loops = simd::loops<T>();
+        for (Index r = 0; r < std::ssize(samples); ++r) {
+            if (r + 2 < std::ssize(samples)) expect(samples[r + 2], 0);
+            with_row(samples[r], [&]<class Value>(const Value* row) {
+                if constexpr (std::is_same_v<Value, float>) {
+                    loops.centre_floats(row, width, centre(), to);
+                } else {
+                    loops.centre_doubles(row, width, centre(), to);
+                }
             });
             to += width;
         }

@@ -124,6 +124,10 @@ struct Loops {
     void (*pack_doubles)(const double* const* rows, Index count, Index depth, const double* centre,
                          T* panel);
 
+    /// out = row - centre.
+    void (*centre_floats)(const float* row, Index size, const double* centre, T* out);
+    void (*centre_doubles)(const double* row, Index size, const double* centre, T* out);
+
     /// The sums of terms between `count` rows of tile.depth features each and the panels.
     void (*dense_sums)(Term, const T* rows, Index count, const Tile<T>& tile);
     /// The same for sparse rows, less term(x, 0) and term(0, y), which belong to the masses.

@@ -14,6 +14,9 @@ inline constexpr Loops<T> table = {
     .panel_width = panel_width<T>,
     .pack_floats = pack<T, float>,
     .pack_doubles = pack<T, double>,
+    .centre_floats = centre_row<T, float>,
+    .centre_doubles = centre_row<T, double>,
+
     .dense_sums = dense_sums<T>,
     .sparse_sums = sparse_sums<T>,
     .apply_outer = apply_outer<T>,

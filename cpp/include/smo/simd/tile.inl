@@ -16,6 +16,14 @@ Vector<T> load_centred(const Source* row, const double* centre) {
     return whole;
 }
 
+template <class T, class Source>
+void centre_row(const Source* row, Index size, const double* centre, T* out) {
+    Index f = 0;
+    for (; f + lanes<T> <= size; f += lanes<T>)
+        store(out + f, load_centred<T>(row + f, centre + f));
+    for (; f < size; ++f) out[f] = static_cast<T>(row[f] - centre[f]);
+}
+
 /// Transposes a square of vectors by repeated perfect shuffles.
 template <class T>
 [[gnu::always_inline]] inline void transpose(Vector<T> (&square)[lanes<T>]) {

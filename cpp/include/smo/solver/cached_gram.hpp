@@ -82,13 +82,13 @@ public:
         block_.emplace<std::monostate>();
     }
 
-    /// Rows worth computing together. Whole rows meet panels that come from memory, and many rows
-    /// hide that. Where rows share nothing, a few at a time still keep the threads busy.
+    /// Rows worth computing together. Expensive rows meet panels that come from memory, and many
+    /// rows hide that. Where rows share nothing, a few whole ones still keep the threads busy.
     [[nodiscard]] Index batch() const {
-        constexpr Index long_batch = 18;
         constexpr Index short_batch = 8;
-        if (!keeps_rows()) return gram().traits().batch;
-        return gram_.traits().batch > 1 ? long_batch : short_batch;
+        const Index usual = gram().traits().batch;
+        if (usual == 1) return keeps_rows() ? short_batch : 1;
+        return gram().traits().value_cost > tuning_.expensive_value ? tuning_.long_batch : usual;
     }
 
     /// The rows of K[subset, subset]. Valid until the next call.

@@ -162,12 +162,12 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options) {
                            problem.scaled_by_margin);
     const double target = detail::safety * first.wished;
     Budget budget(options.max_steps, cache.pool().monitor());
-    const bool sketches = SketchSearch::suits(cache, target);
-    if (problem.awaits_sums() && !sketches)
+
+    if (problem.awaits_sums() && !SketchSearch::suits(cache, target))
         detail::with_block_solver(cache, budget, [&](auto&& solver) { solver.seed(target); });
     const bool may_exceed = first.wished < options.tolerance || problem.scaled_by_margin;
     if (may_exceed) budget.ration(options.tolerance, detail::extra_work(cache));
-    if (sketches) SketchSearch(cache, budget).run(target, options.focus);
+    if (SketchSearch::suits(cache, target)) SketchSearch(cache, budget).run(target, options.focus);
     if (options.solver == Solver::block && CoordinateDescent::suits(cache))
         CoordinateDescent(cache, budget).run(target);
 
