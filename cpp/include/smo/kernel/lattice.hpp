@@ -69,7 +69,7 @@ inline std::optional<QuantisedSamples> quantise(const Matrix& data, Indices some
         const Cost cost = QuantisedSamples::sum_cost(data.columns(), loops) + outer_cost;
         return tuning.least_quantised_gain * cost < plain_cost + outer_cost;
     };
-    const auto packings = simd::instruction_set().packings;
+    const auto& packings = simd::instruction_set().packings;
     if (!tuning.allows(ShortCut::quantised_tiles) || kernel.kind == Kernel::Kind::linear ||
         !KernelPlan::sums_squares(kernel) || data.rows() < tuning.least_rows_to_quantise ||
         data.columns() > QuantisedSamples::most_columns ||

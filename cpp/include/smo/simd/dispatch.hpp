@@ -19,6 +19,7 @@
 #include <vector>
 
 #ifdef __x86_64__
+#include <cpuid.h>
 #include <immintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
@@ -53,28 +54,56 @@ namespace smo::simd::baseline {
 SMO_BEGIN_TARGET("avx2,fma")
 namespace smo::simd::avx2 {
 #include "smo/simd/table.inl"
-// These build on the table's vector types.
-#include "smo/simd/quantised.inl"
 }  // namespace smo::simd::avx2
 SMO_END_TARGET
+
+#define SMO_PACKING 16
+SMO_BEGIN_TARGET("avx2,fma")
+namespace smo::simd::avx2::halves {
+#include "smo/simd/quantised.inl"
+}  // namespace smo::simd::avx2::halves
+SMO_END_TARGET
+#undef SMO_PACKING
+
+#define SMO_PACKING 8
+SMO_BEGIN_TARGET("avx2,fma,avxvnni")
+namespace smo::simd::avx2::bytes {
+#include "smo/simd/quantised.inl"
+}  // namespace smo::simd::avx2::bytes
+SMO_END_TARGET
+#undef SMO_PACKING
 #undef SMO_VECTOR_BYTES
 
 #define SMO_VECTOR_BYTES 64
 SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw")
 namespace smo::simd::avx512 {
 #include "smo/simd/table.inl"
-// These build on the table's vector types.
-#include "smo/simd/quantised.inl"
 }  // namespace smo::simd::avx512
 SMO_END_TARGET
 
-#define SMO_VNNI
-SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw,avx512vnni,avx512vpopcntdq")
-namespace smo::simd::avx512::vnni {
+#define SMO_PACKING 16
+SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw")
+namespace smo::simd::avx512::halves {
 #include "smo/simd/quantised.inl"
-}  // namespace smo::simd::avx512::vnni
+}  // namespace smo::simd::avx512::halves
 SMO_END_TARGET
-#undef SMO_VNNI
+#undef SMO_PACKING
+
+#define SMO_PACKING 8
+SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw,avx512vnni")
+namespace smo::simd::avx512::bytes {
+#include "smo/simd/quantised.inl"
+}  // namespace smo::simd::avx512::bytes
+SMO_END_TARGET
+#undef SMO_PACKING
+
+#define SMO_PACKING 1
+SMO_BEGIN_TARGET("avx2,fma,avx512f,avx512dq,avx512vl,avx512bw,avx512vpopcntdq")
+namespace smo::simd::avx512::bits {
+#include "smo/simd/quantised.inl"
+}  // namespace smo::simd::avx512::bits
+SMO_END_TARGET
+#undef SMO_PACKING
 #undef SMO_VECTOR_BYTES
 #endif
 // NOLINTEND(readability-duplicate-include)
@@ -91,7 +120,7 @@ struct InstructionSet {
     const Loops<float>* floats;
     const Loops<double>* doubles;
     const Filters* filters;
-    std::span<const QuantisedLoops> packings = {};  ///< The fastest first.
+    std::vector<QuantisedLoops> packings = {};  ///< The fastest first.
 };
 
 /// The instruction sets that this processor can run, best last.
@@ -105,20 +134,29 @@ inline std::vector<InstructionSet> supported_instruction_sets() {
         {baseline_name, &baseline::table<float>, &baseline::table<double>, &baseline::filters}};
 #ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
-    sets.push_back(
-        {"avx2", &avx2::table<float>, &avx2::table<double>, &avx2::filters, avx2::packings});
+    InstructionSet set = {
+        "avx2", &avx2::table<float>, &avx2::table<double>, &avx2::filters, {avx2::halves::packing}};
+    const auto add = [&](std::string_view name, std::vector<QuantisedLoops> packings) {
+        set.name = name;
+        set.packings = std::move(packings);
+        sets.push_back(set);
+    };
+    sets.push_back(set);
+    // Older compilers cannot ask for this feature by name: it is bit 4 of leaf 7, subleaf 1.
+    std::array<unsigned, 4> leaf = {};
+    if (__get_cpuid_count(7, 1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]) != 0 &&
+        (leaf[0] & 0x10U) != 0)
+        add("avxvnni", {avx2::bytes::packing});
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq") ||
         !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw")) {
         return sets;
     }
-    InstructionSet wide = {"avx512", &avx512::table<float>, &avx512::table<double>,
-                           &avx512::filters, avx512::packings};
-    sets.push_back(wide);
-    if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vpopcntdq")) {
-        wide.name = "avx512vnni";
-        wide.packings = avx512::vnni::packings;
-        sets.push_back(wide);
-    }
+    set = {"", &avx512::table<float>, &avx512::table<double>, &avx512::filters};
+    add("avx512", {avx512::halves::packing});
+    if (!__builtin_cpu_supports("avx512vnni")) return sets;
+    add("avx512vnni", {avx512::bytes::packing});
+    if (__builtin_cpu_supports("avx512vpopcntdq"))
+        sets.back().packings = {avx512::bits::packing, avx512::bytes::packing};
 #endif
     return sets;
 }

@@ -1,7 +1,7 @@
-// The ways in which x86 processors multiply small whole numbers. With SMO_VNNI there are faster
-// ones.
+// The ways in which x86 processors multiply small whole numbers. Each inclusion defines one, named
+// by SMO_PACKING, since each needs other features.
 
-#ifndef SMO_VNNI
+#if SMO_PACKING == 16
 
 /// Two values of 16 bits.
 struct Halves {
@@ -23,9 +23,9 @@ struct Halves {
     }
 };
 
-inline constexpr std::array packings = {quantised_table<Halves>};
+inline constexpr QuantisedLoops packing = quantised_table<Halves>;
 
-#else
+#elif SMO_PACKING == 8
 
 /// Four values of 8 bits. The instruction takes one side as signed, so that side loses 128.
 struct Bytes {
@@ -42,11 +42,20 @@ struct Bytes {
     }
     static Words add_product(Words sum, Words column, Words row) {
         // GCC 12 copies the sum to another register and back around the intrinsic.
-        // NOLINTNEXTLINE(portability-no-assembler)
+        // NOLINTBEGIN(portability-no-assembler)
+#if SMO_VECTOR_BYTES == 64
         asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(column), "v"(row));
+#else
+        asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(column), "x"(row));
+#endif
+        // NOLINTEND(portability-no-assembler)
         return sum;
     }
 };
+
+inline constexpr QuantisedLoops packing = quantised_table<Bytes>;
+
+#else
 
 /// Thirty-two values of 0 or 1.
 struct Bits {
@@ -65,6 +74,6 @@ struct Bits {
     }
 };
 
-inline constexpr std::array packings = {quantised_table<Bits>, quantised_table<Bytes>};
+inline constexpr QuantisedLoops packing = quantised_table<Bits>;
 
 #endif
