@@ -97,7 +97,7 @@ public:
                     return refined_[k] == Refined::carefully || all_.bound[k] <= tolerable * target;
                 });
             }
-            if (rough.empty()) return {gap_of(extremes), widened_gap(near) - gap_of(extremes)};
+            if (rough.empty()) return {gap_of(extremes), doubt(near, gap_of(extremes))};
             for (const Index k : rough) refined_[k] = next;
             if (!(next == Refined::fast ? recomputation_.fast(rough)
                                         : recomputation_.careful(rough)))
@@ -176,21 +176,23 @@ private:
         });
     }
 
-    /// Between the ends of the intervals.
-    [[nodiscard]] double widened_gap(Indices near) const {
+    /// How much greater the gap is between the ends of the intervals. Even where the extremes lie
+    /// far apart it is at least the noise in their decision values, which no tolerance can beat.
+    [[nodiscard]] double doubt(Indices near, double gap) const {
         PerGroup<Extremes> widened;
+        double noise = 0;
         for (const Index k : near) {
             const double target =
                 std::max(std::abs(problem_.target[k]), std::abs(problem_.target[problem_.twin(k)]));
-            const double bound = all_.bound[k] +
-                                 per_magnitude_ * gram_.magnitudes()[all_.sample[k]] +
-                                 2 * roundoff64 * target;
+            const double own_noise = per_magnitude_ * gram_.magnitudes()[all_.sample[k]];
+            noise = std::max(noise, own_noise);
+            const double bound = all_.bound[k] + own_noise + 2 * roundoff64 * target;
             if (!std::isfinite(all_.error[k] + bound)) return std::numeric_limits<double>::max();
             Extremes& ends = widened[all_.group_of(k)];
             if (held()[k] < all_.upper[k]) ends.low = std::min(ends.low, all_.error[k] - bound);
             if (held()[k] > all_.lower[k]) ends.high = std::max(ends.high, all_.error[k] + bound);
         }
-        return gap_of(widened);
+        return std::max(gap_of(widened) - gap, noise);
     }
 
     Problem& problem_;

@@ -57,8 +57,10 @@ inline void settle_at_bounds(ErrorCache& cache) {
     const auto nearest = [&](Index k) {
         return 2 * all.coefficient[k] > all.lower[k] + all.upper[k] ? all.upper[k] : all.lower[k];
     };
+    // Each step rounds the sums a little, and there are some for each support vector.
+    const double rounding = 0x1p-50 * mass * std::sqrt(static_cast<double>(support.size()));
     const auto is_there = [&](Index k) {
-        return std::abs(all.coefficient[k] - nearest(k)) <= 0x1p-50 * mass &&
+        return std::abs(all.coefficient[k] - nearest(k)) <= rounding &&
                cache.gram().magnitudes()[all.sample[k]] <= 8 * typical;
     };
     if (free.empty() || !std::ranges::all_of(free, is_there)) return;
