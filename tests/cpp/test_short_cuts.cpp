@@ -45,11 +45,13 @@ TEST(the_sketch_is_taken_from_the_start_or_once_cached_rows_overflow) {
     if (smo::simd::instruction_set().packings.empty()) return;
     for (const smo::Formulation formulation : {c_svc, nu_svc, one_class, epsilon_svr, nu_svr}) {
         for (const Index likely_rows : {1, 1000}) {
-            check_short_cut(
-                ShortCut::sketch, {200, 130}, Kernel::rbf(0.1),
-                {.formulation = formulation,
-                 .cache_megabytes = 0.06,
-                 .tuning = {.small_block = 64, .likely_rows = likely_rows, .least_to_sketch = 0}});
+            check_short_cut(ShortCut::sketch, {200, 130}, Kernel::rbf(0.1),
+                            {.formulation = formulation,
+                             .cache_megabytes = 0.06,
+                             .tuning = {.small_block = 64,
+                                        .likely_rows = likely_rows,
+                                        .least_to_sketch = 0,
+                                        .few_violators = 8}});
         }
     }
 }
