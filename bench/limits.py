@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.svm import LinearSVC
@@ -15,6 +16,8 @@ import smo
 import workloads
 from contenders import CONTENDERS
 from measure import best_time, giving_up_after, in_own_process, peak_growth, print_table, run_chosen
+from smo import _core
+from smo._engine import training
 from workloads import named
 
 #: Platt's problems, and the powers of the number of rows that his times grew by.
@@ -26,6 +29,10 @@ PLATT = [
 ]
 MILLION = {"make": "clusters", "shape": {"rows": 1_000_000, "separation": 4.7}, "params": {}}
 LIBLINEAR_SECONDS = 60
+#: Unusual cases that take the short cuts which the usual workloads seldom do.
+FOR_RARE_SHORT_CUTS = ["news-linear", "adult-huge-c"]
+#: A fit without a short cut is stopped at this many times the usual time.
+GREATEST_RATIO = 10
 
 
 def _fit(work: workloads.Workload, seconds: float = 1, **changes: Any) -> tuple[float, Any]:
@@ -47,6 +54,46 @@ def floor(folder: Path) -> None:
         rows.append([name, seconds, least, seconds / least])
     rows.append(["median", "", "", median(row[3] for row in rows)])
     print_table(["Workload", "Fit s", "Floor s", "Ratio"], rows)
+
+
+def short_cuts(folder: Path) -> None:
+    """Fit times with each short cut forbidden in turn, in times those with all of them."""
+    specs = workloads.specifications(folder)
+    unusual = workloads.specifications(folder, unusual=True)
+    usual_parameters = training.engine_parameters
+    ratios: dict[str, dict[str, float]] = {name: {} for name in _core.ShortCut.__members__}
+    for name, spec in (specs | {name: unusual[name] for name in FOR_RARE_SHORT_CUTS}).items():
+        work = workloads.load(spec, folder)
+        with patch.object(_core, "fit_path", wraps=_core.fit_path) as fit_path:
+            getattr(smo, work.estimator)(**work.params).fit(work.X, work.y)
+        (fit,) = _core.fit_path(*fit_path.call_args.args)
+        seconds = _fit(work, 0.2)[0]
+        for short_cut in filter(fit.took, _core.ShortCut.__members__.values()):
+
+            def without(estimator: Any, forbidden: _core.ShortCut = short_cut) -> _core.Parameters:
+                parameters = usual_parameters(estimator)
+                parameters.forbid(forbidden)
+                return parameters
+
+            with (
+                patch.object(training, "engine_parameters", without),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                ratios[short_cut.name][name] = (
+                    _fit(work, 0.2, max_time=GREATEST_RATIO * seconds)[0] / seconds
+                )
+    rows = [
+        [
+            name,
+            len(found),
+            geometric_mean(found.values()),
+            min(found.values()),
+            f"{max(found.values()):.3g} ({max(found, key=found.get)})",
+        ]
+        for name, found in ratios.items()
+        if found
+    ]
+    print_table(["Without", "Workloads that take it", "Geometric mean", "Least", "Greatest"], rows)
 
 
 def cpp(folder: Path) -> None:
@@ -167,4 +214,4 @@ def growth(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_chosen(__doc__, [floor, cpp, instruction_sets, threads, large, linear, growth])
+    run_chosen(__doc__, [floor, short_cuts, cpp, instruction_sets, threads, large, linear, growth])

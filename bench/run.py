@@ -59,7 +59,9 @@ def trial(
     }
 
 
-def report(results: dict[str, dict[str, Result]], picture: Path | None) -> None:
+def report(
+    results: dict[str, dict[str, Result]], groups: dict[str, str], picture: Path | None
+) -> None:
     print(f"{machine()}\n")
     print_table(
         ["Workload", "Library", "Fit s", "Predict s", "Peak MB", "Score", "Vectors", "KKT gap"],
@@ -96,8 +98,14 @@ def report(results: dict[str, dict[str, Result]], picture: Path | None) -> None:
     if rows and picture:
         chart.draw({row[0]: (row[4], row[8]) for row in rows}, machine(), picture)
     if rows:
-        fit, predict = (geometric_mean(row[k] for row in rows) for k in (4, 8))
-        rows.append(["geometric mean", "", "", "", fit, "", "", "", predict])
+        members = {"all": list(rows)}
+        for row in rows:
+            members.setdefault(groups[row[0]], []).append(row)
+        for group in (
+            sorted(members, key=lambda name: name == "all") if len(members) > 2 else ["all"]
+        ):
+            fit, predict = (geometric_mean(row[k] for row in members[group]) for k in (4, 8))
+            rows.append([f"geometric mean, {group}", "", "", "", fit, "", "", "", predict])
         against = ["Peer s", "Fastest peer", "Ratio"]
         print_table(["Workload", "Fit s", *against, "Predict s", *against], rows)
 
@@ -150,7 +158,7 @@ def main() -> None:
             results[workload][name] = result
         else:
             trials.write(f"{workload}: {name} does not offer it, or is too slow to matter")
-    report(results, options.chart)
+    report(results, {name: specs[name].get("group", "other") for name in results}, options.chart)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1), encoding="utf-8")
 

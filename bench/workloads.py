@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 import generated
 
@@ -36,7 +36,7 @@ def specifications(folder: Path | None, unusual: bool = False) -> dict[str, dict
 
 
 def load(spec: dict[str, Any], folder: Path | None) -> Workload:
-    X, y, n_train = _generate(spec) if "make" in spec else _read(spec["data"], folder)
+    X, y, n_train = _generate(spec) if "make" in spec else _read(spec, folder)
     estimator = spec.get("estimator", "SVC")
     train = slice(spec.get("rows", n_train))
     test = slice(n_train, None) if n_train < len(y) else slice(ROWS_WITHOUT_TEST_SET)
@@ -46,7 +46,8 @@ def load(spec: dict[str, Any], folder: Path | None) -> Workload:
         X /= 255
         X_test /= 255
     elif "scale" in spec:
-        scaler = {"standard": StandardScaler, "tfidf": TfidfTransformer}[spec["scale"]]().fit(X)
+        scalers = {"standard": StandardScaler, "tfidf": TfidfTransformer, "unit": Normalizer}
+        scaler = scalers[spec["scale"]]().fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
     if estimator.endswith("SVR"):
         y, y_test = (y - y.mean()) / y.std(), (y_test - y.mean()) / y.std()
@@ -63,16 +64,17 @@ def _generate(spec: dict[str, Any]) -> tuple[Any, Any, int]:
     return X, y, rows
 
 
-def _read(name: str, folder: Path) -> tuple[Any, Any, int]:
-    if name == "fashion":
+def _read(spec: dict[str, Any], folder: Path) -> tuple[Any, Any, int]:
+    if spec["data"] == "fashion":
         images = [_idx(f"{part}-images-idx3", 16).reshape(-1, 784) for part in ("train", "t10k")]
         labels = [_idx(f"{part}-labels-idx1", 8) for part in ("train", "t10k")]
         return np.vstack(images), np.concatenate(labels), len(labels[0])
-    with np.load(folder / f"{name}.npz") as file:
+    with np.load(folder / f"{spec['data']}.npz") as file:
+        y, n_train = file[spec.get("target", "y")], int(file["n_train"])
         if "X" in file:
-            return file["X"], file["y"], int(file["n_train"])
+            return file["X"], y, n_train
         parts = (file["data"], file["indices"], file["indptr"])
-        return sp.csr_matrix(parts, shape=tuple(file["shape"])), file["y"], int(file["n_train"])
+        return sp.csr_matrix(parts, shape=tuple(file["shape"])), y, n_train
 
 
 def _idx(name: str, header_bytes: int) -> Any:
