@@ -48,6 +48,10 @@ def seconds(*moments):
         (["$1,200", "-$5", "$-6", "($7)"], [1200, -5, -6, -7]),
         (["12,5 \u20ac", "1.200 \u20ac"], [12.5, 1200]),
         (["(5)", "6-", "\u22127", "\uff11\uff12", "\u0661\u0663"], [-5, -6, -7, 12, 13]),
+        (["12.-", "13.50", "1'200.\u2013", "6-"], [12, 13.5, 1200, -6]),
+        (["12,- \u20ac", "-   \u20ac", "1,50 \u20ac"], [12, 0, 1.5]),
+        (["$ -   ", "$    1,200.00 ", "$  (5.00)"], [0, 1200, -5]),
+        ([f"kr 1 00{k},50" for k in range(10)], np.arange(10) + 1000.5),
         (["TRUE", "false", ""], [1, 0, NAN]),
         ([f"{k} mm" for k in range(12)], range(12)),
         ([1, "2,5", None, 4.0], [1, 2.5, NAN, 4]),
@@ -65,6 +69,7 @@ def test_numbers_are_read_as_people_write_them(cells, values):
         ["1A", "2A", "3A"],
         ["1", "2", "3", "4+"],
         ["A11", "A12"],
+        ["10\xb2", "10\xb3", "10\u2074"],
         ["1.2.10", "1.3.11"],
         ["10-20", "20-30"],
         ["5 kg", "300 g"],
@@ -83,6 +88,9 @@ def test_codes_are_categories(cells):
         (["1.5", "2.5", "3,5"], "has the decimal mark '.', but also '3,5' in row 3"),
         ([*map(str, range(30)), "tbd"], "should hold numbers, but has 'tbd' in row 31"),
         ([*(f"{k} kg" for k in range(30)), "9 g"], "numbers in kg, but has '9 g'"),
+        ([*(f"{k}.5k" for k in range(12)), "900"], "numbers in k, but also '900' in row 13"),
+        (["13.5%", "0", "0.135"], "numbers in %, but also '0.135' in row 3"),
+        (["$950", "$1.200"], r"'\$1.200' in row 2, where '.' may be the decimal mark"),
         (["1", "-inf"], "infinity, in row 2"),
         (["1,5", "inf"], "has 'inf' in row 2"),
         (["01/02/2024", "03/04/2024"], "'01/02/2024' in row 1, where the day or the month"),
@@ -102,6 +110,13 @@ def test_an_open_decimal_mark_is_settled_by_the_user_the_table_or_training():
     assert german.values(column(["1.200"])) == english.values(column(["1,200"])) == 1200
     assert german.values(column(["1,200"])) == english.values(column(["1.200"])) == 1.2
     assert german.values(column(["0.5"])) == 0.5
+
+
+def test_a_point_that_may_group_is_refused_where_training_had_whole_numbers():
+    whole = read(["950", "980"], z=["0,5", "1,5"])[0]
+    assert whole.values(column(["1.200"], z=["0,5"])) == 1200
+    with pytest.raises(ValueError, match="may group thousands"):
+        whole.values(column(["1.200"]))
 
 
 def test_a_unit_other_than_that_of_training_is_refused():

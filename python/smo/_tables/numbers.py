@@ -26,11 +26,21 @@ from smo._tables.column import (
 )
 from smo._types import Floats, Labels
 
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|CHF|EUR|GBP|USD|RM|Rp|(?:Fr|kr|Rs)\.?"
 _PARTS = (
-    r"^(?P<opening>[-+(]?) ?(?P<currency>(?:[A-Z]{0,2}\p{Sc}|CHF|EUR|GBP|USD)?) ?(?P<sign>[-+(]?)"
+    rf"^(?P<opening>[-+(]?) ?(?P<currency>(?:{_CURRENCY})?) *(?P<sign>[-+(]?)"
     r"(?P<digits>\d(?:[\d.,' _]*\d)?\.?|[.,]\d+)(?P<exponent>(?:[eE][-+]?\d+)?)"
     r" ?(?P<unit>(?:[\pL\p{Sc}%\x{2030}\x{b0}][^\d()\-]{0,7}[23]?)?)(?P<closing>[-)]?)$"
 )
+#: What stands for a plainer number: a truth value, a whole price like 12.-, an accountant's zero.
+_SHORTHANDS = (
+    (r"(?i)^true$", "1"),
+    (r"(?i)^false$", "0"),
+    (r"(\d)[.,]--?", r"\1"),
+    (rf"^({_CURRENCY}) *-$|^- *({_CURRENCY})$", r"0 \1\2"),
+)
+#: A bare number beside 1.2k is not in thousands.
+_MULTIPLIERS = ("k", "K", "M", "B", "bn", "Mio", "Mio.", "\u4e07")
 _SPACED = r"[1-9]\d{0,2}([' _]\d{3})+"
 #: The digits that are valid under each decimal mark. India groups them by twos.
 _DIGITS = {
@@ -58,6 +68,7 @@ class _Parts:
     negative: Labels
     valid: dict[str, Labels]
     unit: str
+    bare: Labels  #: Written without the unit.
 
     @property
     def any_valid(self) -> Labels:
@@ -74,6 +85,8 @@ def ascii_forms(words: Cells) -> Cells:
     """Full-width and other scripts' digits, and typographic signs, as a keyboard has them."""
     if pc.all(pc.string_is_ascii(words), min_count=0).as_py():
         return words
+    # A raised digit after a number is a power, and must not become its last digit.
+    words = pc.replace_substring_regex(words, "(\\d)([\xb2\xb3\xb9\u2070-\u207b])", r"\1^\2")
     words = pc.utf8_normalize(words, "NFKC")
     words = pc.replace_substring_regex(words, "[\u2212\u2013]", "-")
     words = pc.replace_substring(words, "\u2019", "'")
@@ -86,7 +99,7 @@ def ascii_forms(words: Cells) -> Cells:
 def _take_apart(words: Cells, unit: str | None = None) -> _Parts:
     """With `unit`, only that one is allowed; by default, the commonest."""
     words = ascii_forms(words)
-    for pattern, number in (("(?i)^true$", "1"), ("(?i)^false$", "0")):
+    for pattern, number in _SHORTHANDS:
         words = pc.replace_substring_regex(words, pattern, number)
     found = pc.extract_regex(words, _PARTS)
     opening, currency, sign, digits, exponents, suffix, closing = found.flatten()
@@ -99,7 +112,7 @@ def _take_apart(words: Cells, unit: str | None = None) -> _Parts:
         )
     sound = matches(signs, r"[-+]?|\(\)") & flags(pc.is_in(units, pa.array(["", unit])))
     valid = {mark: sound & matches(digits, pattern) for mark, pattern in _DIGITS.items()}
-    return _Parts(digits, exponents, matches(signs, r"-|\(\)"), valid, unit)
+    return _Parts(digits, exponents, matches(signs, r"-|\(\)"), valid, unit, matches(units, ""))
 
 
 def joined(*parts: Cells) -> Cells:
@@ -140,6 +153,8 @@ def numbers_of(column: Column, notation: str = "", unit: str | None = None) -> N
         raise column.error(wrong, f"should hold {kind}, but has {{}}", STRAY_CURE)
     digits = pc.replace_substring_regex(parts.digits, f"[{_OTHER[mark]}' _]", "")
     values = floats(joined(pc.replace_substring(digits, ",", "."), parts.exponents))
+    if unit is None:  # In new rows a bare number is taken to be in the unit of training.
+        _refuse_another_scale(column, parts, values)
     used = [mark * _has(parts.digits, mark) for mark in (_OTHER[mark], mark)]
     return Numbers(
         np.where(parts.negative, -values, values)[column.codes],
@@ -149,6 +164,15 @@ def numbers_of(column: Column, notation: str = "", unit: str | None = None) -> N
 
 
 STRAY_CURE = "correct such cells or leave them empty, or give the column's kind (kinds= or --kind)"
+
+
+def _refuse_another_scale(column: Column, parts: _Parts, values: Floats) -> None:
+    """900 beside 1.2k, or 0.135 beside 13.5%, would be misread once the unit is dropped."""
+    limit = np.inf if parts.unit in _MULTIPLIERS else 1 if parts.unit == "%" else 0
+    if (wrong := parts.bare & (values > 0) & (values < limit)).any():
+        raise column.error(
+            wrong, f"has numbers in {parts.unit}, but also {{}}", "write them all in one way"
+        )
 
 
 def _has(words: Cells, mark: str) -> bool:
@@ -180,12 +204,14 @@ def _open_mark(column: Column, parts: _Parts, notation: str) -> str:
         return _OTHER[mark] if notation[1] == mark else mark
     if matches(parts.digits, r"[1-9]\d\d").sum() > 2:
         return _OTHER[mark]  # Hundreds lead up to the thousands; a code for "missing" is alone.
+    if mark == "," and parts.unit in ("$", "\xa3"):
+        return "."
     # Spreadsheets separate with semicolons where the comma is the decimal mark, and a program that
     # writes 950 without decimals would write 1.2 without zeros.
     separator = column.source.separator
     padded = matches(parts.digits, r"\d+").any() and matches(parts.digits, r".*\.\d*0").any()
-    doubtful = mark == "," or separator == ";" or (padded and separator != ",")
-    if not doubtful or parts.unit in ("$", "\xa3"):
+    doubtful = (padded or notation == "1234") and (separator != "," or parts.unit)
+    if mark == "." and separator != ";" and not doubtful:
         return "."
     raise column.error(
         flags(pc.match_substring(parts.digits, mark)),

@@ -80,7 +80,7 @@ def kind_of(column: Column) -> Kind:
         return "date" if pa.types.is_timestamp(column.cells.type) else "duration"
     words = sample_of(column.words.drop_null())
     needed = len(words) if len(words) < FEWEST_TO_JUDGE else 0.8 * len(words)
-    if matches(words, r"(?is).*\p{Nd}.*|true|false|.?inf.*").sum() < needed:
+    if matches(words, r"(?is).*[\p{Nd}\p{Sc}].*|true|false|.?inf.*").sum() < needed:
         return "category"
     if are_numbers(words).sum() >= needed:
         return "number"
