@@ -256,3 +256,15 @@ def test_the_first_release_s_models_read_the_files_that_they_were_trained_on(run
         Path("model").write_bytes(path.read_bytes())
         assert "Accuracy" in run(f"predict {name} model out.csv")
         assert np.loadtxt("out.csv", skiprows=1).tolist() == expected["predict"]
+
+
+@pytest.mark.parametrize("other", ["a", "0.53"])
+def test_the_first_release_s_models_take_any_mark_between_semicolons_for_decimal(tmp_path, other):
+    model = smo.load(SAVED / "version-1" / "command-untidy.smo")
+    name = model.preparation_.named("number")[0]
+    frame = UNTIDY[:1].select_dtypes(exclude="float").reindex(columns=UNTIDY.columns)
+    scores = []
+    for cell in ("1.1690", "1.169", "1,169"):
+        frame.assign(**{name: cell}, other=other).to_csv(tmp_path / "t", sep=";")
+        scores.append(model.decision_function(tmp_path / "t"))
+    assert_array_equal(scores, [scores[0]] * 3)

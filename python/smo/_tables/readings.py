@@ -1,7 +1,7 @@
 """What kind of thing a column holds, and its cells as values of that kind."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -31,7 +31,9 @@ FEWEST_TO_JUDGE = 20
 class Reading:
     """How a column of quantities was read in training, so that a single row can be read alike."""
 
-    kind: Kind | None  #: None takes any quantity; with a notation, a point is always decimal.
+    #: None takes any quantity. With a notation it is format version 1's reading, in which a point
+    #: is always the decimal mark, and so is a comma between semicolons.
+    kind: Kind | None
     notation: str = ""  #: Of a number, such as "1.234,5"; of a date, whether the day comes first.
     unit: str = ""
 
@@ -59,8 +61,11 @@ class Reading:
     def values(self, column: Column) -> Floats:
         """Numbers, or seconds, with NaN where missing."""
         if self.kind is None:
-            if self.notation and column.source.decimal is None and column.plain is not None:
-                return _finite(column, column.plain)
+            if self.notation and column.source.decimal is None:
+                if column.plain is not None:
+                    return _finite(column, column.plain)
+                if column.source.separator == ";" and _are_ungrouped(column):
+                    column = replace(column, source=replace(column.source, decimal=","))
             kind = kind_of(column)
             return quantities_of(column, "number" if kind == "category" else kind)[1]
         if self.kind == "number":
@@ -100,6 +105,10 @@ def quantities_of(column: Column, kind: str) -> tuple[Reading, Floats]:
         return Reading("duration"), durations_of(column)
     dates = dates_of(column, given=None if kind == "date" else kind)
     return Reading("date", dates.order), dates.values
+
+
+def _are_ungrouped(column: Column) -> bool:
+    return bool(matches(column.words.drop_null(), r"[-+]?\d*,?\d+([eE][-+]?\d+)?").all())
 
 
 def are_whole(values: Floats) -> bool:
