@@ -161,6 +161,22 @@ def test_an_open_order_of_day_and_month_is_settled_by_the_user_the_table_or_trai
     assert read(["02/13/2024"])[0].values(column(["01/02/2024"])) == january
 
 
+@pytest.mark.parametrize(
+    ("cell", "kind"),
+    [("01/02/2024", "month-first"), ("01.02.2024", "month-first"), ("01/13/2024", "date")],
+)
+def test_an_order_that_went_against_the_table_in_training_does_so_again(cell, kind):
+    reading, _ = quantities_of(column([cell], z=["13/02/2024"]), kind)
+    new = column([cell.replace("13", "02")], z=["13/02/2024"])
+    assert reading.values(new) == seconds("2024-01-02")
+
+
+def test_new_dates_from_another_country_follow_their_own_table():
+    american = read(["02/13/2024"])[0]
+    for new in (column(["01.02.2024"]), column(["01/02/2024"], z=["13/02/2024"])):
+        assert american.values(new) == seconds("2024-02-01")
+
+
 def test_times_are_seconds():
     cells = ["18:00:00", "9:30", "1:15 PM", "2 days 00:00:01.5", "-1 days +23:00:00"]
     assert_array_equal(read(cells)[1], [64800, 34200, 47700, 172801.5, -3600])

@@ -47,6 +47,7 @@ _FORMATS = {DAY_FIRST: "%d-%m", MONTH_FIRST: "%m-%d"}
 class Dates:
     values: Floats  #: NaN where missing.
     order: str  #: DAY_FIRST, MONTH_FIRST, or "" if it makes no difference.
+    fixed: bool = False  #: The rest of the table would not have suggested that order.
 
 
 def _lower(words: Cells) -> Cells:
@@ -118,27 +119,35 @@ def _order(days: dict[str, Floats]) -> str | None:
     return None if first == second else DAY_FIRST if first > second else MONTH_FIRST
 
 
-def dates_of(column: Column, remembered: str = "", given: str | None = None) -> Dates:
-    """The order of day and month may be `remembered` from training, or `given` by the user."""
+def dates_of(
+    column: Column, remembered: str = "", given: str | None = None, fixed: bool = False
+) -> Dates:
+    """The order of day and month may be `remembered` from training, or `given` by the user.
+
+    One that was `fixed` in training yields only to the column's own cells.
+    """
     if pa.types.is_timestamp(column.cells.type):
         return Dates(seconds_of(column.cells), "")
     fields = _fields(column.words, _DATE)
     days = _days(fields["day"])
     differ = ~np.isclose(days[DAY_FIRST], days[MONTH_FIRST], 0, 0, equal_nan=True)
-    order = given or _order(days) or ""
-    if not order and differ.any():
-        dotted = matches(fields["day"], r".*\..*")[differ].all()  # Only the day comes first so.
-        order = DAY_FIRST if dotted else _habit(column.source) or remembered
+    order = given or _order(days) or (remembered if fixed else "")
+    if differ.any() and not (order and remembered):
+        dotted = matches(fields["day"], r".*\..*")[differ].all()  # With points, the day is first.
+        suggested = DAY_FIRST if dotted else _habit(column.source)
+        order = order or suggested or remembered
+        fixed = order != suggested
         if not order:
             raise column.error(
                 differ,
                 "has {}, where the day or the month may come first",
-                f"give its kind as {DAY_FIRST} or {MONTH_FIRST} (kinds= or --kind)",
+                f"write dates like 2024-12-31, or train with the kind {DAY_FIRST} or "
+                f"{MONTH_FIRST} (kinds= or --kind)",
             )
     east = 3600 * _number(fields["east"])
     values = days[order or DAY_FIRST] + _clock(fields)
     values -= east + np.copysign(60 * _number(fields["east_minutes"]), east)
-    return Dates(_checked(column, values, f"{order} dates".strip()), order)
+    return Dates(_checked(column, values, f"{order} dates".strip()), order, fixed)
 
 
 def durations_of(column: Column) -> Floats:

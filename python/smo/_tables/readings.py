@@ -36,6 +36,7 @@ class Reading:
     kind: Kind | None
     notation: str = ""  #: Of a number, such as "1.234,5"; of a date, whether the day comes first.
     unit: str = ""
+    fixed: bool = False  #: The order of day and month holds whatever the other columns show.
 
     def __post_init__(self) -> None:
         """The fields may come from a model's file."""
@@ -70,9 +71,9 @@ class Reading:
             return quantities_of(column, "number" if kind == "category" else kind)[1]
         if self.kind == "number":
             return _finite(column, numbers_of(column, self.notation, self.unit).values)
-        return (
-            dates_of(column, self.notation).values if self.kind == "date" else durations_of(column)
-        )
+        if self.kind == "date":
+            return dates_of(column, self.notation, fixed=self.fixed).values
+        return durations_of(column)
 
 
 def kind_of(column: Column) -> Kind:
@@ -104,7 +105,7 @@ def quantities_of(column: Column, kind: str) -> tuple[Reading, Floats]:
     if kind == "duration":
         return Reading("duration"), durations_of(column)
     dates = dates_of(column, given=None if kind == "date" else kind)
-    return Reading("date", dates.order), dates.values
+    return Reading("date", dates.order, fixed=dates.fixed), dates.values
 
 
 def _are_ungrouped(column: Column) -> bool:
