@@ -197,6 +197,8 @@ def test_categories_are_found_in_any_case_and_type():
         (["yes", "yes\t", " no", "", "?", "NA"], ["yes", "yes", "no", None, None, None]),
         (["none", "-", "some"], ["none", "-", "some"]),
         (["EU", "NA", "AS"], ["EU", "NA", "AS"]),
+        (["NA", "NA"], [None, None]),
+        (["1", "1,000", "1.000"], ["1", "1,000", "1.000"]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
         (["1", "1", "1.0", "-", "1.10", "1.1"], ["1", "1", "1", None, "1.10", "1.1"]),
         (["\xe9", "\xe9", "e\u0301"], ["\xe9"] * 3),
@@ -208,3 +210,13 @@ def test_categories_are_found_in_any_case_and_type():
 def test_labels_are_as_written(cells, labels):
     found = classes_of(column(cells))
     assert [found.labels.tolist()[k] if k >= 0 else None for k in found.numbers] == labels
+
+
+def test_new_labels_are_judged_beside_the_known_ones():
+    assert classes_of(column(["NO", "NA"]), np.array(["no", "yes"])).numbers.tolist() == [0, -1]
+    assert classes_of(column(["NA"]), np.array(["AS", "EU"])).labels.tolist() == ["AS", "EU", "NA"]
+    assert classes_of(column(["1,000"]), np.array(["1", "10"])).labels.tolist() == [
+        "1",
+        "1,000",
+        "10",
+    ]

@@ -48,6 +48,8 @@ def places_of(words: Sequence[str], known: Sequence[str]) -> Integers:
 def _value_of(word: str) -> float | str:
     """Whole numbers stay exact, however long."""
     word = {"true": "1", "false": "0"}.get(word.lower(), word)
+    if word.endswith(",000"):
+        return ""  # It may be thousands.
     try:
         return int(word) if word.lstrip("+-").isdecimal() else float(word.replace(",", "."))
     except ValueError:

@@ -39,7 +39,7 @@ def classes_of(column: Column, known: Labels | None = None) -> Classes:
     ):
         return _numbered_classes(column, ~np.isnan(column.plain), known)
     words = column.written.to_pylist()
-    present = ~_gaps(column, words)
+    present = ~_gaps(column, words, known)
     places = np.full(len(words), -1)
     if known is not None:
         places = _known_places(words, known)
@@ -69,12 +69,13 @@ def _numbered_classes(column: Column, present: Labels, known: Labels | None) -> 
     return Classes(labels, numbers, labels.searchsorted(known))
 
 
-def _gaps(column: Column, words: list[str]) -> Labels:
+def _gaps(column: Column, words: list[str], known: Labels | None) -> Labels:
     missing = flags(column.words.is_null())
     if not column.is_text or (column.plain is not None and not missing.all()):
         return missing
     gaps = {"", "?"} if column.categorical else _GAPS
-    if all(re.fullmatch("[A-Z]{2}", word) for word in words if word not in gaps):
+    others = {*words, *map(str, () if known is None else known.tolist())} - gaps
+    if others and all(re.fullmatch("[A-Z]{2}", word) for word in others):
         gaps = gaps - {"NA"}  # Beside EU and AS it is North America.
     return np.array([word in gaps for word in words], bool)
 
@@ -92,8 +93,8 @@ def _known_places(words: list[str], known: Labels) -> Integers:
 
 
 def _spelling_key(word: str) -> str:
-    """The same for texts that look the same, and for 1 and 1.0."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", word))
+    """The same for texts that look the same, and for 1 and 1.0. But 1.000 may be a thousand."""
+    return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", unicodedata.normalize("NFC", word))
 
 
 def _spellings(column: Column, words: list[str], chosen: Integers, known: Labels | None) -> Labels:
