@@ -4,6 +4,7 @@ import datetime as dt
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -54,6 +55,9 @@ def seconds(*moments):
         ([f"kr 1 00{k},50" for k in range(10)], np.arange(10) + 1000.5),
         (["TRUE", "false", ""], [1, 0, NAN]),
         ([f"{k} mm" for k in range(12)], range(12)),
+        (["1.5", ".", "\u2014", "\\N", "#NV"], [1.5, NAN, NAN, NAN, NAN]),
+        ([1.234, "?", 101, 202, 303], [1.234, NAN, 101, 202, 303]),
+        (pl.Series([1, None], dtype=pl.Int128), [1, NAN]),
         ([1, "2,5", None, 4.0], [1, 2.5, NAN, 4]),
     ],
 )
@@ -177,6 +181,13 @@ def test_new_dates_from_another_country_follow_their_own_table():
         assert american.values(new) == seconds("2024-02-01")
 
 
+def test_objects_of_several_types_do_not_take_the_first_one_s():
+    day = dt.date(2021, 3, 21)
+    found = read([day, dt.datetime(2021, 3, 21, 12), pd.NaT])[1]
+    assert_array_equal(found, seconds("2021-03-21", "2021-03-21 12:00", None))
+    assert kind_of(column([day, 5])) == "category"
+
+
 def test_times_are_seconds():
     cells = ["18:00:00", "9:30", "1:15 PM", "2 days 00:00:01.5", "-1 days +23:00:00"]
     assert_array_equal(read(cells)[1], [64800, 34200, 47700, 172801.5, -3600])
@@ -188,6 +199,7 @@ def test_categories_are_found_in_any_case_and_type():
     known = ["", "1", "A", "a", "caf\xe9"]
     cells = ["CAFE\u0301.", " caf\xe9\t", "n/a", "1.0", "a", "A", "tea"]
     assert category_numbers(column(cells), known).tolist() == [4, 4, 0, 1, 3, 2, -1]
+    assert category_numbers(column([".", "?"]), ["", "."]).tolist() == [1, 0]
     assert category_numbers(column([1.0, NAN, 2.0]), known).tolist() == [1, 0, -1]
 
 

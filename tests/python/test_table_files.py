@@ -281,6 +281,7 @@ def test_every_container_gives_the_same_model(name):
         ({"a": [1, 2], "b": 1}, "'b' is no sequence"),
         ([{"a": 1}, [2]], "mixes dicts"),
         ([1, 2], "rows and columns"),
+        (io.StringIO(CLEAN), "a table or a file's path; got StringIO"),
     ],
 )
 def test_what_is_no_table_is_explained(data, message):

@@ -19,8 +19,8 @@ def key_of(word: str | None) -> str:
 def category_counts(column: Column, weights: Floats) -> Counter[str]:
     """The weight of each category that has any, by its key, in order of appearance."""
     counts: Counter[str] = Counter()
-    totals = np.bincount(column.codes, weights, len(column.words)).tolist()
-    for word, total in zip(column.words.to_pylist(), totals, strict=True):
+    totals = np.bincount(column.codes, weights, len(column.categories)).tolist()
+    for word, total in zip(column.categories.to_pylist(), totals, strict=True):
         if total > 0:
             counts[key_of(word)] += total
     return counts
@@ -28,7 +28,8 @@ def category_counts(column: Column, weights: Floats) -> Counter[str]:
 
 def category_numbers(column: Column, known: Sequence[str]) -> Integers:
     """Each cell's place among the known keys, or -1."""
-    return places_of([key_of(word) for word in column.words.to_pylist()], known)[column.codes]
+    keys = [key_of(word) for word in column.categories.to_pylist()]
+    return places_of(keys, known)[column.codes]
 
 
 def places_of(words: Sequence[str], known: Sequence[str]) -> Integers:

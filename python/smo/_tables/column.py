@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +18,13 @@ from smo._types import Floats, Integers, Labels
 Cells: TypeAlias = Any
 
 _FLOAT = pa.float64()
-_MISSING = pa.array(["", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"])
+#: Saved models have their categories by this list, so it must not change.
+_MISSING_ANYWHERE = ("", "?", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>")
+_NO_CATEGORY = pa.array(_MISSING_ANYWHERE)
+#: Also typed dashes, and the gaps of SAS, Stata, MySQL and Excel in other languages.
+_MISSING = pa.array(
+    [*_MISSING_ANYWHERE, "--", "\u2013", "\u2014", "n.a.", ".", "\\n", "#nv", "#n/d", "#n/b"]
+)
 #: NUL pads the cells of fixed-width exports; the others are spaces, of no width too.
 _PADDING = " \t\r\n\f\v\0\x85\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
 
@@ -84,6 +91,11 @@ class Column:
         return without_missing(self.written)
 
     @cached_property
+    def categories(self) -> Cells:
+        """`words`, but the rarer ways to say that a value is missing are categories of their own."""
+        return without_missing(self.written, _NO_CATEGORY)
+
+    @cached_property
     def plain(self) -> Floats | None:
         """The cells as numbers, NaN where missing, if each is one or is written as Python would."""
         if pa.types.is_temporal(self.cells.type):
@@ -129,8 +141,8 @@ def is_blank(cells: Cells) -> bool:
     return not any(flags(pc.not_equal(trimmed(part), "")).any() for part in (cells[:1], cells))
 
 
-def without_missing(words: Cells) -> Cells:
-    return pc.if_else(pc.is_in(pc.ascii_lower(words), _MISSING), None, words)
+def without_missing(words: Cells, missing: Cells = _MISSING) -> Cells:
+    return pc.if_else(pc.is_in(pc.ascii_lower(words), missing), None, words)
 
 
 def floats(cells: Cells) -> Floats:
@@ -157,7 +169,7 @@ def sample_of(cells: Cells, size: int = 1000) -> Cells:
 
 
 def cells_of(values: Any) -> Cells:
-    """Any sequence as cells of a type that a column may have. A mixture becomes text."""
+    """Any sequence as cells of a type that a column may have."""
     if isinstance(values, np.ndarray) and values.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
     try:
@@ -166,7 +178,7 @@ def cells_of(values: Any) -> Cells:
         )
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         cells = None
-    return _each_as_text(values) if cells is None else cells
+    return _of_mixture(values) if cells is None else cells
 
 
 def _inferred(values: Any) -> Cells:
@@ -175,7 +187,12 @@ def _inferred(values: Any) -> Cells:
         values = values.astype(object)  # PyArrow would end each at its first NUL.
     elif kind in ("m", "M") and np.datetime_data(values.dtype)[0] in "YMWDhm":
         values = values.astype(f"{kind}8[s]")  # Arrow has no unit above seconds.
-    return pa.array(values, from_pandas=True)
+    cells = pa.array(values, from_pandas=True)
+    # PyArrow gives every object the first one's type: 5 would be a day, and a moment its midnight.
+    is_objects = kind == "O" or isinstance(values, list | tuple)
+    is_timed = is_objects and pa.types.is_temporal(cells.type)
+    is_mixed = is_timed and len(set(map(type, values)) - {type(None), float}) > 1
+    return _of_mixture(values) if is_mixed else cells
 
 
 def _simplified(cells: Cells) -> Cells | None:
@@ -195,6 +212,13 @@ def _simplified(cells: Cells) -> Cells | None:
     return None if isinstance(kind, pa.BaseExtensionType) else cells.cast(pa.large_string())
 
 
-def _each_as_text(values: Sequence[Any] | Cells) -> Cells:
+def _of_mixture(values: Sequence[Any] | Cells) -> Cells:
+    """Text. But floats beside "?" stay floats, since as text 1.234 might be thousands."""
     values = values.to_pylist() if hasattr(values, "to_pylist") else values
-    return pa.array([_text(value) for value in values], pa.large_string())
+    texts = pa.array([_text(value) for value in values], pa.large_string())
+    present = flags(without_missing(trimmed(texts), _NO_CATEGORY).is_valid())
+    types = set(map(type, compress(values, present)))
+    if float in types and types <= {float, int}:
+        with suppress(pa.ArrowInvalid):  # A whole number that no float holds.
+            return pa.array(list(values), _FLOAT, mask=~present)
+    return texts

@@ -188,6 +188,8 @@ def _series_cells(series: Any) -> tuple[Cells, bool]:
         if isinstance(native.dtype, np.dtype):
             return cells_of(native.to_numpy()), False
         return cells_of(native), native.dtype.name == "category"
+    if series.dtype in (nw.Object, nw.Int128):  # Arrow has no such types.
+        return cells_of(series.to_list()), False
     return cells_of(series.to_arrow()), series.dtype in (nw.Categorical, nw.Enum)
 
 
@@ -219,6 +221,8 @@ def _from_array(data: Data, source: Source) -> Table:
     array = data if isinstance(data, np.ndarray) else np.asarray(data, object)
     if array.dtype.names and array.ndim == 1:
         return _from_dict({name: array[name] for name in array.dtype.names}, source)
+    if array.ndim == 0:
+        raise ValueError(f"X must be a table or a file's path; got {type(data).__name__}.")
     if array.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns; got shape {array.shape}. Reshape your data."
