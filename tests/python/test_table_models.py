@@ -152,6 +152,25 @@ def test_columns_without_names_are_matched_by_position(run):
     run("predict new.csv model", fails_with="the target may be there or not")
 
 
+def test_row_numbers_are_no_feature_to_a_model_without_names(run):
+    frame = table().assign(c=0.5)
+    X, y = frame[["a", "b", "c"]].to_numpy(), frame["y"]
+    model = train(X, y)
+    for written in (pd.DataFrame(X), frame[["a", "b", "c"]], frame[["a", "b", "c", "y"]]):
+        written.to_csv("t.csv")
+        assert_allclose(model.decision_function("t.csv"), model.decision_function(X))
+    table().to_csv("bare.csv", index=False, header=False)
+    table()[["a", "b"]].to_csv("t.csv")
+    run("train bare.csv model")
+    run("predict t.csv model", fails_with="may be row numbers")
+
+
+def test_the_numbers_of_a_file_s_columns_are_names_to_a_dict(run):
+    table().to_csv("t.csv", index=False, header=False)
+    model = train("t.csv", target="3")
+    assert model.decision_function({"2": 9, "1": 0}) == model.decision_function([[0, 9]])
+
+
 def test_rows_of_words_are_no_header_to_a_model_that_had_none(run):
     Path("t.csv").write_text("x,u,yes\nz,v,no\n" * 9)
     run("train t.csv model")

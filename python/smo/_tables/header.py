@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from smo._tables.column import flags, trimmed, without_missing
+from smo._tables.column import flags, matches, trimmed, without_missing
 from smo._tables.dates import look_like_times
 from smo._tables.numbers import look_like_numbers
 from smo._tables.table import match_names, unnamed
@@ -18,6 +18,9 @@ from smo._types import Labels
 Known: TypeAlias = list[Hashable] | None
 #: A title, comments and the details of an export may take this many rows above the header.
 _MOST_ABOVE = 50
+#: A number stands out from the cells below it only if they are at least this many.
+_FEWEST_TO_COMPARE = 5
+_YEAR = r"(19|20)\d\d"
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,16 @@ class _Top:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         later = rows[len(rows) // 2 :]  # Past any title.
-        self.width = Counter(len(row.cells) for row in later).most_common(1)[0][0]
+        widths, all_widths = (Counter(len(row.cells) for row in some) for some in (later, rows))
+        self.width = max(widths, key=lambda width: (widths[width], all_widths[width]))
         flat = [cell for row in rows for cell in (row.cells + [""] * self.width)[: self.width]]
         cells = trimmed(pa.array(flat, pa.large_string()))
         shape = (len(rows), self.width)
         self.cells = cells.to_numpy(zero_copy_only=False).reshape(shape)
         self.present = flags(without_missing(cells).is_valid()).reshape(shape)
-        self.numeric = (look_like_numbers(cells) | look_like_times(cells)).reshape(shape)
+        times = look_like_times(cells)
+        self.numeric = (look_like_numbers(cells) | times).reshape(shape)
+        self._marked = (times | matches(cells, r".*\d ?[\pL%]+")).reshape(shape)  # Like 400nm.
         self._used = int((self.cells[len(rows) // 2 :] != "").any(axis=0).sum())
 
     def is_full(self, place: int) -> bool:
@@ -85,7 +91,11 @@ class _Top:
         return str(self.cells[place, (self._words(place) & self._quantities(place)).argmax()])
 
     def _words(self, place: int) -> Labels:
-        return np.asarray(self.present[place] & ~self.numeric[place])
+        """Which cells are no quantities, or have a date's form or a unit above bare numbers."""
+        below = slice(place + 1, None)
+        bare = (self.numeric[below] & ~self._marked[below]).sum(axis=0)
+        unlike = self._marked[place] & (bare >= _FEWEST_TO_COMPARE) & ~self._marked[below].any(0)
+        return np.asarray(self.present[place] & (~self.numeric[place] | unlike))
 
     def _quantities(self, place: int) -> Labels:
         """Which columns are mostly numbers or dates below that row."""
@@ -101,7 +111,7 @@ class _Top:
             values = set(self.cells[below, k].tolist())
             again += self.cells[place, k] in values
             novel += self.cells[place, k] not in values and 2 * len(values) <= counts[k]
-        numbers = self.cells[place, self.numeric[place]].tolist()
+        numbers = self.cells[place, self.numeric[place] & ~words].tolist()
         return _Votes(int((words & quantities).sum()), novel, again + len(numbers), _run(numbers))
 
     def is_header(self, place: int, known: Known) -> bool:
@@ -118,10 +128,24 @@ class _Top:
                     "that the row is a header (header= or --header)"
                 )
             return True
-        if self.width > 2 and self.cells[place].tolist() == list(map(str, range(self.width))):
-            return True  # pandas numbers the columns of an array so.
+        if votes.samples == self.numeric[place].sum() and self._numbers_columns(place):
+            return True
         doubts = votes.samples - (votes.counting if votes.counting > 2 else 0)
         return votes.novel > doubts or (votes.samples == 0 and known != [])
+
+    def _numbers_columns(self, place: int) -> bool:
+        """Whether its numbers are places or years, which their columns do not hold."""
+        cells, *below = self.cells[place:, self.numeric[place]].tolist()
+        if len(cells) < 2 or not all(map(str.isdecimal, cells)):
+            return False
+        numbers, flat = list(map(int, cells)), pa.array(np.ravel(below), pa.large_string())
+        if numbers == list(range(len(cells))) and len(cells) > 2:  # As pandas numbers an array's.
+            return not (np.array(below) == cells).any(axis=0).all()
+        if len(below) < _FEWEST_TO_COMPARE or not _run(cells):
+            return False
+        if numbers[0] in (0, 1) and numbers[1] == numbers[0] + 1:
+            return bool(matches(flat, r"-?\d*[.,]\d+.*").mean() >= 0.5)
+        return bool(matches(pa.array(cells), _YEAR).all() and matches(flat, _YEAR).mean() < 0.1)
 
     def names_known(self, place: int, known: Sequence[Hashable]) -> bool:
         return 2 * len(match_names(known, names_in(self.rows[place].cells))) > len(known)

@@ -9,7 +9,7 @@ import numpy as np
 from smo._tables.column import Column
 from smo._tables.readings import Reading
 from smo._tables.sources import is_path, table_of
-from smo._tables.table import Table, header_names, listed
+from smo._tables.table import Table, header_names, is_unnamed, listed
 from smo._types import Data, Floats
 
 #: A target's name and its place among all columns, or None if it was not one of them.
@@ -33,8 +33,9 @@ class Schema:
 
     def match(self, table: Table) -> tuple[dict[Hashable, Column], Column | None]:
         """The features that the table has, by the model's names, and its target if it has that."""
-        if self.by_name and table.named:
-            found = table.find([*self.names, *(self.target or ())[:1]])
+        wanted = [*self.names, *(self.target or ())[:1]]
+        if table.named and (self.by_name or self._has_numbered(table, wanted)):
+            found = table.find(wanted)
             target = found.pop(self.target[0], None) if self.target else None
             if found:
                 return found, target
@@ -42,11 +43,25 @@ class Schema:
                 raise ValueError(
                     f"X has none of the model's columns, such as {self.names[0]!r}; its columns "
                     f"are {listed(table.columns)}."
+                    + " If those are a sample, say so (header= or --header)."
+                    * table.source.is_file
                 )
         return self._by_position(table)
 
+    def _has_numbered(self, table: Table, wanted: list[Hashable]) -> bool:
+        """Whether it uses the names "1", "2", ... that a file without a header was given."""
+        are_text = all(isinstance(name, str) for name in wanted)
+        return are_text and set(self.names) <= set(table.columns) <= set(wanted)
+
     def _by_position(self, table: Table) -> tuple[dict[Hashable, Column], Column | None]:
         names, width, spare = table.columns, len(self.names), len(table.spare_columns())
+        if table.named and len(names) - spare > width and is_unnamed(names[0]):
+            if self.target and len(names) - spare == width + 1:
+                raise ValueError(
+                    "The first column has no name, so it may be row numbers or one of the model's "
+                    "columns; remove it, or give it a name."
+                )
+            names = names[1:]  # The row numbers that pandas and R write.
         while spare and len(names) > width + 1:
             names, spare = names[:-1], spare - 1
         target = None
