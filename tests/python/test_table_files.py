@@ -142,6 +142,11 @@ def test_only_double_quotes_quote_however_late_they_come(read):
     assert cells(read(text.replace('"12"" pipe"', '12" pipe'))) == rows
 
 
+def test_a_last_sample_is_no_summary(read):
+    assert len(read("a,rating\n1,good\n2,poor\n3,average\n")) == 3
+    assert len(read(CLEAN + "16.5,505,,\n")) == 13
+
+
 def test_r_gives_its_row_names_no_name(read):
     table = read('"a" "b"\n"1" 0.5 "x"\n"2" 1.5 "y"\n', separator="space")
     assert table.columns == ["Unnamed: 0", "a", "b"]
@@ -159,6 +164,9 @@ def test_a_folder_s_name_adds_no_column(tmp_path):
         (HEADER + "cm,1/s,,\n" + BODY, "line 2: 'cm' starts a row of units"),
         (HEADER + "-,-,-,-\n" + BODY, "line 2: '-' starts a row of units"),
         (CLEAN + "Total,506,,\n", "'total' row"),
+        (CLEAN + "Totale,506,,\n", "'totale' row"),
+        (CLEAN + "16.5,506,,\n", "the sums of the others"),
+        (CLEAN.replace("red", '"', 2), "line 2: a quote opens a cell that takes in .* line 4"),
         (CLEAN + "\n3,14", "line 15: .* '3,14' has 2, and the others 4"),
         ("a,b,c\n1,2,x\n3,4\n5,6,x\n", "line 3: .* '3,4' has 2, and the others 3"),
         ("size,y\n" + BODY, "line 1: .* same number of cells"),

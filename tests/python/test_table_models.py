@@ -86,6 +86,13 @@ def test_a_german_spreadsheet_gives_the_model_of_the_same_table_with_points(run)
     assert smo.load("points").score("commas.csv") > 0.95
 
 
+def test_a_lone_column_keeps_its_decimal_commas(run):
+    frame = table()[["a", "y"]]
+    frame[["a"]].to_csv("t.csv", sep=";", decimal=",", index=False)
+    model = train(frame)
+    assert_allclose(model.decision_function("t.csv"), model.decision_function(frame))
+
+
 def test_every_row_is_accounted_for(run):
     header, *rows = table().to_csv(index=False).splitlines(keepends=True)
     Path("t.csv").write_text("".join(["Title\n", header, ",,\n", *rows, "1,2,\n\n", header, *rows]))

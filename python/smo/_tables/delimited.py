@@ -5,10 +5,9 @@ The csv module reads what needs line numbers: the first rows, and the row that i
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from smo._tables.column import Cells, flags, is_blank, matches, trimmed
+from smo._tables.column import Cells, Column, Source, flags, is_blank, matches, trimmed
 from smo._tables.header import Known, Row, layout_of, names_in
-from smo._tables.table import counted
+from smo._tables.table import counted, match_names
 
 #: The separators that are found unaided, in the order that settles a tie.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
@@ -26,7 +25,12 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _TOP_SIZE, _TOP_ROWS = 1 << 15, 6
 #: PyArrow reads this many bytes at a time, and a row may be no longer.
 _BLOCK_SIZE = 1 << 22
-_TOTALS = r"(?i)(totals?|grand total|sum|summe|gesamt|mean|average):?"
+_TOTALS = (
+    "(?i)((grand )?total[est]?|totaal|sum|summ?[ae]|somm?[ae]|gesamt(ergebnis)?|razem|toplam"
+    "|\u0438\u0442\u043e\u0433\u043e|[\u5408\u603b\u7dcf][\u8a08\u8ba1]|mean|average):?"
+)
+#: In a shorter table a lone "average" may well be a rating, and a sum may fit by chance.
+_FEWEST_ABOVE_A_SUMMARY = 10
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Parsed:
 def parse(text: str, separator: str | None, header: bool | None, known: Known) -> Parsed:
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):  # Excel's own line.
         text, separator = text[declared.end() :], separator or declared[1]
-    dialect = Dialect(separator or _separator_of(text))
+    dialect = Dialect(separator or _separator_of(text, known))
     top = _top_rows(text, dialect)
     layout = layout_of(top, header, known)
     line = top[layout.start - 1].next_line if layout.start else 1 + bool(declared)
@@ -73,11 +77,17 @@ def without_alignment(text: str) -> str:
     return re.sub(r'("[^"]*")|[ \t]+', lambda found: found[1] or " ", text)
 
 
-def _separator_of(text: str) -> str:
+def _separator_of(text: str, known: Known) -> str:
     # Whole lines, and a few of them however long they are.
     lines = re.match(rf"(?:\n*[^\n]+){{0,{_TOP_ROWS}}}", text)
     end = text.find("\n", max(_TOP_SIZE, lines.end() if lines else 0))
     sample = re.sub(r"(?m)^[ ,;\t|]*\n", "", text if end < 0 else text[:end])
+    first, _, others = sample.partition("\n")
+    is_one_column = re.fullmatch(r"(?:[-+\d. ]*(?:,\d+)?\n)*+", f"{others}\n") is not None
+    if known and is_one_column and match_names(known, [first.strip('"')]):
+        return (
+            ";"  # The name of a lone column is no title, and its decimal commas separate nothing.
+        )
     candidates = [separator for separator in SEPARATORS if separator in sample]
     if len(candidates) < 2:
         return candidates[0] if candidates else ","
@@ -159,7 +169,7 @@ def body_of(text: str, line: int, dialect: Dialect, width: int) -> tuple[list[Ce
     if dialect.quote in body:
         breaks = sum(pc.sum(pc.count_substring(cells, "\n")).as_py() or 0 for cells in columns)
     if breaks:  # PyArrow lets a stray quote take in all lines up to the next.
-        deque(_rows(body, dialect, line, strict=True), 0)
+        _refuse_rows_in_cells(body, dialect, line)
         notes.append(f"Quoted cells hold {counted(breaks, 'line break')}")
     if width > 1:
         columns = _without_rows_of([""] * width, columns)
@@ -168,6 +178,23 @@ def body_of(text: str, line: int, dialect: Dialect, width: int) -> tuple[list[Ce
     if empty := body.count("\n") + 1 - breaks - len(columns[0]):
         notes.append(f"Passed over {counted(empty, 'empty row')}")
     return columns, notes
+
+
+def _refuse_rows_in_cells(body: str, dialect: Dialect, line: int) -> None:
+    """Ditto marks pair up as quotes. Then every line of the cell between them is a whole row."""
+    long = [row for row in _rows(body, dialect, line, strict=True) if row.next_line > row.line + 1]
+
+    def holds_rows(row: Row) -> bool:
+        lines = dialect.separator.join(row.cells).split("\n")
+        widths = {part.count(dialect.separator) + 1 for part in lines}
+        # Two lines of two cells are too little to tell from "Dear Sir,\nthanks".
+        return widths == {len(row.cells)} and len(lines) * len(row.cells) > 4
+
+    if long and all(len(row.cells) > 1 and holds_rows(row) for row in long):
+        raise ValueError(
+            f"line {long[0].line}: a quote opens a cell that takes in the rows up to line "
+            f"{long[0].next_line - 1}; remove the quote, or double it inside quotes"
+        )
 
 
 def _unpadded(body: str, dialect: Dialect) -> str:
@@ -253,7 +280,22 @@ def _all_differ(cells: Cells) -> bool:
 
 def _refuse_totals(columns: list[Cells]) -> None:
     last = trimmed(pa.array([cells[-1].as_py() for cells in columns]))
+    above = len(columns[0]) - 1
     for place in np.flatnonzero(matches(last, _TOTALS)).tolist():
-        if len(columns[place]) > 2 and matches(trimmed(columns[place]), _TOTALS).sum() == 1:
-            word = last[place].as_py().casefold()
+        word = last[place].as_py().casefold()
+        fewest = _FEWEST_ABOVE_A_SUMMARY if word in ("mean", "average") else 2
+        if above >= fewest and matches(trimmed(columns[place]), _TOTALS).sum() == 1:
             raise ValueError(f"the last row is a {word!r} row and not a sample; remove it")
+    if above >= _FEWEST_ABOVE_A_SUMMARY and matches(last, "").any():
+        filled = list(compress(columns, ~matches(last, "")))
+        if all(map(_ends_in_its_sum, filled)):
+            raise ValueError(
+                "the last row holds the sums of the others, and is no sample; remove it"
+            )
+
+
+def _ends_in_its_sum(cells: Cells) -> bool:
+    values = Column("", pc.replace_substring(cells, ",", "."), Source()).plain
+    if values is None or np.count_nonzero(values[:-1] > 0) < _FEWEST_ABOVE_A_SUMMARY:
+        return False
+    return bool(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-9, atol=0))
