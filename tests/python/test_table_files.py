@@ -147,6 +147,11 @@ def test_a_last_sample_is_no_summary(read):
     assert len(read(CLEAN + "16.5,505,,\n")) == 13
 
 
+def test_arff_has_either_quote_and_comments_after_rows(read):
+    rows = "1,2,'5 % red',a % A note\n  % More\n3,4,\"it's, blue\",'b'\n"
+    assert cells(read(ARFF + rows)) == [["1", "2", "5 % red", "a"], ["3", "4", "it's, blue", "b"]]
+
+
 def test_r_gives_its_row_names_no_name(read):
     table = read('"a" "b"\n"1" 0.5 "x"\n"2" 1.5 "y"\n', separator="space")
     assert table.columns == ["Unnamed: 0", "a", "b"]
