@@ -134,3 +134,14 @@ def test_an_output_replaces_only_its_own_kind(run):
     for path in ("test.txt", "other"):
         run(f"predict data model {path}", fails_with="would overwrite something else")
     assert Path("test.txt").read_bytes() == content
+
+
+@pytest.mark.parametrize("labels", ["1,-2", "1.0,2.0", "1, 2"])
+def test_several_labels_are_named_however_they_are_written(run, labels):
+    Path("data").write_text(f"{labels} 1:0.5 2:1\n" * 4)
+    run("train data model", fails_with="line 1: it has several labels")
+
+
+def test_a_table_with_times_after_numbers_is_not_in_libsvms_format(run):
+    Path("data").write_text("".join(f"{k % 3}\t10:{k + 10}\t{k % 2}\n" for k in range(12)))
+    assert "Read as times: 2" in run("train data model")

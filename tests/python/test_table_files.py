@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import tarfile
 import zipfile
 
 import numpy as np
@@ -185,6 +186,9 @@ def test_a_folder_s_name_adds_no_column(tmp_path):
         (zipped("a.csv", "b.csv"), "archive of 2 files"),
         (zipped("[Content_Types].xml"), "save it as CSV"),
         (ARFF + "{0 1.5, 3 a}\n", "ARFF with sparse rows"),
+        (gzip.compress(tarfile.TarInfo("t.csv").tobuf() + CLEAN.encode()), "a tar archive"),
+        ("1 1:0.5 3:1\n-1 2:1\n", "LIBSVM's format"),
+        ("1,3 1:0.5\n2,3 1:0.1\n", "LIBSVM's format"),
         ('[{"a": 1, "b": 2}]', "JSON"),
     ],
     ids=lambda value: repr(value)[:30],

@@ -8,12 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
+from smo._tables.text import LIBSVM_ROW
 from smo._types import Floats, Rows
-
-_ENTRY = re.compile(
-    r"^[ \t]*[-+]?[\d.]+([eE][-+]?\d+)?(,\d+)*[ \t]+(qid:\d+ )?\d+:[^\s:,;]+([ \t]+[\d#]|[ \t]*$)",
-    re.MULTILINE,
-)
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Indexed:
 
 
 def is_libsvm(text: str) -> bool:
-    return _ENTRY.search(text, 0, 1 << 16) is not None
+    return LIBSVM_ROW.search(text, 0, 1 << 16) is not None
 
 
 def parse(lines: list[str], first_line: int = 1) -> Indexed:
@@ -52,7 +48,7 @@ def parse(lines: list[str], first_line: int = 1) -> Indexed:
         X, y = _read([line for _, line in numbered])
     except (ValueError, OverflowError):
         number, line, cause = _first_bad(numbered)
-        if re.match(r"\s*\d+(,\d+)+\s", line):
+        if re.match(r"\s*[-+\d.]+(, ?[-+\d.]+)+\s", line):
             raise ValueError(
                 f"line {number}: it has several labels, and a model predicts one; train a model "
                 "for each label"

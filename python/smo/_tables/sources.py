@@ -16,7 +16,7 @@ from smo._tables import arff, delimited
 from smo._tables.column import Cells, Column, Source, cells_of, is_text
 from smo._tables.header import Known
 from smo._tables.table import Table
-from smo._tables.text import Text, read_text
+from smo._tables.text import LIBSVM_ROW, Text, read_text
 from smo._types import Data
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -122,6 +122,11 @@ def parse_table(file: Text, options: Options, known: Known = None) -> Table:
         text = delimited.without_alignment(text)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         raise ValueError("it is JSON; give its records to smo.train, or save them as CSV")
+    if options.separator is None and LIBSVM_ROW.match(text):
+        raise ValueError(
+            "it is in LIBSVM's format and no table; read it with scikit-learn's "
+            "load_svmlight_file, or for the command give it a name that does not end in .csv"
+        )
     if arff.is_arff(text):
         parsed = arff.parse(text)
     else:

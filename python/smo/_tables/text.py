@@ -6,11 +6,20 @@ import io
 import json
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+_LABEL = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+#: A whole line in LIBSVM's format, perhaps with several labels, or as much as the text has of it.
+LIBSVM_ROW = re.compile(
+    rf"^[ \t]*+{_LABEL}(?:, ?{_LABEL})*+(?:[ \t]++qid:\d+)?(?:[ \t]++\d++:[^\s:,;]++)++"
+    r"[ \t]*+(?:#|$|\d++:?\Z)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,8 @@ def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> Text
     for start, what in _NOT_TEXT.items():
         if content.startswith(start):
             raise ValueError(f"it is {what}")
+    if content.startswith((b"ustar\0", b"ustar  \0"), 257):
+        raise ValueError("it is a tar archive; unpack it")
     # Unicode's encodings show in the first bytes; the others cannot be told apart.
     codec = encoding or json.detect_encoding(content)
     name = codec.upper().removesuffix("-SIG")
