@@ -88,7 +88,8 @@ def test_a_german_spreadsheet_gives_the_model_of_the_same_table_with_points(run)
 
 def test_a_lone_column_keeps_its_decimal_commas(run):
     frame = table()[["a", "y"]]
-    frame[["a"]].to_csv("t.csv", sep=";", decimal=",", index=False)
+    frame.loc[3, "a"] = np.nan
+    frame[["a"]].to_csv("t.csv", sep=";", decimal=",", index=False, na_rep="NA")
     model = train(frame)
     assert_allclose(model.decision_function("t.csv"), model.decision_function(frame))
 

@@ -92,7 +92,7 @@ class Column:
 
     @cached_property
     def categories(self) -> Cells:
-        """`words`, but the rarer ways to say that a value is missing are categories of their own."""
+        """`words`, but the rarer marks of a missing value are categories of their own."""
         return without_missing(self.written, _NO_CATEGORY)
 
     @cached_property

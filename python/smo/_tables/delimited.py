@@ -83,7 +83,7 @@ def _separator_of(text: str, known: Known) -> str:
     end = text.find("\n", max(_TOP_SIZE, lines.end() if lines else 0))
     sample = re.sub(r"(?m)^[ ,;\t|]*\n", "", text if end < 0 else text[:end])
     first, _, others = sample.partition("\n")
-    is_one_column = re.fullmatch(r"(?:[-+\d. ]*(?:,\d+)?\n)*+", f"{others}\n") is not None
+    is_one_column = not re.search(r"[;\t|]|\D,|,\D", others)
     if known and is_one_column and match_names(known, [first.strip('"')]):
         return (
             ";"  # The name of a lone column is no title, and its decimal commas separate nothing.
