@@ -243,7 +243,8 @@ def test_the_tasks_that_run_at_once_share_one_cache_size(monkeypatch):
     assert_array_equal(one.cv_results_["mean_test_score"], many.cv_results_["mean_test_score"])
 
 
-def test_folds_read_one_table_of_expensive_kernel_values_in_place():
+@pytest.mark.parametrize("cache_size", [200, 17.2])  # The table takes 17.17 MB.
+def test_folds_read_one_table_of_expensive_kernel_values_in_place(cache_size):
     X, y = blobs(1500, 3)
     computed = []
 
@@ -251,7 +252,7 @@ def test_folds_read_one_table_of_expensive_kernel_values_in_place():
         computed.append(len(A) * len(B))
         return A @ B.T
 
-    search = smo.SVCCV({"kernel": [kernel], "C": [0.1, 1]}, n_jobs=5)
+    search = smo.SVCCV({"kernel": [kernel], "C": [0.1, 1]}, cache_size=cache_size, n_jobs=5)
     tracemalloc.start()
     search.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]

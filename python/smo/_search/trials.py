@@ -34,6 +34,8 @@ from smo._validation.parameters import check_parameter, check_parameters
 _CACHED_ROWS = 512
 #: This many rows are enough to tell what a kernel value costs.
 _ROWS_FOR_A_COST = 64
+#: The tasks that read a table get the part of the cache that it leaves, and at least this part.
+_LEAST_BESIDE_A_TABLE = 1 / 8
 _LEAST_SHARES, _MOST_SHARES = 2, 64
 _MEGABYTE = 2**20
 
@@ -91,10 +93,9 @@ class Trials:
         tabulated = [k for k in paths if k in expensive and self._tabulates(estimators[k])]
         plain = {key: (estimators[key], paths[key], None) for key in paths if key not in tabulated}
         self._climb(plain, 1.0, self._cache_shares(1.0, bool(expensive & plain.keys())))
-        for key in tabulated:  # One at a time, since each table may take half of the cache.
+        for key in tabulated:  # One at a time, since each table may fill the cache.
             if not self.out_of_time:
-                path = (estimators[key], paths[key], self._table(estimators[key]))
-                self._climb({key: path}, 0.5, self._cache_shares(0.5, False))
+                self._climb_table(key, estimators[key], paths[key])
         self.done += [
             t for trials in paths.values() for t in trials if len(t.scores) == self.fold_count
         ]
@@ -123,8 +124,17 @@ class Trials:
         return (
             self._scorer is None  # The caller's scorer must get rows, not kernel values.
             and (kernel is None or not waits_for_data(kernel))  # Each fold has its own "scale".
-            and _core.table_fits(count_samples(self._X), estimator.cache_size)
+            and self._table_part(estimator) <= 1
         )
+
+    def _table_part(self, estimator: Any) -> float:
+        """What part of the cache a table takes."""
+        return float(8 * count_samples(self._X) ** 2 / (estimator.cache_size * _MEGABYTE))
+
+    def _climb_table(self, key: Hashable, estimator: BatchMachine, trials: list[Trial]) -> None:
+        part = max(1 - self._table_part(estimator), _LEAST_BESIDE_A_TABLE)
+        path = (estimator, trials, self._table(estimator))
+        self._climb({key: path}, part, self._cache_shares(part, False))
 
     def _table(self, estimator: Any) -> Floats:
         run = _core.Runner(thread_count(estimator.n_jobs), lambda *_: None)
