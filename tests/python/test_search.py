@@ -206,6 +206,23 @@ def test_no_task_outlives_ctrl_c():
     assert not hasattr(search, "best_estimator_")
 
 
+def test_a_second_ctrl_c_leaves_a_scorer_that_hangs():
+    released, gave_up, once = threading.Event(), [], threading.Lock()
+
+    def scoring(estimator, X, y):
+        if once.acquire(blocking=False):
+            for _ in range(2):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                time.sleep(0.3)
+        gave_up.append(not released.wait(10))
+        return 0
+
+    with pytest.raises(KeyboardInterrupt):
+        smo.SVCCV({"C": [1]}, scoring=scoring, n_jobs=2).fit(*blobs())
+    released.set()
+    assert not any(gave_up)
+
+
 def test_ctrl_c_in_the_commands_search_exits_with_130(tmp_path):
     dump_svmlight_file(*blobs(4000, 5, distance=0.1), str(tmp_path / "data"))
     script = """

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from joblib import Parallel, delayed
@@ -46,12 +46,10 @@ class _Workers:
                 self._changed.notify_all()
 
     def stop(self) -> None:
-        """Wait for the moment that the tasks need to leave the engine, even after more Ctrl-C."""
+        """Wait for the tasks to end. Should a scorer or kernel hang, Ctrl-C ends the wait."""
         self._is_stopped = True
-        while True:
-            with suppress(KeyboardInterrupt), self._changed:
-                self._changed.wait_for(lambda: self._running <= {threading.get_ident()})
-                return
+        with self._changed:
+            self._changed.wait_for(lambda: self._running <= {threading.get_ident()})
 
 
 @contextmanager
