@@ -188,6 +188,27 @@ def test_groups_and_weights_are_routed_to_a_nested_search():
         assert_allclose(one.cv_results_["mean_test_score"], other.cv_results_["mean_test_score"])
 
 
+def test_score_gives_no_weights_to_a_scorer_that_takes_none():
+    X, y = blobs(distance=1)
+    search = smo.SVCCV({"C": [1]}, scoring=lambda model, X, y: model.score(X, y)).fit(X, y)
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        assert search.score(X, y, 1 + 9 * y) == search.score(X, y)
+    expected = search.best_estimator_.score(X, y, 1 + 9 * y)
+    assert expected != search.score(X, y)
+    for scoring in (None, "accuracy"):
+        assert search.set_params(scoring=scoring).score(X, y, 1 + 9 * y) == expected
+
+
+def test_a_scorer_meets_an_estimator_with_every_fitted_attribute():
+    X, y = blobs()
+    fitted = smo.SVC().fit(X[:80], y[:80])
+
+    def scoring(model, X, y):
+        return float(vars(model).keys() == vars(fitted).keys() and model.shape_fit_ == (80, 2))
+
+    assert smo.SVCCV({"C": [1]}, scoring=scoring).fit(X, y).best_score_ == 1
+
+
 def test_no_task_outlives_ctrl_c():
     inside, once = [], threading.Lock()
 

@@ -31,7 +31,7 @@ class Scorer(NamedTuple):
     """The caller's ``scoring``."""
 
     function: Callable[..., float]
-    takes_weights: bool
+    gets_weights: bool
     config: dict[str, Any]  #: scikit-learn's, which other threads and processes do not inherit.
 
 
@@ -112,7 +112,7 @@ class Climb:
 
     @property
     def _weighs_scores(self) -> bool:
-        return self.scorer is None or self.scorer.takes_weights
+        return self.scorer is None or self.scorer.gets_weights
 
     def _kernel_and_queries(
         self, weights: Floats, run: _core.Runner
@@ -140,6 +140,7 @@ class Climb:
             record(self.estimator, fit)
             if hasattr(X, "shape") and len(X.shape) == 2:
                 self.estimator.n_features_in_ = X.shape[1]
+            self.estimator.shape_fit_ = (len(self.fold.train), *getattr(X, "shape", ())[1:])
             if hasattr(self.fold.raw, "columns") and self.estimator.kernel != "precomputed":
                 X = take_samples(self.fold.raw, self.fold.test)
                 validate_data(self.estimator, X, skip_check_array=True)

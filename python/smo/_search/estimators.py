@@ -108,8 +108,12 @@ class _Search(StatefulEstimator):
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
         """Score the best estimator by ``scoring``."""
-        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(check_scoring(self._best, self.scoring)(self._best, X, y, **weighted))
+        best = self._best
+        if self.scoring is None:
+            return float(best.score(X, y, sample_weight))
+        scorer = self._scorer(best, sample_weight is not None)
+        weighted = {"sample_weight": sample_weight} if scorer.gets_weights else {}
+        return float(scorer.function(best, X, y, **weighted))
 
     @property
     def n_features_in_(self) -> int:
@@ -155,7 +159,7 @@ class _Search(StatefulEstimator):
                 base.probability = False  # Accuracy has no use for them.
         if grid is None:
             base.max_iter = _STEPS_FOR_EACH_ROW * count + 10_000
-        scorer = None if self.scoring is None else self._scorer(base, weights)
+        scorer = None if self.scoring is None else self._scorer(base, len(weights) > 0)
         with tqdm(total=0, desc=type(self).__name__, unit="fit", disable=not self.verbose) as bar:
             trials = Trials(base, (rows, y, weights, X), splits, scorer, self.max_time, bar)
             if grid is None:
@@ -176,7 +180,7 @@ class _Search(StatefulEstimator):
         self.best_estimator_ = self._base().set_params(**clone(best.params, safe=False))
         self.best_estimator_.fit(X, y, sample_weight)
 
-    def _scorer(self, base: Any, weights: Floats) -> Scorer:
+    def _scorer(self, base: Any, has_weights: bool) -> Scorer:
         if not (isinstance(self.scoring, str) or callable(self.scoring)):
             raise ValueError(
                 f"The 'scoring' parameter must be one name or one scorer; got {self.scoring!r}."
@@ -191,13 +195,13 @@ class _Search(StatefulEstimator):
         takes_weights = "sample_weight" in parameters or any(
             parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
         )
-        if len(weights) and not takes_weights:
+        if has_weights and not takes_weights:
             warnings.warn(
                 f"The scoring {function} does not support sample_weight, so the weights apply to "
                 "the fits alone and every held-out sample counts the same.",
                 stacklevel=4,
             )
-        return Scorer(function, takes_weights, config)
+        return Scorer(function, has_weights and takes_weights, config)
 
     def _report(self, done: list[Trial], best: Trial, folds: int, planned: int) -> None:
         if len(done) < planned:
