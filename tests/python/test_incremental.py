@@ -247,6 +247,14 @@ def test_gamma_follows_a_slow_signal_until_the_samples_are_enough(name):
     assert model.partial_fit(np.r_[X, X] * 9, np.r_[y, y]).gamma_ == gammas[-1]
 
 
+def test_gamma_follows_a_slow_signal_that_comes_in_large_batches():
+    X = np.linspace(0, 1, 4000)[:, None]
+    model = smo.IncrementalSVR()
+    for batch in np.split(X, 4):
+        model.partial_fit(batch, batch[:, 0])
+    assert model.gamma_ == pytest.approx(1 / X.var())
+
+
 def test_gamma_is_final_after_a_large_fit_and_not_after_a_small_one():
     X, y = blobs(1000)
     large, small = (smo.IncrementalSVC().fit(X[:size], y[:size]) for size in (1000, 999))

@@ -53,9 +53,13 @@ class KernelChoice:
         if not _has_variety(X, weights):
             return fresh if self.is_provisional else replace(self, estimated_at=arrived)
         if self.is_provisional or not _are_close(kernel, self.kernel):
-            is_large_fit = self.kernel is None and np.count_nonzero(weights) >= _ENOUGH_SAMPLES
-            return replace(fresh, is_final=bool(is_large_fit), estimated_at=arrived)
+            return replace(fresh, estimated_at=arrived)
         return replace(self, is_final=arrived >= _ENOUGH_SAMPLES, estimated_at=arrived)
+
+    def after_fit(self, samples: int) -> "KernelChoice":
+        """A fit is given the data as a whole, whereas a stream's first batch may be one corner."""
+        is_enough = samples >= _ENOUGH_SAMPLES and not self.is_provisional
+        return replace(self, is_final=True) if is_enough else self
 
 
 def _are_close(one: Any, other: Any) -> bool:

@@ -60,7 +60,7 @@ class AdaptiveMachine(KernelMachine):
 
     def fit(self: Same, X: Data, y: Any = None, sample_weight: Any = None) -> Same:
         """Start afresh on these samples, whose ids are 0, 1, 2, ..."""
-        warn_if_stopped(self._add(X, y, sample_weight, afresh=True), self)
+        warn_if_stopped(self._add(X, y, sample_weight, is_fit=True), self)
         return self
 
     def partial_fit(self: Same, X: Data, y: Any = None, sample_weight: Any = None) -> Same:
@@ -137,18 +137,21 @@ class AdaptiveMachine(KernelMachine):
         y: Any,
         sample_weight: Any,
         *,
-        afresh: bool = False,
+        is_fit: bool = False,
         parameters: _core.Parameters | None = None,
     ) -> Ending:
         """`parameters` replace the estimator's own in the engine, and so may set its limits."""
         with lock_of(self):
-            afresh = afresh or "_learning_" not in vars(self)
+            afresh = is_fit or "_learning_" not in vars(self)
             self._check(afresh)
             with self._refitting(afresh=afresh) as twin:
                 kept, arriving, violated = twin._admit(X, y, sample_weight, afresh)
                 window = self.max_samples
                 leaving = kept.oldest(len(kept) - window) if window else _NO_SLOTS
                 ending = twin._update(kept, leaving, arriving, violated, parameters)
+                if is_fit:
+                    choice = twin._learning_.choice.after_fit(np.count_nonzero(kept.weights.values))
+                    twin._learning_ = replace(twin._learning_, choice=choice)
             self._wipe(leaving)
         return ending
 
