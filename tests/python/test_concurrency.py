@@ -81,6 +81,21 @@ def test_a_prediction_during_an_update_uses_one_model_and_its_classes():
     assert model._model is not predictor
 
 
+def test_parameters_that_are_set_during_an_update_stay_set():
+    def kernel(A, B):
+        while waiting:
+            waiting.pop().start()
+            other.join(0.2)  # In vain, if it is held back as it should be.
+        return A @ B.T
+
+    model = smo.IncrementalSVC(kernel=kernel)
+    other = threading.Thread(target=model.set_params, kwargs={"C": 7})
+    waiting = [other]
+    model.partial_fit(*blobs())
+    other.join()
+    assert model.C == 7
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_an_update_can_update():
     X, y = blobs()

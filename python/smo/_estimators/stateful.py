@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 
 from smo._state import VERSION, State, migrate, require, version_1
 from smo._threads import lock_of
+from smo._types import Same
 from smo._validation.parameters import check_parameters
 
 #: Fitted attributes by name. A plain value has None. Any other has a ``to_state`` method, and here
@@ -37,6 +38,12 @@ class StatefulEstimator(BaseEstimator):
         super().__init_subclass__(**options)
         listed = (vars(base).get("_stored", {}) for base in reversed(cls.__mro__))
         cls._stored = {name: build for stored in listed for name, build in stored.items()}
+
+    def set_params(self: Same, **params: Any) -> Same:
+        """Set parameters, after any update that another thread is making."""
+        with lock_of(self):  # Or that update would bring the old ones back.
+            super().set_params(**params)
+        return self
 
     def save(self, path: str | os.PathLike[str], format: str = "smo") -> None:
         """Write the fitted estimator to a file that ``smo.load`` opens.
