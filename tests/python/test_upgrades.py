@@ -6,6 +6,7 @@ import json
 import pickle
 import subprocess
 import sys
+import threading
 
 import joblib
 import numpy as np
@@ -94,11 +95,57 @@ class WithItsOwnState(smo.IncrementalSVC):
         return dict(self.__dict__)
 
 
-@pytest.mark.parametrize("kind", [Centred, WithItsOwnState])
+class Restoring(smo.IncrementalSVC):
+    def __setstate__(self, attributes):
+        self.__dict__.update(attributes)
+
+
+class WithALock(smo.IncrementalSVC):
+    def fit(self, X, y):
+        self.lock = threading.Lock()
+        return super().fit(X, y)
+
+    def __getstate__(self):
+        return {name: value for name, value in super().__getstate__().items() if name != "lock"}
+
+    def __setstate__(self, attributes):
+        super().__setstate__(attributes)
+        self.lock = threading.Lock()
+
+
+class WithBoth(WithItsOwnState, Restoring):
+    pass
+
+
+SUBCLASSES = [Centred, WithItsOwnState, Restoring, WithALock, WithBoth]
+
+
+@pytest.mark.parametrize("kind", SUBCLASSES)
+def test_a_released_pickle_of_a_subclass_opens_with_its_own_attributes(kind):
+    path = SAVED / "version-1" / "incremental-svc.pickle"
+    own = {"rows_": 3, "estimator_": "mine", "preparation_": None}  # As smo.train's are named.
+
+    class Attributes:
+        pass
+
+    class AsAttributes(pickle.Unpickler):
+        def find_class(self, module, name):
+            return Attributes if name == "IncrementalSVC" else super().find_class(module, name)
+
+    model = kind.__new__(kind)
+    model.__setstate__(vars(AsAttributes(io.BytesIO(path.read_bytes())).load()) | own)
+    _, X, y = CASES["incremental-svc"]
+    assert own.items() <= vars(model).items()
+    assert_outputs(model, X, path.with_suffix(".json"), 1e-9)
+    model.partial_fit(X, np.roll(y, 1))
+    assert_outputs(model, X, path.with_suffix(".updated.json"), 1e-3, ties=3)
+
+
+@pytest.mark.parametrize("kind", SUBCLASSES)
 def test_subclasses_pickle_whole(kind):
     X, y = blobs()
     model = kind().fit(X, y)
-    loaded = pickle.loads(pickle.dumps(model))
+    loaded = PublicOnly(io.BytesIO(pickle.dumps(model))).load()
     assert type(loaded) is kind
     assert vars(loaded).keys() == vars(model).keys()
     assert outputs(loaded.partial_fit(X, y), X) == outputs(model.partial_fit(X, y), X)

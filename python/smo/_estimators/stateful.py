@@ -38,6 +38,7 @@ class StatefulEstimator(BaseEstimator):
         super().__init_subclass__(**options)
         listed = (vars(base).get("_stored", {}) for base in reversed(cls.__mro__))
         cls._stored = {name: build for stored in listed for name, build in stored.items()}
+        _wrap_own_pickling(cls)
 
     def set_params(self: Same, **params: Any) -> Same:
         """Set parameters, after any update that another thread is making."""
@@ -137,16 +138,45 @@ class StatefulEstimator(BaseEstimator):
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         attributes = dict(pickled)
+        public = next(base for base in type(self).__mro__ if base.__module__ == "smo")
         if "_smo_version" in attributes:
             version, state = attributes.pop("_smo_version"), attributes.pop("_smo_state")
-        elif any(hasattr(type(value), "to_state") for value in attributes.values()):
-            version, state = VERSION, {}  # A subclass's own __getstate__ gave its __dict__.
+        elif any(hasattr(attributes.get(name), "to_state") for name in self._stored):
+            version, state = VERSION, {}  # They are taken already: see `_wrap_own_pickling`.
         else:
-            version, state = 1, version_1.take_state(attributes)
+            version, state = 1, version_1.take_state(attributes, public.__name__)
         migrate(attributes, state, version)
         if version < VERSION:  # Parameters that are newer than the pickle get their defaults.
-            for name, parameter in inspect.signature(type(self)).parameters.items():
-                if parameter.default is not parameter.empty:
-                    attributes.setdefault(name, parameter.default)
+            for name, parameter in inspect.signature(public).parameters.items():
+                attributes.setdefault(name, parameter.default)
         self.__dict__.update(attributes)
         self._take_state(state)
+
+
+def _wrap_own_pickling(cls: Any) -> None:
+    """A user's ``__getstate__`` and ``__setstate__`` often deal in ``__dict__`` and skip ours.
+
+    So ours also run outside them: they give and get attributes, and the pickle holds a state.
+    """
+    give, take = cls.__getstate__, cls.__setstate__
+
+    def __getstate__(self: StatefulEstimator) -> Any:
+        with lock_of(self):
+            given = give(self)
+            if not isinstance(given, dict) or "_smo_version" in given:
+                return given
+            holder = object.__new__(type(self))
+            holder.__dict__ = given
+            return StatefulEstimator.__getstate__(holder)
+
+    def __setstate__(self: StatefulEstimator, pickled: Any) -> None:
+        if isinstance(pickled, dict):
+            holder = object.__new__(type(self))
+            StatefulEstimator.__setstate__(holder, pickled)
+            pickled = vars(holder)
+        take(self, pickled)
+
+    if give is not StatefulEstimator.__getstate__:
+        cls.__getstate__ = __getstate__
+    if take is not StatefulEstimator.__setstate__:
+        cls.__setstate__ = __setstate__

@@ -47,10 +47,6 @@ class Learning:
             "solved_for": self.solved_for,
         }
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """For a subclass whose ``__getstate__`` hands over its attributes as they are."""
-        return Learning.from_state, (self.to_state(),), {"support": self.support}
-
     @classmethod
     def from_state(cls, state: State) -> "Learning":
         choice = KernelChoice(*(state[field.name] for field in fields(KernelChoice)))

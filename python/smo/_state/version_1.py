@@ -25,14 +25,24 @@ _MODULES = {
     "_preparation": ["TablePreparation", "SparsePreparation"],
 }
 #: The attributes that were fitted state. A file has the same names, without the underscores.
-_FITTED = [
-    "_model_", "classes_", "class_weight_", "n_features_in_", "feature_names_in_", "shape_fit_",
-    "fit_status_", "kkt_gap_", "objective_", "n_iter_", "index_base_", "target_name_",
-    "_learning_", "_labels_", "_counts_", "last_update_",
-    "best_estimator_", "best_params_", "best_score_", "best_index_", "cv_results_", "n_splits_",
-    "preparation_", "estimator_", "search_", "rows_", "target_mean_", "target_scale_",
-    "_fractional_",
-]  # fmt: skip
+_OF_ALL = ["n_features_in_", "feature_names_in_", "index_base_", "target_name_"]
+_OF_MACHINES = [*_OF_ALL, "_model_", "fit_status_", "kkt_gap_", "objective_", "n_iter_"]
+_OF_PLAIN = [*_OF_MACHINES, "shape_fit_"]
+_OF_INCREMENTAL = [*_OF_MACHINES, "_learning_", "last_update_"]
+_OF_CLASSES = ["classes_", "class_weight_"]
+_OF_CHOOSERS = [*_OF_ALL, "best_params_", "best_score_"]
+_OF_SEARCHES = [*_OF_CHOOSERS, "best_estimator_", "best_index_", "cv_results_", "n_splits_"]
+_OF_AUTO = [*_OF_CHOOSERS, "preparation_", "estimator_", "search_", "rows_"]
+#: By class, since a subclass may have an attribute of its own that is named like another class's.
+_FITTED = {
+    **dict.fromkeys(["SVC", "NuSVC"], _OF_PLAIN + _OF_CLASSES),
+    **dict.fromkeys(["SVR", "NuSVR", "OneClassSVM"], _OF_PLAIN),
+    "IncrementalSVC": [*_OF_INCREMENTAL, *_OF_CLASSES, "_labels_", "_counts_"],
+    **dict.fromkeys(["IncrementalSVR", "IncrementalOneClassSVM"], _OF_INCREMENTAL),
+    **dict.fromkeys(["SVCCV", "SVRCV"], _OF_SEARCHES),
+    "AutoClassifier": [*_OF_AUTO, "_fractional_"],
+    "AutoRegressor": [*_OF_AUTO, "target_mean_", "target_scale_"],
+}
 _MODEL_KINDS = {
     "FeatureModel": "features",
     "PrecomputedModel": "precomputed",
@@ -89,7 +99,7 @@ RECORDS["Update"] = namedtuple(
 )
 
 
-def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
+def take_state(attributes: dict[str, Any], public_class: str) -> dict[str, Any]:
     """Move the fitted state out of a pickled estimator's attributes, in the form of a file's."""
 
     def plain(value: Any) -> Any:
@@ -98,7 +108,8 @@ def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
         fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
         return {"class": type(value).__name__, **fields}
 
-    return {name.strip("_"): plain(attributes.pop(name)) for name in _FITTED if name in attributes}
+    fitted = [name for name in _FITTED[public_class] if name in attributes]
+    return {name.strip("_"): plain(attributes.pop(name)) for name in fitted}
 
 
 def _stand_in(name: str, classes: list[str]) -> ModuleType:
