@@ -145,6 +145,14 @@ class Model(ABC):
     def _with_vectors(self, places: Integers) -> Self:
         return replace(self, support=self.support[places])
 
+    def renumbered(self, numbers: Integers) -> Self:
+        """With sample k as `numbers[k]`, and the support vectors of each class in that order."""
+        owners = np.repeat(np.arange(len(self.class_sizes)), self.class_sizes)
+        order = np.lexsort((numbers[self.support], owners))
+        model = self._with_vectors(order)
+        coefficients = self.coefficients[:, order]
+        return replace(model, support=numbers[model.support], coefficients=coefficients)
+
     def without_vectors(self) -> "Model":
         """The coefficients alone, which are all that a warm start needs."""
         size = int(self.support.max(initial=0)) + 1
@@ -267,6 +275,10 @@ class CallableModel(_FunctionModel):
         super().check()
         is_sound = callable(self.kernel) and count_samples(self.samples) == len(self.support)
         require(is_sound, "support vectors")
+
+    def _with_vectors(self, places: Integers) -> Self:
+        samples = take_samples(self.samples, places)
+        return replace(self, support=self.support[places], samples=samples)
 
     def _against_training(self, X: Data) -> _core.KernelFunction:
         X = indexable(X)

@@ -43,7 +43,7 @@ class StatefulEstimator(BaseEstimator):
     def set_params(self: Same, **params: Any) -> Same:
         """Set parameters, after any update that another thread is making."""
         with lock_of(self):  # Or that update would bring the old ones back.
-            super().set_params(**params)
+            super().set_params(**params)  # type: ignore[misc]
         return self
 
     def save(self, path: str | os.PathLike[str], format: str = "smo") -> None:

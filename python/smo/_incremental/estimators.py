@@ -90,7 +90,7 @@ class IncrementalSVC(Voting, AdaptiveMachine):
 
     def _read_batch(self, y: Any, count: int) -> tuple[Floats, Floats]:
         labels, numbers = checked_labels(y, count)
-        classes = vars(self).get("classes_", labels[:0])
+        classes = getattr(self, "classes_", labels[:0])
         classes = classes if len(classes) else labels[:0]
         if len(classes) and isinstance(classes[0], str) != isinstance(labels[0], str):
             raise ValueError(
@@ -121,7 +121,7 @@ class IncrementalSVC(Voting, AdaptiveMachine):
         counts = np.bincount(numbers[staying], minlength=len(self._labels_))
         classes = np.sort(self._labels_[counts > 0])
         renumbered = positions_in(classes, self._labels_)
-        earlier = renumbered[: len(vars(self).get("classes_", ()))]
+        earlier = renumbered[: len(getattr(self, "classes_", ()))]
         numbers = np.where(staying, renumbered[numbers] if len(classes) else 0, 0)
         self.classes_ = self._labels_ = classes
         self._counts_ = np.bincount(numbers[staying], minlength=len(classes))
@@ -131,9 +131,8 @@ class IncrementalSVC(Voting, AdaptiveMachine):
             if len(classes)
             else np.empty(0)
         )
-        return Targets(numbers.astype(np.float64), self.class_weight_, classes), earlier.astype(
-            np.float64
-        )
+        targets = Targets(numbers.astype(np.float64), self.class_weight_, classes)
+        return targets, earlier.astype(np.float64)
 
     def _aims(self) -> Any:
         weighting = self.class_weight

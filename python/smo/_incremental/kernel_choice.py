@@ -56,9 +56,9 @@ class KernelChoice:
             return replace(fresh, estimated_at=arrived)
         return replace(self, is_final=arrived >= _ENOUGH_SAMPLES, estimated_at=arrived)
 
-    def after_fit(self, samples: int) -> "KernelChoice":
+    def after_fit(self, weights: Floats) -> "KernelChoice":
         """A fit is given the data as a whole, whereas a stream's first batch may be one corner."""
-        is_enough = samples >= _ENOUGH_SAMPLES and not self.is_provisional
+        is_enough = np.count_nonzero(weights) >= _ENOUGH_SAMPLES and not self.is_provisional
         return replace(self, is_final=True) if is_enough else self
 
 

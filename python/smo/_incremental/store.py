@@ -123,7 +123,7 @@ class Kept:
     ids: Growing  #: Rising.
     targets: Growing  #: Class numbers or values.
     weights: Growing
-    decisions: Growing  #: Decision values, as ``IncrementalState`` in ``train/adaptive.hpp``.
+    decisions: Growing  #: Decision values, as in ``train/incremental_state.hpp``.
     bounds: Growing  #: On their rounding.
     dead: Integers = field(default_factory=lambda: np.empty(0, np.int64))  #: Slots, rising.
 

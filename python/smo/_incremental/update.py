@@ -116,7 +116,7 @@ class AdaptiveMachine(KernelMachine):
 
     def _aims(self) -> Any:
         """The parameters that the optimum depends on, but for the kernel."""
-        return [float(vars(self).get(name, 0)) for name in ("C", "nu", "epsilon", "tol")]
+        return [float(getattr(self, name, 0)) for name in ("C", "nu", "epsilon", "tol")]
 
     # The steps.
 
@@ -150,7 +150,7 @@ class AdaptiveMachine(KernelMachine):
                 leaving = kept.oldest(len(kept) - window) if window else _NO_SLOTS
                 ending = twin._update(kept, leaving, arriving, violated, parameters)
                 if is_fit:
-                    choice = twin._learning_.choice.after_fit(np.count_nonzero(kept.weights.values))
+                    choice = twin._learning_.choice.after_fit(kept.weights.values)
                     twin._learning_ = replace(twin._learning_, choice=choice)
             self._wipe(leaving)
         return ending
@@ -165,9 +165,9 @@ class AdaptiveMachine(KernelMachine):
         return ending
 
     def _slots_of(self, ids: Any) -> Integers:
-        wanted = np.unique(
-            ids if np.asarray(ids).dtype != object else [None] if ids is None else list(ids)
-        )
+        if ids is not None and np.asarray(ids).dtype == object:
+            ids = list(ids)  # NumPy takes a set or a generator for one object.
+        wanted = np.unique(ids)
         if len(wanted) and wanted.dtype.kind not in "iu":
             raise ValueError(f"Ids must be whole numbers; got {wanted.tolist()[0]!r}.")
         slots = self._learning.kept.slots_of(wanted.astype(np.int64))
@@ -197,14 +197,13 @@ class AdaptiveMachine(KernelMachine):
         if not takes_objects(self.kernel):
             return checked_rows(self, X, reset=afresh).astype(np.float64, copy=False)
         count_samples(X)
-        if afresh and hasattr(X, "columns"):
-            self.feature_names_in_ = np.asarray(X.columns, object)
-        if list(getattr(X, "columns", ())) not in (
-            [],
-            list(vars(self).get("feature_names_in_", getattr(X, "columns", ()))),
-        ):
-            raise ValueError("X must have the columns of the first batch, in the same order.")
-        X = X.to_numpy() if hasattr(X, "columns") else indexable(X)
+        if hasattr(X, "columns"):
+            if afresh:
+                self.feature_names_in_ = np.asarray(X.columns, object)
+            if list(X.columns) != list(getattr(self, "feature_names_in_", X.columns)):
+                raise ValueError("X must have the columns of the first batch, in the same order.")
+            X = X.to_numpy()
+        X = indexable(X)
         is_table = sp.issparse(X) or (
             isinstance(X, np.ndarray) and X.ndim > 1 and X.dtype.kind in "biuf"
         )

@@ -295,7 +295,7 @@ class SVCCV(ClassifierMixin, _Search):
         return np.asarray(self._best.decision_function(X))
 
     def _offers_probabilities(self) -> bool:
-        return hasattr(vars(self).get("best_estimator_") or self._base(), "predict_proba")
+        return hasattr(getattr(self, "best_estimator_", None) or self._base(), "predict_proba")
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Floats:

@@ -147,7 +147,7 @@ class Trials:
 
     def _climb(
         self,
-        paths: Mapping[Hashable, tuple[BatchMachine, list[Trial], Floats | None]],
+        paths: Mapping[Hashable, tuple[Any, list[Trial], Floats | None]],
         part: float,
         shares: int,
     ) -> None:
@@ -155,7 +155,7 @@ class Trials:
         tasks = []
         for key, (estimator, trials, table) in paths.items():
             trials = sorted(trials, key=lambda trial: trial.params.get("C", 0))
-            costs = [trial.params.get("C", vars(estimator)["C"]) for trial in trials]
+            costs = [trial.params.get("C", estimator.C) for trial in trials]
             for number, fold in enumerate(self._folds):
                 start = self._last.get((key, number))
                 climb = (estimator, fold, table, costs, start, self._scorer, self._deadline)

@@ -7,20 +7,18 @@ the violators. So the model is nearly final when it first meets all the rows, wh
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.utils import format_bytes
 
 from smo import _core
-from smo._engine.model import CallableModel, FeatureModel, Model
 from smo._engine.training import Ending, builtin_kernel, engine_parameters, waits_for_data
 from smo._estimators.classifiers import SVC
 from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._threads import runner
 from smo._types import Floats, Integers
-from smo._validation.inputs import NO_WEIGHTS, class_weights_of, take_samples
+from smo._validation.inputs import NO_WEIGHTS, class_weights_of
 from smo.dask._partitions import Partitions
 from smo.dask._screening import PartitionState, ScreenRequest, ScreenResult, merge, screen
 from smo.dask._survey import SurveyRequest, WholeTraining, check_classes, survey
@@ -100,7 +98,7 @@ class Driver:
     def conclude(self) -> None:
         """Give the estimator the learner's model, with the rows' numbers in the whole data."""
         model, learner = self._model, self._learner
-        model._model_ = _renumbered(learner._model, self._numbers)
+        model._model_ = learner._model.renumbered(self._numbers)
         model.fit_status_ = int(self.ending.status != _core.Status.converged)
         # A violation on each side of the margin widens the gap at both ends.
         model.kkt_gap_ = learner.kkt_gap_ + 2 * float(self._worst)
@@ -153,7 +151,7 @@ class Driver:
             training = WholeTraining(
                 self._survey.example,
                 NO_WEIGHTS,
-                vars(model).get("feature_names_in_"),
+                getattr(model, "feature_names_in_", None),
                 runner(1),
                 variance_of=self._variance,
             )
@@ -183,7 +181,7 @@ class Driver:
             spare = _SPARE_OF_LEAST_QUOTA * _LEAST_QUOTA + _SPARE_FOR_EACH_VECTOR * support
             spare = min(spare, self._room / _GROWTH) / (self._share * weighted.sum())
         classes = self._survey.classes if self._classifies else None
-        epsilon = float(vars(self._model).get("epsilon", 0))
+        epsilon = float(getattr(self._model, "epsilon", 0))
         return ScreenRequest(model, epsilon, classes, self._class_weights, shares, spare, quota)
 
     def _partition_states(self) -> list[PartitionState]:
@@ -218,14 +216,3 @@ class Driver:
             "Raise max_memory, or, if support vectors are many, train on fewer rows or choose "
             "parameters that leave fewer."
         )
-
-
-def _renumbered(model: Model, numbers: Integers) -> Model:
-    """Within each class, support vectors are in the order of the data."""
-    support = numbers[model.support]
-    order = np.lexsort((support, np.repeat(np.arange(len(model.class_sizes)), model.class_sizes)))
-    model = replace(model, support=support[order], coefficients=model.coefficients[:, order])
-    if isinstance(model, CallableModel):
-        return replace(model, samples=take_samples(model.samples, order))
-    assert isinstance(model, FeatureModel)
-    return replace(model, vectors=model.vectors[order])
