@@ -18,6 +18,7 @@ from sklearn.datasets import dump_svmlight_file, make_circles
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
+from sklearn.pipeline import make_pipeline
 
 import smo
 from problems import blobs, interrupted, task
@@ -186,6 +187,16 @@ def test_groups_and_weights_are_routed_to_a_nested_search():
     assert_allclose(ours["test_score"], theirs["test_score"])
     for one, other in zip(ours["estimator"], theirs["estimator"], strict=True):
         assert_allclose(one.cv_results_["mean_test_score"], other.cv_results_["mean_test_score"])
+
+
+def test_routing_neither_copies_nor_changes_a_search():
+    X, y = blobs()
+    with config_context(enable_metadata_routing=True):
+        search = smo.SVCCV({"C": [1]}, cv=GroupKFold(2)).set_fit_request(sample_weight=True)
+        assert search.get_metadata_routing().fit.requests["groups"] is True
+        search.set_params(cv=GroupKFold(2).split(X, y, np.arange(100) // 10))  # It has no copy.
+        assert search.get_metadata_routing().fit.requests["groups"] is False
+        assert make_pipeline(search).fit(X, y).score(X, y) == search.score(X, y)
 
 
 def test_score_gives_no_weights_to_a_scorer_that_takes_none():

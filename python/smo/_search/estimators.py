@@ -1,6 +1,5 @@
 """Estimators that choose their kernel and its parameters by cross-validation."""
 
-import copy
 import inspect
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
@@ -96,7 +95,7 @@ class _Search(StatefulEstimator):
 
     def get_metadata_routing(self) -> Any:
         """What ``fit`` asks for under metadata routing: ``groups`` if its splitter does."""
-        request = copy.deepcopy(super().get_metadata_routing())
+        request = super().get_metadata_routing()  # Made anew for each call.
         if request.fit.requests.get("groups") is None:
             alias = get_routing_for_object(self.cv).split.requests.get("groups")
             request.fit.add_request(param="groups", alias=alias or False)
