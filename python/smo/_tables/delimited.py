@@ -7,7 +7,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from smo._tables.column import Cells, Column, Source, flags, is_blank, matches, trimmed
+from smo._tables.column import Cells, flags, is_blank, matches, trimmed
 from smo._tables.header import Known, Row, layout_of, names_in
 from smo._tables.table import counted, match_names
+from smo._tables.totals import refuse_totals
 
 #: The separators that are found unaided, in the order that settles a tie.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
@@ -25,12 +26,6 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _TOP_SIZE, _TOP_ROWS = 1 << 15, 6
 #: PyArrow reads this many bytes at a time, and a row may be no longer.
 _BLOCK_SIZE = 1 << 22
-_TOTALS = (
-    "(?i)((grand )?total[est]?|totaal|sum|summ?[ae]|somm?[ae]|gesamt(ergebnis)?|razem|toplam"
-    "|\u0438\u0442\u043e\u0433\u043e|[\u5408\u603b\u7dcf][\u8a08\u8ba1]|mean|average):?"
-)
-#: In a shorter table a lone "average" may well be a rating, and a sum may fit by chance.
-_FEWEST_ABOVE_A_SUMMARY = 10
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ def parse(text: str, separator: str | None, header: bool | None, known: Known) -
     if layout.header is not None:
         names = _names(top[layout.header], columns, text.startswith('"', start_of(text, line)))
         columns = _without_repeats(top[layout.header].cells, columns, notes)
-    _refuse_totals(columns)
+    refuse_totals(columns)
     marks = SEPARATORS.get(dialect.separator, repr(dialect.separator))
     form = f"separated by {marks}, with {'a' if names else 'no'} header"
     return Parsed(names, columns, dialect.separator, form, notes)
@@ -276,26 +271,3 @@ def _names(header: Row, columns: list[Cells], starts_quoted: bool) -> list[str]:
 
 def _all_differ(cells: Cells) -> bool:
     return len(cells.unique()) == len(cells)
-
-
-def _refuse_totals(columns: list[Cells]) -> None:
-    last = trimmed(pa.array([cells[-1].as_py() for cells in columns]))
-    above = len(columns[0]) - 1
-    for place in np.flatnonzero(matches(last, _TOTALS)).tolist():
-        word = last[place].as_py().casefold()
-        fewest = _FEWEST_ABOVE_A_SUMMARY if word in ("mean", "average") else 2
-        if above >= fewest and matches(trimmed(columns[place]), _TOTALS).sum() == 1:
-            raise ValueError(f"the last row is a {word!r} row and not a sample; remove it")
-    if above >= _FEWEST_ABOVE_A_SUMMARY and matches(last, "").any():
-        filled = list(compress(columns, ~matches(last, "")))
-        if all(map(_ends_in_its_sum, filled)):
-            raise ValueError(
-                "the last row holds the sums of the others, and is no sample; remove it"
-            )
-
-
-def _ends_in_its_sum(cells: Cells) -> bool:
-    values = Column("", pc.replace_substring(cells, ",", "."), Source()).plain
-    if values is None or np.count_nonzero(values[:-1] > 0) < _FEWEST_ABOVE_A_SUMMARY:
-        return False
-    return bool(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-9, atol=0))
