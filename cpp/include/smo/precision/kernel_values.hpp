@@ -68,11 +68,7 @@ public:
 
     [[nodiscard]] Scale scale(double length, double depth) const {
         const Count found = count(length, depth);
-        // Magnitudes also tell the solver what noise to expect, which grows like the square root
-        // of the count. That only raises them.
-        const double growth =
-            (summing_roundoffs + found.roundoffs) / (summing_roundoffs + found.least);
-        return {std::sqrt(found.size * std::sqrt(growth)), rounding_of(found)};
+        return {std::sqrt(found.size * noise_factor(length)), rounding_of(found)};
     }
 
 private:
@@ -85,8 +81,26 @@ private:
     struct Count {
         double size;  // |K[i, j]| <= sqrt(size_i size_j).
         double roundoffs;
-        double least = roundoffs;  // The part that does not grow with the reach.
     };
+
+    /// Magnitudes also tell the solver what noise to expect, and for a bounded kernel that grows
+    /// with the reach. This is an estimate, and since it only raises them no bound depends on it.
+    [[nodiscard]] double noise_factor(double length) const {
+        constexpr double usual_roundoffs = 12;  // At a reach of zero.
+        constexpr double saturation = 256;
+        const simd::Formula& formula = arithmetic_.formula;
+        const double reach = arithmetic_.gamma * length;
+        double more = 0;
+        if (formula.outer == simd::Outer::tanh || arithmetic_.expanded) {
+            more =
+                usual_sum_roundoffs_ * (arithmetic_.expanded ? reach : std::min(reach, saturation));
+        } else if (formula.outer == simd::Outer::exp2) {
+            const bool squares = formula.term == simd::Term::squared_difference;
+            more = usual_sum_roundoffs_ +
+                   2 * std::min(1.0, features_) * (squares ? std::sqrt(reach) : reach);
+        }
+        return 1 + more / usual_roundoffs;
+    }
 
     [[nodiscard]] double rounding_of(const Count& found) const {
         const double total = summing_roundoffs + found.roundoffs;
@@ -117,7 +131,7 @@ private:
             return {whole_power(extent, formula.degree), (argument + 1) * formula.degree};
         if (arithmetic_.gamma * arithmetic_.longest + std::abs(formula.offset) < small_argument)
             return {extent, argument + tanh_roundoffs / small_argument};
-        return {1, tanh_roundoffs + argument * extent, tanh_roundoffs};
+        return {1, tanh_roundoffs + argument * extent};
     }
 
     void prepare_exponential() {
@@ -158,7 +172,7 @@ private:
             const double excess = depth / std::max(1.0, arithmetic_.sum_depth);
             roundoffs = (summing_roundoffs + roundoffs) * excess * excess;
         }
-        return {1, roundoffs, least_};
+        return {1, roundoffs};
     }
 
     static double whole_power(double base, int degree) {
@@ -172,6 +186,7 @@ private:
     double features_;
     double length_roundoffs_;
     double least_length_;
+    double usual_sum_roundoffs_ = 3 + std::sqrt(arithmetic_.sum_depth) / 2;
     // An exponential's roundoffs: the constant part, and those for each unit of the length, of
     // the length times the depth, and of the length's root.
     double least_ = 0;

@@ -18,7 +18,7 @@ namespace smo::simd {
 /// Arrays given to the loops marked "padded" have a length that is a multiple of this.
 inline constexpr Index padding = 16;
 
-/// The most terms that outer_and_total sums before it widens them to float64.
+/// The most terms that outer_and_total sums in float32 before it widens them.
 inline constexpr Index longest_run = 8;
 /// weigh does so after this many in each lane, and then folds up to sixteen lanes in four steps.
 inline constexpr Index longest_weighed_run = 16;

@@ -132,9 +132,10 @@ void outer_and_total_with(const Formula& formula, const T* sums, Index count, co
                           const T* masses, const T* steps, double* totals) {
     constexpr Index vectors = panel_width<T> / lanes<T>;
     const auto function = outer_function<outer, T>(formula);
-    for (Index begin = 0; begin < count; begin += longest_run) {
+    const Index run = std::is_same_v<T, float> ? longest_run : count;
+    for (Index begin = 0; begin < count; begin += run) {
         Vector<T> total[vectors] = {};
-        const Index end = std::min(count, begin + longest_run);
+        const Index end = std::min(count, begin + run);
         for (Index r = begin; r < end; ++r, sums += panel_width<T>) {
             SMO_UNROLL
             for (Index first = 0; first < vectors; first += abreast) {
