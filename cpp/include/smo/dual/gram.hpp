@@ -17,6 +17,7 @@
 
 #include "smo/base/buffer.hpp"
 #include "smo/base/thread_pool.hpp"
+#include "smo/base/tuning.hpp"
 #include "smo/data/matrix.hpp"
 #include "smo/simd/dispatch.hpp"
 
@@ -225,5 +226,10 @@ private:
     Measures measures_{0};
     double greatest_magnitude_ = 0;
 };
+
+/// Whether a row costs more than the steps that it will serve, so that all are worth keeping.
+inline bool has_expensive_rows(const Gram& gram, const Tuning& tuning) {
+    return gram.traits().value_cost > tuning.expensive_value && !gram.traits().has_weights();
+}
 
 }  // namespace smo

@@ -51,6 +51,11 @@ inline Precision starting_precision(const Problem& problem, const Gram& gram,
     if (!gram.traits().has_float || !tuning.allows(ShortCut::float32) ||
         size * size * gram.traits().value_cost < tuning.least_float32_cost)
         return Precision::float64;
+    // Wide sparse rows cost about the same in both precisions, and nearly all their support vectors
+    // are free, so a recheck would compute again the one block that a small problem needs.
+    if (gram.traits().batch == 1 && has_expensive_rows(gram, tuning) &&
+        all.size() <= tuning.small_block)
+        return Precision::float64;
     double effect = 0;  // Of one coefficient on an error, in the mean.
     double largest_target = 0;
     for (Index k = 0; k < all.size(); ++k) {

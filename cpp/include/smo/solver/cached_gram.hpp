@@ -26,10 +26,6 @@ struct Workspace {
     CacheMemory whole_rows = {};
 };
 
-inline bool has_expensive_rows(const Gram& gram, const Tuning& tuning) {
-    return gram.traits().value_cost > tuning.expensive_value && !gram.traits().has_weights();
-}
-
 class CachedGram {
 public:
     /// `sketch` may be null. Subsets must lie within `samples`. Results depend on `plan_bytes`, and
