@@ -6,8 +6,6 @@
 #include "smo/kernel/function_gram.hpp"
 #include "smo/kernel/gamma.hpp"
 #include "smo/kernel/kernel_matrix.hpp"
-#include "smo/solver/cached_gram.hpp"
-#include "smo/train/parameters.hpp"
 
 namespace smo::python {
 namespace {
@@ -66,9 +64,14 @@ bool is_expensive(const Kernel& kernel, const HeldMatrix& data, const Runner& ru
 Array<double> matrix_of(const KernelFunction& function, Index count, const Runner& run) {
     return run.array<double>({count, count}, [&](double* out, ThreadPool& pool) {
         const std::vector<Index> all = index_range(0, count);
-        const RowBuffer<double> rows(count, row_stride(count));
-        FunctionColumns(function, all).rows(all, rows.rows(), pool);
-        for (const Index i : all) std::copy_n(rows[i], count, out + i * count);
+        const FunctionColumns columns(function, all);
+        constexpr Index height = 256;
+        const RowBuffer<double> rows(std::min(height, count), row_stride(count));
+        for (Index first = 0; first < count; first += height) {
+            const Indices some = Indices(all).subspan(first, std::min(height, count - first));
+            columns.rows(some, rows.rows(), pool);
+            for (const Index i : some) std::copy_n(rows[i - first], count, out + i * count);
+        }
     });
 }
 
@@ -110,9 +113,6 @@ void bind_kernel(py::module_& module) {
         .def_static("precomputed", precomputed_part, py::keep_alive<0, 1>());
 
     module.def("has_expensive_rows", is_expensive);
-    module.def("table_fits", [](Index count, double megabytes) {
-        return table_fits(count, Parameters{.cache_megabytes = megabytes}.cache_bytes());
-    });
     module.def("scale_gamma", py::overload_cast<Kind, Index, double>(scale_gamma));
     module.def("entry_variance", variance_of);
     module.def("kernel_matrix", [](const Kernel& kernel, const HeldMatrix& a, const HeldMatrix& b,
