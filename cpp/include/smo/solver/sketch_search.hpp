@@ -29,23 +29,18 @@ public:
         if (!cache.kernel().has_sketch() || cache.kernel().keeps_rows() ||
             cache.precision() != Precision::float32)
             return false;
-        return problem.awaits_sums() ||
-               cache.tuning().sketch_accuracy * gap_of(problem.variables.extremes()) > target;
+        return cache.tuning().sketch_accuracy * gap_of(problem.variables.extremes()) > target;
     }
 
     SketchSearch(ErrorCache& cache, Budget& budget) : cache_(cache), budget_(budget) {}
 
-    /// Leaves a feasible point whose gap is probably within `target`.
+    /// Leaves a point whose gap is probably within `target`.
     void run(double target, Indices focus) {
         budget_.note(ShortCut::sketch);
         Variables& all = cache_.variables();
         const Variables before = all;
-        double rough = target;
-        on_sketch([&](BlockSolver<float>& solver) {
-            if (cache_.problem().awaits_sums()) solver.seed(target);
-            rough = std::max(target, accuracy_ * gap_of(all.extremes()));
-            solver.run(rough, focus);
-        });
+        const double rough = accuracy_ * gap_of(all.extremes());
+        on_sketch([&](BlockSolver<float>& solver) { solver.run(rough, focus); });
 
         const std::vector<Index> members = within_reach(all, band * rough);
         Variables near = before.subset(members);

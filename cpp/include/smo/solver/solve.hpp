@@ -165,7 +165,7 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options) {
     const double target = detail::safety * first.wished;
     Budget budget(options.max_steps, cache.pool().monitor());
 
-    if (problem.awaits_sums() && !SketchSearch::suits(cache, target))
+    if (problem.awaits_sums())
         detail::with_block_solver(cache, budget, [&](auto&& solver) { solver.seed(target); });
     const bool may_exceed = first.wished < options.tolerance || problem.scaled_by_margin;
     if (may_exceed) budget.ration(options.tolerance, detail::extra_work(cache));
