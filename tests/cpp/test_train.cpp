@@ -114,7 +114,8 @@ TEST(a_path_of_costs_gives_the_fits_of_each_cost) {
 }
 
 TEST(adapting_to_new_and_forgotten_rows_gives_the_fresh_fit) {
-    const oracle::Data data(700, 4, 1, 3);
+    oracle::Data data(700, 4, 1, 3);
+    for (double& label : data.labels) label = 2 * label - 1;  // Labels are not class numbers.
     const Kernel kernel = Kernel::rbf(1);
     const smo::Dense<double> first{data.values.data(), 600, 4};
     const smo::Dense<double> later{data.row(600), 100, 4};
@@ -128,9 +129,7 @@ TEST(adapting_to_new_and_forgotten_rows_gives_the_fresh_fit) {
     const smo::Expansion& expansion = state.fit.expansion;
     const smo::Model model(expansion, kernel, smo::Table(first, expansion.support),
                            state.fit.labels);
-    smo::ThreadPool pool(1);
-    const smo::Screened screened =
-        smo::screen(model.predictor(), 0, later, labels.subspan(600), pool);
+    const smo::Screened screened = smo::screen(model, 0, later, labels.subspan(600));
     state.decisions.insert(state.decisions.end(), screened.decisions.begin(),
                            screened.decisions.end());
     state.bounds.insert(state.bounds.end(), screened.bounds.begin(), screened.bounds.end());

@@ -109,6 +109,9 @@ inline SumBound decision_bound(Precision precision) {
     return SumBound(precision, simd::weigh_roundoffs - simd::longest_run);
 }
 
+/// The bound on a value that was never computed. It is finite, so that it can be stored anywhere.
+inline constexpr double unknown_bound = 1e300;
+
 /// The bound on an error after a few more float64 operations, on numbers of at most `size`.
 inline double after_arithmetic(double bound, double size) {
     constexpr double operations = 4;

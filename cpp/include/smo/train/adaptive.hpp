@@ -44,7 +44,7 @@ public:
                 "adaptive learning covers C-SVC, epsilon-SVR and one-class problems");
         if (earlier_.expansion != nullptr) read_earlier();
         state_.decisions.resize(gram.size() * width());
-        state_.bounds.resize(state_.decisions.size(), unknown);
+        state_.bounds.resize(state_.decisions.size(), unknown_bound);
         state_.standings.resize(class_pairs(examples.classes()).size());
     }
 
@@ -58,9 +58,6 @@ public:
     }
 
 private:
-    /// The bound on a decision that was never computed, for a row or a class without weight.
-    static constexpr double unknown = 1e300;
-
     /// One function of the earlier model.
     struct Function {
         ClassPair pair;  // In its own numbering of the classes.
@@ -143,7 +140,7 @@ private:
             state_.decisions[to] = error + problem.target[k] + bias;
             const double size = std::abs(error) + std::abs(problem.target[k]) + std::abs(bias);
             state_.bounds[to] =
-                std::min(unknown, after_arithmetic(problem.variables.bound[k], size));
+                std::min(unknown_bound, after_arithmetic(problem.variables.bound[k], size));
         }
         // Each row that comes or goes changes the sum that one-class coefficients must have.
         standing = {report.gap, solution.objective,

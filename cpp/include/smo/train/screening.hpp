@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "smo/model/function_predictor.hpp"
-#include "smo/model/predictor.hpp"
+#include "smo/model/model.hpp"
 
 namespace smo {
 
@@ -68,12 +68,14 @@ struct Screened {
     /// For each sample, its decision values in the functions that it takes part in, laid out like a
     /// support vector's coefficients: samples x expansion.rows().
     std::vector<double> decisions;
-    std::vector<double> bounds;  ///< On their rounding.
+    std::vector<double> bounds;  ///< On their rounding; unknown for a class that the model lacks.
     /// For each sample, the most that its violation can be: not positive proves that it has none.
     std::vector<double> violations;
 
     Screened(const Expansion& expansion, Index count)
-        : decisions(count * expansion.rows()), bounds(decisions.size()), violations(count) {}
+        : decisions(count * expansion.rows()),
+          bounds(decisions.size(), unknown_bound),
+          violations(count) {}
 
     void record(const Expansion& expansion, double epsilon, double target, Index sample,
                 const Decisions& found) {
@@ -97,6 +99,17 @@ inline Screened screen(const Predictor& predictor, double epsilon, const Matrix&
     };
     predictor.settle(data, Precision::float64, pool, [&] { return judge; });
     return screened;
+}
+
+/// The same for targets as training takes them: labels, or values.
+inline Screened screen(const Model& model, double epsilon, const Matrix& data,
+                       std::span<const double> targets, int threads = 0) {
+    std::vector<double> numbers(targets.begin(), targets.end());
+    const std::vector<double>& labels = model.labels();
+    for (Index r = 0; r < std::ssize(numbers) && !labels.empty(); ++r)
+        numbers[r] = static_cast<double>(std::ranges::find(labels, targets[r]) - labels.begin());
+    ThreadPool pool(threads);
+    return screen(model.predictor(), epsilon, data, numbers, pool);
 }
 
 /// The same under a kernel of the caller's own, whose rows are the new samples.
