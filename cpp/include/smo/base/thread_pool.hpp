@@ -153,8 +153,7 @@ private:
         Loop& loop = **found;
         ++loop.helpers;
         work_on(loop, lock);
-        --loop.helpers;
-        announce();
+        if (--loop.helpers == 0) announce();  // Only the last to leave has news, for the owner.
     }
 
     void work_on(Loop& loop, Lock& lock) {
