@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -158,6 +158,21 @@ std::vector<Real> outputs(const Task& task, const smo::Expansion& expansion) {
     return found;
 }
 
+/// The extreme errors of one group.
+template <class Real>
+struct Ends {
+    Real low = smo::infinity;
+    Real high = -smo::infinity;
+
+    /// For a variable whose box runs from 0 to sign * bound, of a sample with coefficient b.
+    void add(Real error, int sign, double b, double bound) {
+        const bool is_used = sign * b > 0;
+        const bool has_room = std::max(0.0, sign * b) < bound;
+        if (sign > 0 ? has_room : is_used) low = std::min(low, error);
+        if (sign > 0 ? is_used : has_room) high = std::max(high, error);
+    }
+};
+
 /// The KKT gap of any of the five SVMs, from its expansion alone.
 template <class Real = double>
 double gap(const Task& task, const smo::Expansion& expansion) {
@@ -166,41 +181,38 @@ double gap(const Task& task, const smo::Expansion& expansion) {
     const Data& data = task.data;
     std::vector<double> b(data.rows);
     long double mass = 0;
-    long double weights = 0;
+    long double nu_weights = 0;
     for (Index s = 0; s < expansion.size(); ++s)
         b[expansion.support[s]] = expansion.coefficients[s];
     for (Index i = 0; i < data.rows; ++i) {
         mass += std::abs(b[i]);
-        weights += task.weight(i);
+        nu_weights += task.parameters.nu * task.weight(i);
     }
     double c = kind == one_class ? 1 : task.parameters.c;
     // Nu-SVC's bound has been divided by the margin, and can only be recovered to rounding.
-    if (kind == nu_svc)
-        c = static_cast<double>((1 - 1e-11) * mass / (task.parameters.nu * weights));
+    if (kind == nu_svc) c = static_cast<double>((1 - 1e-11) * mass / nu_weights);
 
     const std::vector<Real> found = outputs<Real>(task, expansion);
-    std::array<Real, 2> low = {smo::infinity, smo::infinity};
-    std::array<Real, 2> high = {-smo::infinity, -smo::infinity};
-    const auto judge = [&](Index i, int sign, Real target) {
-        const int group = sign < 0 && (kind == nu_svc || kind == nu_svr) ? 1 : 0;
-        const double size = std::max(0.0, sign * b[i]);
-        const bool has_room = size < c * task.weight(i);
-        if (sign > 0 ? has_room : size > 0) low[group] = std::min(low[group], found[i] - target);
-        if (sign > 0 ? size > 0 : has_room) high[group] = std::max(high[group], found[i] - target);
-    };
+    Ends<Real> first;
+    Ends<Real> second;
+    Ends<Real>& negative = kind == nu_svc || kind == nu_svr ? second : first;
+    const Real epsilon = kind == epsilon_svr ? task.parameters.epsilon : 0;
+    const Real label = kind == c_svc ? 1 : 0;
     for (Index i = 0; i < data.rows; ++i) {
-        const int side = kind == one_class || data.labels[i] == 0 ? 1 : -1;
         if (kind == epsilon_svr || kind == nu_svr) {
-            const Real epsilon = kind == nu_svr ? 0 : task.parameters.epsilon;
-            for (const int sign : {1, -1}) judge(i, sign, data.labels[i] - sign * epsilon);
+            first.add(found[i] - data.labels[i] + epsilon, 1, b[i], c * task.weight(i));
+            negative.add(found[i] - data.labels[i] - epsilon, -1, b[i], c * task.weight(i));
+        } else if (kind == one_class || data.labels[i] == 0) {
+            first.add(found[i] - label, 1, b[i], c * task.weight(i));
         } else {
-            judge(i, side, kind == c_svc ? side : 0);
+            negative.add(found[i] + label, -1, b[i], c * task.weight(i));
         }
     }
     // Nu-SVR may leave some of its sum unused only if the tube has no width.
-    const bool has_slack = kind == nu_svr && mass < (1 - 1e-6) * c * task.parameters.nu * weights;
-    const Real width = has_slack ? (std::max(high[0], high[1]) - std::min(low[0], low[1])) / 2 : 0;
-    return static_cast<double>(std::max<Real>({width, high[0] - low[0], high[1] - low[1]}));
+    const bool has_slack = kind == nu_svr && mass < (1 - 1e-6) * c * nu_weights;
+    const Real width =
+        has_slack ? (std::max(first.high, second.high) - std::min(first.low, second.low)) / 2 : 0;
+    return static_cast<double>(std::max({width, first.high - first.low, second.high - second.low}));
 }
 
 /// Of a C-SVC.

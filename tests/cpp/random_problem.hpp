@@ -86,23 +86,21 @@ private:
 
     double& at(Index i, Index f) { return data_.values[i * data_.columns + f]; }
 
+    double styled(double value, Index i, Index f) {
+        switch (style_) {
+            case Style::equal_features: return f == 0 ? value : at(i, 0);
+            case Style::lattice: return std::clamp(std::round(3 * value + 2), 0.0, 10.0) / 3;
+            case Style::bits: return value > 0.5 ? 1 : 0;
+            case Style::sparse: return dice_.chance(f < 3 ? 0.7 : 0.04) ? value : 0;
+            default: return value;
+        }
+    }
+
     void draw_rows() {
         const double distance = 2 * dice_.uniform() + (is_large_ ? 1 : 0);
         for (Index i = 0; i < data_.rows; ++i) {
-            for (Index f = 0; f < data_.columns; ++f) {
-                const double value = dice_.normal() + (f < 3 ? distance * data_.labels[i] : 0);
-                switch (style_) {
-                    case Style::normal: at(i, f) = value; break;
-                    case Style::equal_features: at(i, f) = f == 0 ? value : at(i, 0); break;
-                    case Style::lattice:
-                        at(i, f) = std::clamp(std::round(3 * value + 2), 0.0, 10.0) / 3;
-                        break;
-                    case Style::bits: at(i, f) = value > 0.5 ? 1 : 0; break;
-                    case Style::sparse:
-                        at(i, f) = dice_.chance(f < 3 ? 0.7 : 0.04) ? value : 0;
-                        break;
-                }
-            }
+            for (Index f = 0; f < data_.columns; ++f)
+                at(i, f) = styled(dice_.normal() + (f < 3 ? distance * data_.labels[i] : 0), i, f);
         }
     }
 

@@ -151,6 +151,7 @@ std::array<Index, smo::short_cut_count> check_problems(Index count, bool is_larg
     std::array<Index, smo::short_cut_count> taken = {};
     std::array<Index, 5> by_status = {};
     const Index first = setting("SMO_SEED", 0);
+    std::string failures;
     for (Index seed = first; seed < first + count; ++seed) {
         try {
             oracle::RandomProblem problem(seed, is_large);
@@ -165,12 +166,13 @@ std::array<Index, smo::short_cut_count> check_problems(Index count, bool is_larg
             for (int k = 0; k < smo::short_cut_count; ++k)
                 taken[k] += fit->summary.short_cuts.has(static_cast<smo::ShortCut>(k)) ? 1 : 0;
         } catch (const std::exception& error) {
-            throw std::logic_error("seed " + std::to_string(seed) + ", " + error.what());
+            failures += "\nseed " + std::to_string(seed) + ", " + error.what();
         }
     }
     std::cout << count << (is_large ? " large" : " small") << " problems: " << by_status[0]
               << " converged, " << by_status[1] << " beyond float64, "
               << by_status[2] + by_status[3] << " stopped at a limit\n";
+    check::expect(failures.empty(), __LINE__, failures);
     CHECK(2 * by_status[0] >= count - 1);
     return taken;
 }

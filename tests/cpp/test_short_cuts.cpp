@@ -18,8 +18,8 @@ void check_short_cut(ShortCut one, const oracle::Data& data, const Kernel& kerne
     CHECK(with.summary.short_cuts.has(one) && !without.summary.short_cuts.has(one));
     for (const smo::Fit* fit : {&with, &without}) {
         CHECK(fit->summary.status == smo::Status::converged);
-        CHECK_NEAR(oracle::gap({data, kernel, parameters}, fit->expansion), fit->summary.kkt_gap,
-                   1e-7);
+        CHECK(oracle::gap({data, kernel, parameters}, fit->expansion) <=
+              fit->summary.kkt_gap + 1e-7);
     }
     CHECK_NEAR(with.summary.objective, without.summary.objective,
                1e-3 * std::abs(with.summary.objective));

@@ -99,7 +99,7 @@ public:
 
     /// visitor(the Dense or Csr view, stored_row(row)).
     template <class Visit>
-    decltype(auto) visit_row(Index row, const Visit& visitor) const {
+    [[nodiscard]] decltype(auto) visit_row(Index row, const Visit& visitor) const {
         return std::visit([&](const auto& view) { return visitor(view, stored_row(row)); }, view_);
     }
 

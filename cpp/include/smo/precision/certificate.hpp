@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "smo/precision/choice.hpp"
+#include "smo/precision/exact.hpp"
 #include "smo/precision/recomputation.hpp"
 
 namespace smo {
@@ -137,9 +138,14 @@ private:
         const Change& terms = recomputation_.terms();
         NoiseEstimate noise(gram_);
         double mass = 0;
+        double size = 0;
+        Exact sum = {0, 0};
         for (Index t = 0; t < std::ssize(terms.samples); ++t) {
             noise.follow(terms.samples[t], 0, terms.steps[t]);
             mass += std::abs(terms.steps[t]) * gram_.magnitudes()[terms.samples[t]];
+            size += std::abs(terms.steps[t]);
+            const Exact next = exact_sum(sum.value, terms.steps[t]);
+            sum = {next.value, sum.error + next.error};
         }
         // A model holds the sum of a regression sample's two coefficients. Where both are in use
         // that takes them off their bounds, so they are judged as free.
@@ -151,6 +157,10 @@ private:
         const bool is_rounded = problem_.scaled_by_margin || !merged_.empty();
         per_magnitude_ =
             noise.at(usual_excess, Precision::float64) + (is_rounded ? roundoff64 * mass : 0);
+        // The linear kernel's origin is free only as far as the coefficients sum to zero, and a
+        // checker may take another point among the support vectors.
+        if (gram_.traits().has_weights() && problem_.sums[0] + problem_.sums[1] == 0 && size > 0)
+            per_magnitude_ += usual_excess * std::abs(sum.value + sum.error) * mass / size;
         double greatest_target = 1;  // A label's, which is exact.
         for (Index k = 0; problem_.shares_samples && k < all_.size(); ++k)
             greatest_target = std::max(greatest_target, std::abs(problem_.target[k]));

@@ -36,7 +36,8 @@ inline bool suits_float32(Gram::Measures& measures) {
     const std::vector<double>& wide = measures.rounding(Precision::float64);
     double largest = 0;
     for (Index i = 0; i < std::ssize(narrow); ++i) {
-        if (!(narrow[i] < infinity && wide[i] <= greatest_ratio * narrow[i])) return false;
+        const bool suits = narrow[i] < infinity && wide[i] <= greatest_ratio * narrow[i];
+        if (!suits) return false;
         largest = std::max(largest, measures.magnitudes[i]);
     }
     return largest < range && largest > 1 / range;

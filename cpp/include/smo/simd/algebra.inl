@@ -72,6 +72,17 @@ double squared_distance(const T* x, const double* centre, Index size) {
     return product_sum<false>(x, centre, nullptr, size);
 }
 
+/// Sets the lanes outside [begin, end) to zero.
+template <class T, std::size_t count>
+[[gnu::always_inline]] inline void keep_lanes(Vector<T> (&vectors)[count], Index begin, Index end) {
+    const Vector<T> lane = lane_numbers<T>();
+    SMO_UNROLL
+    for (std::size_t c = 0; c < count; ++c) {
+        vectors[c] = lane >= static_cast<T>(begin) ? vectors[c] : Vector<T>{};
+        vectors[c] = lane < static_cast<T>(end) ? vectors[c] : Vector<T>{};
+    }
+}
+
 /// The products over [begin, end) within one run, from `first` on. Later runs add to `out`.
 template <Index height, Index width, class T>
 [[gnu::always_inline]] inline void weigh_run(const T* const* rows, const T* weights, Index stride,
@@ -85,15 +96,8 @@ template <Index height, Index width, class T>
         Vector<T> weight[width];
         SMO_UNROLL
         for (Index c = 0; c < width; ++c) weight[c] = load(weights + c * stride + k);
-        if (next < begin || next + lanes<T> > end) {
-            const Vector<T> lane = lane_numbers<T>();
-            SMO_UNROLL
-            for (Index c = 0; c < width; ++c) {
-                weight[c] =
-                    lane >= static_cast<T>(std::max(begin, next) - k) ? weight[c] : Vector<T>{};
-                weight[c] = lane < static_cast<T>(end - k) ? weight[c] : Vector<T>{};
-            }
-        }
+        if (next < begin || next + lanes<T> > end)
+            keep_lanes<T>(weight, std::max(begin, next) - k, end - k);
         SMO_UNROLL
         for (Index r = 0; r < height; ++r) {
             const Vector<T> value = load(rows[r] + k);

@@ -137,6 +137,7 @@ public:
         if (moved.empty()) return;
         std::vector<double> change(size());
         std::vector<double> steps;
+        steps.reserve(moved.size());
         for (const Index k : moved) steps.push_back(now[k] - std::exchange(committed_[k], now[k]));
         rows_.add_to(change, moved, steps);
         for (Index k = 0; k < size(); ++k) variables_.error[k] += change[k];
