@@ -38,8 +38,8 @@ struct Variables {
     std::vector<double> lower;
     std::vector<double> upper;
     std::vector<double> error;
-    std::vector<double> bound;  ///< The most that rounding can have moved the error.
-    Index split = 0;            ///< Variables before this one are group 0, the rest group 1.
+    std::vector<double> error_bound;  ///< The most that rounding can have moved the error.
+    Index split = 0;                  ///< Variables before this one are group 0, the rest group 1.
 
     [[nodiscard]] Index size() const { return std::ssize(sample); }
     [[nodiscard]] Index begin(int group) const { return group == 0 ? 0 : split; }
@@ -98,8 +98,9 @@ struct Variables {
     [[nodiscard]] Variables subset(Indices positions) const {
         const auto second =
             std::ranges::partition_point(positions, [&](Index k) { return k < split; });
-        return {gather(sample, positions), gather(coefficient, positions), gather(lower, positions),
-                gather(upper, positions),  gather(error, positions),       gather(bound, positions),
+        return {gather(sample, positions), gather(coefficient, positions),
+                gather(lower, positions),  gather(upper, positions),
+                gather(error, positions),  gather(error_bound, positions),
                 second - positions.begin()};
     }
 

@@ -14,7 +14,7 @@
 namespace smo {
 
 /// Takes any value in column j to the nearest origins[j] + unit * q, for q from 0 to 255.
-struct Rounding {
+struct ByteGrid {
     std::vector<double> origins;
     double unit;
 };
@@ -37,11 +37,11 @@ public:
                                       tuning);
     }
 
-    /// The rounded rows, as data of their own whose origin is at `rounding.origins`.
-    QuantisedSamples(const Matrix& source, const Kernel& kernel, const Rounding& rounding,
+    /// The rounded rows, as data of their own whose origin is at `grid.origins`.
+    QuantisedSamples(const Matrix& source, const Kernel& kernel, const ByteGrid& grid,
                      const simd::QuantisedLoops& loops, const Tuning& tuning, ThreadPool& pool)
-        : QuantisedSamples(source, index_range(0, source.rows()), {.unit = rounding.unit}, loops,
-                           pool, rounding.origins) {
+        : QuantisedSamples(source, index_range(0, source.rows()), {.unit = grid.unit}, loops, pool,
+                           grid.origins) {
         plan_ = KernelPlan::quantised(kernel, std::ranges::max(lengths_), lattice_,
                                       source.columns(), tuning);
     }

@@ -16,7 +16,7 @@ namespace detail {
 
 /// Each column is measured from the middle of its range in some rows. All share the step that
 /// loses least on those rows, between rounding and clipping.
-inline Rounding rounding_to_bytes(const Matrix& data, Indices rows) {
+inline ByteGrid byte_grid(const Matrix& data, Indices rows) {
     constexpr double top = 255;
     constexpr int candidates = 12;
     constexpr double shrinkage = 0.8;
@@ -32,29 +32,29 @@ inline Rounding rounding_to_bytes(const Matrix& data, Indices rows) {
             high[j] = std::max(high[j], values[r * width + j]);
         }
     }
-    Rounding rounding{.origins = std::vector<double>(width), .unit = 0};
-    double reach = 0;
+    ByteGrid grid{.origins = std::vector<double>(width), .unit = 0};
+    double half_range = 0;
     for (Index j = 0; j < width; ++j) {
-        rounding.origins[j] = (low[j] + high[j]) / 2;
-        reach = std::max(reach, (high[j] - low[j]) / 2);
+        grid.origins[j] = (low[j] + high[j]) / 2;
+        half_range = std::max(half_range, (high[j] - low[j]) / 2);
     }
     double least_loss = infinity;
-    for (int k = 0; k < candidates; ++k, reach *= shrinkage) {
-        const double unit = 2 * reach / top;
+    for (int k = 0; k < candidates; ++k, half_range *= shrinkage) {
+        const double unit = 2 * half_range / top;
         double loss = static_cast<double>(values.size()) * unit * unit / 12;
         for (Index j = 0; j < width; ++j) {
-            for (Index r = 0; r < std::ssize(rows) && high[j] - low[j] > 2 * reach; ++r) {
+            for (Index r = 0; r < std::ssize(rows) && high[j] - low[j] > 2 * half_range; ++r) {
                 const double clipped =
-                    std::max(0.0, std::abs(values[r * width + j] - rounding.origins[j]) - reach);
+                    std::max(0.0, std::abs(values[r * width + j] - grid.origins[j]) - half_range);
                 loss += clipped * clipped;
             }
         }
         if (loss >= least_loss) break;
         least_loss = loss;
-        rounding.unit = unit;
+        grid.unit = unit;
     }
-    for (double& origin : rounding.origins) origin -= top / 2 * rounding.unit;
-    return rounding;
+    for (double& origin : grid.origins) origin -= top / 2 * grid.unit;
+    return grid;
 }
 
 }  // namespace detail
@@ -72,10 +72,10 @@ inline std::unique_ptr<Gram> make_sketch(const Matrix& data, const Kernel& kerne
     const simd::QuantisedLoops& loops = packings.back();
     const Cost cost = QuantisedSamples::sum_cost(data.columns(), loops) + outer_cost;
     if (tuning.least_quantised_gain * cost > traits.value_cost) return nullptr;
-    const Rounding rounding = detail::rounding_to_bytes(data, detail::Survey(data).rows());
-    if (!(rounding.unit > 0)) return nullptr;
+    const ByteGrid grid = detail::byte_grid(data, detail::Survey(data).rows());
+    if (!(grid.unit > 0)) return nullptr;
     auto sketch = std::make_unique<TileGram<QuantisedSamples>>(
-        QuantisedSamples(data, kernel, rounding, loops, tuning, pool));
+        QuantisedSamples(data, kernel, grid, loops, tuning, pool));
     return sketch->traits().has_float ? std::move(sketch) : nullptr;
 }
 

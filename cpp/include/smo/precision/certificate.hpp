@@ -88,14 +88,15 @@ public:
             const std::vector<Index> near = near_extremes(extremes);
             std::vector<Index> rough = near;
             std::erase_if(rough, [&](Index k) {
-                return refined_[k] >= Refined::fast || all_.bound[k] <= negligible * target ||
-                       all_.bound[k] <= 2 * recomputation_.fast_bound(k);
+                return refined_[k] >= Refined::fast || all_.error_bound[k] <= negligible * target ||
+                       all_.error_bound[k] <= 2 * recomputation_.fast_bound(k);
             });
             const Refined next = rough.empty() ? Refined::carefully : Refined::fast;
             if (rough.empty()) {
                 rough = near;
                 std::erase_if(rough, [&](Index k) {
-                    return refined_[k] == Refined::carefully || all_.bound[k] <= tolerable * target;
+                    return refined_[k] == Refined::carefully ||
+                           all_.error_bound[k] <= tolerable * target;
                 });
             }
             if (rough.empty()) return {gap_of(extremes), doubt(near, gap_of(extremes))};
@@ -124,7 +125,7 @@ public:
                       known.threshold(group));
         }
         for (Index m = 0; m < known.size(); ++m) all_.error[some[m]] = known.error[m];
-        std::ranges::fill(all_.bound, infinity);
+        std::ranges::fill(all_.error_bound, infinity);
         return {.gap = gap_of(all_.extremes()), .doubt = 0, .is_complete = false};
     }
 
@@ -137,12 +138,12 @@ private:
         constexpr double usual_excess = 3;  // Of a checker's greatest error over its usual one.
         const Change& terms = recomputation_.terms();
         NoiseEstimate noise(gram_);
-        double mass = 0;
+        double weight = 0;
         double size = 0;
         Exact sum = {0, 0};
         for (Index t = 0; t < std::ssize(terms.samples); ++t) {
             noise.follow(terms.samples[t], 0, terms.steps[t]);
-            mass += std::abs(terms.steps[t]) * gram_.magnitudes()[terms.samples[t]];
+            weight += std::abs(terms.steps[t]) * gram_.magnitudes()[terms.samples[t]];
             size += std::abs(terms.steps[t]);
             const Exact next = exact_sum(sum.value, terms.steps[t]);
             sum = {next.value, sum.error + next.error};
@@ -156,11 +157,11 @@ private:
         }
         const bool is_rounded = problem_.scaled_by_margin || !merged_.empty();
         per_magnitude_ =
-            noise.at(usual_excess, Precision::float64) + (is_rounded ? roundoff64 * mass : 0);
+            noise.at(usual_excess, Precision::float64) + (is_rounded ? roundoff64 * weight : 0);
         // The linear kernel's origin is free only as far as the coefficients sum to zero, and a
         // checker may take another point among the support vectors.
         if (gram_.traits().has_weights() && problem_.sums[0] + problem_.sums[1] == 0 && size > 0)
-            per_magnitude_ += usual_excess * std::abs(sum.value + sum.error) * mass / size;
+            per_magnitude_ += usual_excess * std::abs(sum.value + sum.error) * weight / size;
         double greatest_target = 1;  // A label's, which is exact.
         for (Index k = 0; problem_.shares_samples && k < all_.size(); ++k)
             greatest_target = std::max(greatest_target, std::abs(problem_.target[k]));
@@ -178,7 +179,7 @@ private:
         const std::vector<double>& coefficient = held();
         return all_.where([&](Index k) {
             const Extremes& ends = extremes[all_.group_of(k)];
-            const double bound = all_.bound[k] + greatest_outside_;
+            const double bound = all_.error_bound[k] + greatest_outside_;
             return Variables::either(Variables::both(coefficient[k] < all_.upper[k],
                                                      !(all_.error[k] - bound > ends.low)),
                                      Variables::both(coefficient[k] > all_.lower[k],
@@ -196,7 +197,7 @@ private:
                 std::max(std::abs(problem_.target[k]), std::abs(problem_.target[problem_.twin(k)]));
             const double own_noise = per_magnitude_ * gram_.magnitudes()[all_.sample[k]];
             noise = std::max(noise, own_noise);
-            const double bound = all_.bound[k] + own_noise + 2 * roundoff64 * target;
+            const double bound = all_.error_bound[k] + own_noise + 2 * roundoff64 * target;
             if (!std::isfinite(all_.error[k] + bound)) return std::numeric_limits<double>::max();
             Extremes& ends = widened[all_.group_of(k)];
             if (held()[k] < all_.upper[k]) ends.low = std::min(ends.low, all_.error[k] - bound);

@@ -93,7 +93,7 @@ private:
             const Index k = positions[j];
             const Output output = outputs[distinct.places[j]];
             all.error[k] = output.value - problem_.target[k];
-            all.bound[k] = output.bound + roundoff64 * std::abs(all.error[k]);
+            all.error_bound[k] = output.bound + roundoff64 * std::abs(all.error[k]);
         }
         return true;
     }

@@ -142,7 +142,7 @@ public:
         rows_.add_to(change, moved, steps);
         for (Index k = 0; k < size(); ++k) variables_.error[k] += change[k];
         SumBound(cache_.gram(), precision_of<T>, gather(variables_.sample, moved), steps)
-            .widen(variables_.bound, cache_.gram(), variables_.sample, variables_.error);
+            .widen(variables_.error_bound, cache_.gram(), variables_.sample, variables_.error);
         reload();
     }
 

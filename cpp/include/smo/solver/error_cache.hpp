@@ -35,7 +35,7 @@ public:
         std::ranges::fill(all.coefficient, 0.0);
         all.error.resize(all.size());
         std::ranges::transform(problem_.target, all.error.begin(), std::negate{});
-        all.bound.assign(all.size(), 0);
+        all.error_bound.assign(all.size(), 0);
     }
 
     [[nodiscard]] const Problem& problem() const { return problem_; }
@@ -67,17 +67,17 @@ public:
     /// Multiplies the boxes by one factor and the coefficients by another. The sums must be zero.
     void scale(double boxes, double coefficients) {
         Variables& all = problem_.variables;
-        double mass = 0;  // Each coefficient is rounded as it grows.
-        for (const Index k : all.support()) mass += std::abs(all.coefficient[k]) * magnitude(k);
+        double weight = 0;  // Each coefficient is rounded as it grows.
+        for (const Index k : all.support()) weight += std::abs(all.coefficient[k]) * magnitude(k);
         for (Index k = 0; k < all.size(); ++k) {
             all.lower[k] *= boxes;
             all.upper[k] *= boxes;
             if (coefficients == 1) continue;
             const double size =
-                std::abs(all.error[k]) + std::abs(problem_.target[k]) + magnitude(k) * mass;
+                std::abs(all.error[k]) + std::abs(problem_.target[k]) + magnitude(k) * weight;
             all.coefficient[k] *= coefficients;
             all.error[k] += (coefficients - 1) * (all.error[k] + problem_.target[k]);
-            all.bound[k] = coefficients * after_arithmetic(all.bound[k], size);
+            all.error_bound[k] = coefficients * after_arithmetic(all.error_bound[k], size);
         }
     }
 
@@ -100,13 +100,13 @@ public:
         if (!change.samples.empty() && part.size() < whole.size()) catch_up(whole, members, change);
         for (Index m = 0; m < part.size(); ++m) {
             whole.error[members[m]] = part.error[m];
-            whole.bound[members[m]] = part.bound[m];
+            whole.error_bound[members[m]] = part.error_bound[m];
         }
     }
 
     /// Adds terms to the errors of some variables, for coefficients that the caller accounts for.
     void add_terms(const Change& terms, Variables& active) {
-        apply(terms, active.sample, active.error, active.bound);
+        apply(terms, active.sample, active.error, active.error_bound);
     }
     void add_terms(const Change& terms) { add_terms(terms, problem_.variables); }
 
@@ -121,18 +121,18 @@ private:
         // Updating the members too may cost less than picking out the others.
         if (gram().accumulate_cost(std::ssize(change.samples), std::ssize(members)) <
             picking_cost * static_cast<double>(whole.size())) {
-            apply(change, whole.sample, whole.error, whole.bound);
+            apply(change, whole.sample, whole.error, whole.error_bound);
             return;
         }
         std::vector<char> inside(whole.size());
         for (const Index k : members) inside[k] = 1;
         const std::vector<Index> others = whole.where([&](Index k) { return inside[k] == 0; });
         std::vector<double> errors = gather(whole.error, others);
-        std::vector<double> bounds = gather(whole.bound, others);
+        std::vector<double> bounds = gather(whole.error_bound, others);
         apply(change, gather(whole.sample, others), errors, bounds);
         for (Index j = 0; j < std::ssize(others); ++j) {
             whole.error[others[j]] = errors[j];
-            whole.bound[others[j]] = bounds[j];
+            whole.error_bound[others[j]] = bounds[j];
         }
     }
 

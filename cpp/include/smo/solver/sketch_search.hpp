@@ -42,7 +42,7 @@ public:
         const double rough = accuracy_ * gap_of(all.extremes());
         on_sketch([&](BlockSolver<float>& solver) { solver.run(rough, focus); });
 
-        const std::vector<Index> members = within_reach(all, band * rough);
+        const std::vector<Index> members = nearly_violating(all, band * rough);
         Variables near = before.subset(members);
         cache_.add_terms(change_to(before, all.coefficient), near);
         near.coefficient = gather(all.coefficient, members);
@@ -70,7 +70,7 @@ private:
         cache_.kernel().use_sketch(false);
     }
 
-    static std::vector<Index> within_reach(const Variables& all, double distance) {
+    static std::vector<Index> nearly_violating(const Variables& all, double distance) {
         PerGroup<Extremes> extremes = all.extremes();
         for (Extremes& ends : extremes)
             ends = {.low = ends.low - distance, .high = ends.high + distance};
@@ -105,14 +105,14 @@ private:
             all.where([&](Index k) { return !all.is_free(k) && !all.is_free(problem.twin(k)); });
         Variables corrected = before.subset(bound);
         cache_.add_terms(change_to(before, all.coefficient), corrected);
-        std::ranges::fill(all.bound, infinity);
+        std::ranges::fill(all.error_bound, infinity);
         for (const Index k : all.free()) {
             const Index twin = problem.twin(k);
             all.error[twin] = all.error[k] + (problem.target[k] - problem.target[twin]);
         }
         for (Index m = 0; m < corrected.size(); ++m) {
             all.error[bound[m]] = corrected.error[m];
-            all.bound[bound[m]] = corrected.bound[m];
+            all.error_bound[bound[m]] = corrected.error_bound[m];
         }
     }
 

@@ -47,18 +47,18 @@ namespace detail {
 inline void settle_at_bounds(ErrorCache& cache) {
     Variables& all = cache.variables();
     const std::vector<Index> support = all.support();
-    double mass = 0;
-    for (const Index k : support) mass += std::abs(all.coefficient[k]);
+    double total = 0;
+    for (const Index k : support) total += std::abs(all.coefficient[k]);
     // An outlier's coefficient matters however small it is.
     double typical = 0;
     for (const Index k : support)
-        typical += std::abs(all.coefficient[k]) / mass * cache.gram().magnitudes()[all.sample[k]];
+        typical += std::abs(all.coefficient[k]) / total * cache.gram().magnitudes()[all.sample[k]];
     const std::vector<Index> free = all.free();
     const auto nearest = [&](Index k) {
         return 2 * all.coefficient[k] > all.lower[k] + all.upper[k] ? all.upper[k] : all.lower[k];
     };
     // Each step rounds the sums a little, and there are some for each support vector.
-    const double rounding = 0x1p-50 * mass * std::sqrt(static_cast<double>(support.size()));
+    const double rounding = 0x1p-50 * total * std::sqrt(static_cast<double>(support.size()));
     const auto is_there = [&](Index k) {
         return std::abs(all.coefficient[k] - nearest(k)) <= rounding &&
                cache.gram().magnitudes()[all.sample[k]] <= 8 * typical;

@@ -140,7 +140,7 @@ private:
             state_.decisions[to] = error + problem.target[k] + bias;
             const double size = std::abs(error) + std::abs(problem.target[k]) + std::abs(bias);
             state_.bounds[to] =
-                std::min(unknown_bound, after_arithmetic(problem.variables.bound[k], size));
+                std::min(unknown_bound, after_arithmetic(problem.variables.error_bound[k], size));
         }
         // Each row that comes or goes changes the sum that one-class coefficients must have.
         standing = {report.gap, solution.objective,
@@ -192,7 +192,7 @@ private:
             all.error[k] = earlier_.decisions[from] - was.intercept - target;
             const double size =
                 std::abs(earlier_.decisions[from]) + std::abs(was.intercept) + std::abs(target);
-            all.bound[k] = after_arithmetic(earlier_.bounds[from], size);
+            all.error_bound[k] = after_arithmetic(earlier_.bounds[from], size);
         }
         return withdrawal;
     }

@@ -209,9 +209,9 @@ private:
         return problem;
     }
 
-    /// About the most that coefficients summing to `mass` in size can make outputs differ. That
+    /// About the most that coefficients summing to `total` in size can make outputs differ. That
     /// follows the distances between samples, and not the size of K, which may be nearly constant.
-    [[nodiscard]] double output_scale(const Problem& problem, double mass) const {
+    [[nodiscard]] double output_scale(const Problem& problem, double total) const {
         const Variables& all = problem.variables;
         const Index count = std::min<Index>(6, all.size());
         std::vector<Index> some(count);
@@ -227,7 +227,7 @@ private:
         }
         if (distances.empty()) return 1;
         std::ranges::sort(distances);
-        return mass * distances[distances.size() / 2] / 2;
+        return total * distances[distances.size() / 2] / 2;
     }
 
     /// Stands for infinity: float64 has long ceased to resolve the errors when a coefficient is
