@@ -168,10 +168,11 @@ def warn_if_stopped(ending: Ending, estimator: Any, resumes: bool = True) -> Non
             f"{left}. Raise nu, which is too small for the overlap of the classes."
         )
     elif status == _core.Status.precision_limit:
+        cure = "a smaller C or a larger tol" if hasattr(estimator, "C") else "a larger tol"
         message = (
             f"The solver stopped because float64 cannot resolve tol on this problem. {left}, "
-            "and rounding leaves it in doubt. Scaling the features is the likely cure; a smaller C "
-            "or a larger tol also helps."
+            "and rounding leaves it in doubt. Scaling the features is the likely cure; "
+            f"{cure} also helps."
         )
     else:
         limit = "max_iter" if status == _core.Status.step_limit else "max_time"
