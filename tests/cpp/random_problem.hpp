@@ -197,6 +197,10 @@ private:
         tuning.greatest_head = dice_.one_of({2, 512});
         tuning.least_rows_to_quantise = 0;
         tuning.least_quantised_gain = 0;
+        tuning.least_symmetric_cost = dice_.one_of({0.0, 40.0});
+        tuning.symmetric_strip_bytes = 32;
+        tuning.cheap_gap = dice_.one_of({0.0, 1e9});
+        tuning.cheap_objective = dice_.one_of({0.0, 0.0, 5e5});
         tuning.least_float32_cost = 0;
         tuning.greatest_float32_noise = dice_.one_of({1e-3, 1.0});
         tuning.few_samples_to_polish = 0;

@@ -155,8 +155,8 @@ TEST(a_symmetric_product_is_the_plain_one) {
         std::vector<double> narrow = expected;
         gram->accumulate(change.samples, change.steps, samples, expected, smo::Precision::float64,
                          pool);
-        CHECK(smo::add_product<double>(*gram, change, samples, wide, pool));
-        CHECK(smo::add_product<float>(*gram, change, samples, narrow, pool));
+        CHECK(smo::add_product<double>(*gram, change, samples, wide, {}, pool));
+        CHECK(smo::add_product<float>(*gram, change, samples, narrow, {}, pool));
         for (Index k = 0; k < std::ssize(samples); ++k) {
             CHECK_NEAR(wide[k], expected[k], 1e-12);
             CHECK_NEAR(narrow[k], expected[k], 1e-4);

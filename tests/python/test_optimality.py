@@ -38,7 +38,7 @@ def test_one_offset_column_among_sparse_ones(kernel, width):
     assert_allclose(model.decision_function(far), expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("unit", [1e-30, 1e-6, 1e6, 1e30])
+@pytest.mark.parametrize("unit", [1e-140, 1e-30, 1e-6, 1e6, 1e30])
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian"])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_the_unit_of_the_features_changes_nothing_with_gamma_scale(name, kernel, unit):

@@ -55,6 +55,14 @@ struct Tuning {
     /// first, narrow sparse rows are treated as dense, so that they can be centred.
     double expanded_float32_reach = 256;
     double direct_float32_reach = 1e5;
+    /// Rows are treated as dense if that costs at most this many times as much.
+    double dense_preference = 1.25;
+    /// Sparse rows of up to this many columns are made dense where they need a centre. The linear
+    /// kernel has no other cure, and takes any width up to this many cells. It needs one where the
+    /// squared offset is this many times the spread.
+    Index widest_to_centre = 1024;
+    Index most_cells_to_centre = Index{1} << 25U;
+    double greatest_linear_offset = 1e4;
     /// Frequent sparse columns that are packed densely. Their panel fits the second-level cache.
     std::int32_t greatest_head = 512;
     /// Fewer rows are done before the search for a lattice has paid.
@@ -66,6 +74,14 @@ struct Tuning {
     Index few_samples_to_tabulate = 512;
     Index many_classes_to_tabulate = 5;
 
+    /// A symmetric product stores each value and reads it twice, which only one that costs more
+    /// than this repays. It works in strips of dense panels that fit the second-level cache.
+    double least_symmetric_cost = 40;
+    Index symmetric_strip_bytes = 1536;
+    /// A linear model is kept as weight vectors unless they are this many times its support
+    /// vectors.
+    Index greatest_weight_growth = 32;
+
     // Precision.
 
     /// A problem whose K costs less than this is done before float32 has paid for its recheck.
@@ -75,6 +91,12 @@ struct Tuning {
     /// On so few samples six more digits cost microseconds, and make fits that are equal in theory
     /// (weights and repeated rows, a kernel by name and as a matrix) equal to the eye as well.
     Index few_samples_to_polish = 200;
+    double polish = 1e-6;
+    /// Recomputing errors for the sake of more digits, and not of the verdict, may cost this much:
+    /// for the gap, and for the objective. Below a tight tolerance the objective always gets them.
+    double cheap_gap = 1e9;
+    double cheap_objective = 5e5;
+    double tight_tolerance = 1e-4;
     /// The work that a problem may spend on a gap below the tolerance that was asked for: this
     /// much, which is about a second, and this much for each variable, and K this many times over.
     double extra_work = 1e11;
@@ -98,6 +120,10 @@ struct Tuning {
     Index least_to_sketch = 3000;
     /// The share to which one solve on the sketch cuts the gap. Bytes leave about that much noise.
     double sketch_accuracy = 0.03;
+    /// Variables within this many of those gaps of violating may yet move, and stay in the search.
+    double sketch_band = 3;
+    /// A sketch that cuts the true gap only to this share is too rough for the problem.
+    double least_sketch_cut = 0.25;
 
     // Seeding.
 
@@ -107,6 +133,8 @@ struct Tuning {
     /// give them the groups' sums, their order must be right, and it is solved further.
     double seed_accuracy = 0.05;
     double ranking_seed_accuracy = 0.003;
+    /// A seed predicts bounds only with more than this many bound variables for each free one.
+    double least_bound_for_each_free = 2.0 / 3;
 
     // Shrinking and working sets.
 

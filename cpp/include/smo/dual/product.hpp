@@ -30,32 +30,30 @@ bool in_slabs(const Gram& gram, Index terms, Index count, ThreadPool& pool, cons
 
 namespace detail {
 
-/// Columns in one strip of the triangle. Dense panels of so many stay in the second-level cache.
-/// Rows that share no loads are sparse, and each strip of those needs an index of its own.
+/// Columns in one strip of the triangle. Rows that share no loads are sparse, and each strip of
+/// those needs an index of its own, so they get few wide ones.
 template <class T>
-Index symmetric_strip(const Gram& gram, Index size) {
-    constexpr Index dense_width = 1536 / sizeof(T);
-    return gram.traits().batch > 1 ? dense_width
-                                   : std::clamp<Index>(row_stride(size / 3), 384, 4096);
+Index symmetric_strip(const Gram& gram, Index size, const Tuning& tuning) {
+    const Index bytes = tuning.symmetric_strip_bytes;
+    if (gram.traits().batch > 1) return bytes / Index{sizeof(T)};
+    return std::clamp<Index>(row_stride(size / 3), bytes / 4, 8 * bytes / 3);
 }
 
-/// Each value is stored and read twice, which only one that costs more than that repays.
 template <class T>
-bool symmetry_pays(const Gram& gram, Index size) {
-    constexpr Cost least_value_cost = 40;
+bool symmetry_pays(const Gram& gram, Index size, const Tuning& tuning) {
     const Gram::Traits& traits = gram.traits();
-    return traits.value_cost > least_value_cost && traits.concurrent && !traits.has_weights() &&
-           2 * size > 3 * symmetric_strip<T>(gram, size);
+    return traits.value_cost > tuning.least_symmetric_cost && traits.concurrent &&
+           !traits.has_weights() && 2 * size > 3 * symmetric_strip<T>(gram, size, tuning);
 }
 
 /// totals += K[change.samples, change.samples] @ change.steps, from the upper triangle.
 template <class T>
 bool add_symmetric_product(const Gram& gram, const Change& change, std::span<double> totals,
-                           ThreadPool& pool) {
+                           const Tuning& tuning, ThreadPool& pool) {
     constexpr Index height = 96;
     constexpr Index most_parts = 32;  // Fixed, so that the order of the sums ignores the threads.
     const Index size = std::ssize(change.samples);
-    const Index side = symmetric_strip<T>(gram, size);
+    const Index side = symmetric_strip<T>(gram, size, tuning);
     const Index strips = ceil_div(size, side);
     const Index parts = std::min(strips, most_parts);
     const Cost cost = gram.accumulate_cost(size, size);
@@ -64,7 +62,7 @@ bool add_symmetric_product(const Gram& gram, const Change& change, std::span<dou
     std::vector<double> sums(parts * size);
     std::atomic<bool> is_cut = false;
     pool.run(parts, cost, [&](Index part) {
-        const RowBuffer<T> values(height, side + simd::padding);
+        const RowBuffer<T> values(height, row_stride(side) + simd::padding);
         double* own = &sums[part * size];
         for (Index strip = strips - 1 - part; strip >= 0; strip -= parts) {
             pool.monitor().checkpoint();
@@ -93,7 +91,7 @@ bool add_symmetric_product(const Gram& gram, const Change& change, std::span<dou
 /// repeats a sample. Returns false if the time limit cut it short.
 template <class T>
 bool add_product(const Gram& gram, const Change& change, Indices samples, std::span<double> totals,
-                 ThreadPool& pool) {
+                 const Tuning& tuning, ThreadPool& pool) {
     const auto add = [&](const Change& terms, Indices subset, std::span<double> to) {
         return in_slabs(gram, std::ssize(terms.samples), std::ssize(subset), pool,
                         [&](Index first, Index size) {
@@ -102,7 +100,7 @@ bool add_product(const Gram& gram, const Change& change, Indices samples, std::s
                         });
     };
     const Index count = std::ssize(samples);
-    if (!detail::symmetry_pays<T>(gram, std::min(count, std::ssize(change.samples))))
+    if (!detail::symmetry_pays<T>(gram, std::min(count, std::ssize(change.samples)), tuning))
         return add(change, samples, totals);
 
     std::vector<Index> place(gram.size(), -1);
@@ -112,7 +110,7 @@ bool add_product(const Gram& gram, const Change& change, Indices samples, std::s
     for (Index t = 0; t < std::ssize(change.samples); ++t)
         (place[change.samples[t]] >= 0 ? inside : outside).add(change.samples[t], change.steps[t]);
     const Index both = std::ssize(inside.samples);
-    if (!detail::symmetry_pays<T>(gram, both)) return add(change, samples, totals);
+    if (!detail::symmetry_pays<T>(gram, both, tuning)) return add(change, samples, totals);
 
     // The samples on both sides come first.
     std::vector<Index> order = gather(place, inside.samples);
@@ -123,7 +121,7 @@ bool add_product(const Gram& gram, const Change& change, Indices samples, std::s
     const std::vector<Index> ordered = gather(samples, order);
     std::vector<double> sums(count);
     const bool is_complete =
-        detail::add_symmetric_product<T>(gram, inside, sums, pool) &&
+        detail::add_symmetric_product<T>(gram, inside, sums, tuning, pool) &&
         add(outside, inside.samples, std::span(sums).first(both)) &&
         add(change, Indices(ordered).subspan(both), std::span(sums).subspan(both));
     for (Index j = 0; j < count; ++j) totals[order[j]] += sums[j];

@@ -14,10 +14,6 @@
 
 namespace smo {
 
-/// For data that is on a lattice in that precision: the value, the unit and their product have
-/// each been rounded once.
-constexpr double lattice_tolerance(Precision precision) { return 3 * unit_roundoff(precision); }
-
 /// The coarsest lattice that holds the rows' values, with the greatest q among them.
 inline std::optional<simd::Lattice> guess_lattice(const Matrix& data, Indices rows,
                                                   const Kernel& kernel) {

@@ -31,7 +31,7 @@ namespace detail {
 /// What a few rows say about the data.
 class Survey {
 public:
-    explicit Survey(const Matrix& data) : data_(data) {
+    Survey(const Matrix& data, const Tuning& tuning) : data_(data), tuning_(tuning) {
         const Index count = std::min(data.rows(), sample_size);
         for (Index k = 0; k < count; ++k) {
             // One row from each stretch, at a place that no period in the data can match.
@@ -47,7 +47,8 @@ public:
 
     /// Whether dense panels and rows beat sparse ones for speed.
     [[nodiscard]] bool is_dense() const {
-        const double advantage = 1.25 * SparseSamples::head_entry_cost(data_.columns());
+        const double advantage =
+            tuning_.dense_preference * SparseSamples::head_entry_cost(data_.columns());
         return advantage * nonzeros_ + 8 >= static_cast<double>(data_.columns());
     }
 
@@ -78,14 +79,10 @@ public:
     }
 
     /// Whether sparse arithmetic, which cannot centre, would lose many digits.
-    [[nodiscard]] bool needs_centre(const Kernel& kernel, const Tuning& tuning) const {
-        constexpr Index widest = 1024;
-        constexpr double greatest_offset = 1e4;
-        constexpr Index most_cells = Index{1} << 25U;
-        // Other kernels have a slow but exact way with wide rows; the linear one has only this.
-        const bool affordable =
-            kernel.kind == Kernel::Kind::linear && data_.rows() * data_.columns() <= most_cells;
-        if (data_.columns() > widest && !affordable) return false;
+    [[nodiscard]] bool needs_centre(const Kernel& kernel) const {
+        const bool affordable = kernel.kind == Kernel::Kind::linear &&
+                                data_.rows() * data_.columns() <= tuning_.most_cells_to_centre;
+        if (data_.columns() > tuning_.widest_to_centre && !affordable) return false;
         const std::vector<double> middle = centre();
         double offset = 0;
         for (const double value : middle) offset += value * value;
@@ -99,14 +96,16 @@ public:
             });
         }
         const auto count = static_cast<double>(rows_.size());
-        if (kernel.kind == Kernel::Kind::linear) return offset * count > greatest_offset * spread;
-        return kernel.gamma * length > tuning.expanded_float32_reach * count;
+        if (kernel.kind == Kernel::Kind::linear)
+            return offset * count > tuning_.greatest_linear_offset * spread;
+        return kernel.gamma * length > tuning_.expanded_float32_reach * count;
     }
 
 private:
     static constexpr Index sample_size = 127;
 
     Matrix data_;
+    const Tuning& tuning_;
     std::vector<Index> rows_;
     double nonzeros_ = 0;  // In the mean row.
 };
@@ -125,7 +124,7 @@ inline std::unique_ptr<Gram> plain_gram(const Matrix& data, const Survey& survey
                                         ThreadPool& pool) {
     const bool centred = kernel.ignores_origin() ||
                          (kernel.kind == Kernel::Kind::linear && origin == Origin::movable);
-    if (survey.is_dense() || (centred && survey.needs_centre(kernel, tuning))) {
+    if (survey.is_dense() || (centred && survey.needs_centre(kernel))) {
         auto centre = centred ? survey.centre() : std::vector<double>(data.columns());
         return gram_over(DenseSamples(data, kernel, std::move(centre), tuning, pool));
     }
@@ -146,7 +145,7 @@ inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel,
                 return make_gram(seen, part, Origin::fixed, pool, tuning);
             });
     }
-    const detail::Survey survey(data);
+    const detail::Survey survey(data, tuning);
     std::optional<QuantisedSamples> quantised =
         quantise(data, survey.rows(), kernel, survey.sum_cost(), tuning, pool);
     const bool is_exact =
@@ -163,10 +162,10 @@ inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel,
 /// The linear kernel on weight vectors, for meeting rows like those of `samples`. A sum of sparse
 /// rows is dense, but the next row must still cost only its non-zeros.
 inline std::unique_ptr<Gram> make_gram_of_weights(const Matrix& weights, const Matrix& samples,
-                                                  ThreadPool& pool) {
-    if (detail::Survey(samples).is_dense())
-        return make_gram(weights, Kernel::linear(), Origin::fixed, pool);
-    return detail::gram_over(SparseSamples(weights, Kernel::linear(), {}, pool));
+                                                  const Tuning& tuning, ThreadPool& pool) {
+    if (detail::Survey(samples, tuning).is_dense())
+        return make_gram(weights, Kernel::linear(), Origin::fixed, pool, tuning);
+    return detail::gram_over(SparseSamples(weights, Kernel::linear(), tuning, pool));
 }
 
 }  // namespace smo

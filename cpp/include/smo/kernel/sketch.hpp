@@ -64,15 +64,15 @@ inline std::unique_ptr<Gram> make_sketch(const Matrix& data, const Kernel& kerne
                                          const Tuning& tuning, ThreadPool& pool) {
     const auto& packings = simd::instruction_set().packings;
     const Gram::Traits& traits = gram.traits();
-    if (!tuning.allows(ShortCut::sketch) || kernel.kind != Kernel::Kind::rbf || packings.empty() ||
-        traits.quantised || !traits.has_float || traits.value_cost <= tuning.expensive_value ||
+    if (kernel.kind != Kernel::Kind::rbf || packings.empty() || traits.quantised ||
+        !traits.has_float || traits.value_cost <= tuning.expensive_value ||
         data.columns() > QuantisedSamples::most_columns) {
         return nullptr;
     }
     const simd::QuantisedLoops& loops = packings.back();
     const Cost cost = QuantisedSamples::sum_cost(data.columns(), loops) + outer_cost;
     if (tuning.least_quantised_gain * cost > traits.value_cost) return nullptr;
-    const ByteGrid grid = detail::byte_grid(data, detail::Survey(data).rows());
+    const ByteGrid grid = detail::byte_grid(data, detail::Survey(data, tuning).rows());
     if (!(grid.unit > 0)) return nullptr;
     auto sketch = std::make_unique<TileGram<QuantisedSamples>>(
         QuantisedSamples(data, kernel, grid, loops, tuning, pool));

@@ -29,8 +29,8 @@ public:
               ThreadPool& pool, const Tuning& tuning = {})
         : expansion_(expansion),
           width_(support.columns()),
-          weights_(weights_if_linear(expansion, kernel, support, pool)),
-          packed_(weights_ ? make_gram_of_weights(weights_->table.view(), support, pool)
+          weights_(weights_if_linear(expansion, kernel, support, tuning, pool)),
+          packed_(weights_ ? make_gram_of_weights(weights_->table.view(), support, tuning, pool)
                            : make_gram(support, kernel, Origin::fixed, pool, tuning),
                   support, kernel) {}
 
@@ -88,12 +88,14 @@ private:
 
     static std::optional<LinearWeights> weights_if_linear(const Expansion& expansion,
                                                           const Kernel& kernel,
-                                                          const Matrix& support, ThreadPool& pool) {
+                                                          const Matrix& support,
+                                                          const Tuning& tuning, ThreadPool& pool) {
         expansion.validate();
         expansion.require_support(support.rows());
         // Weight vectors can outgrow the support vectors only for sparse rows in very many classes.
         const Index count = expansion.functions() * std::min(support.columns(), support.stored());
-        if (kernel.kind != Kernel::Kind::linear || count > 32 * support.stored())
+        if (kernel.kind != Kernel::Kind::linear ||
+            count > tuning.greatest_weight_growth * support.stored())
             return std::nullopt;
         return linear_weights(expansion, support, pool);
     }

@@ -29,6 +29,7 @@
 #include <span>
 
 #include "smo/dual/gram.hpp"
+#include "smo/dual/problem.hpp"
 
 namespace smo {
 
@@ -42,8 +43,9 @@ inline constexpr double roundoff64 = unit_roundoff(Precision::float64);
 /// What a term's way into float64 costs.
 inline constexpr double summing_roundoffs = simd::longest_run + 2;
 
-/// No first-order count may come to more than this share of its value. Terms of higher order, and
-/// the rounding of the bounds themselves, then stay within the factor.
+/// No first-order count may come to more than this share of its value. Float32 is not used where
+/// one would, and in float64 none can. Terms of higher order, and the rounding of the bounds
+/// themselves, then stay within the factor.
 inline constexpr double greatest_relative_error = 1.0 / 128;
 inline constexpr double higher_orders = 1 + 1.0 / 32;
 
@@ -116,6 +118,30 @@ inline constexpr double unknown_bound = 1e300;
 inline double after_arithmetic(double bound, double size) {
     constexpr double operations = 4;
     return bound + operations * roundoff64 * size;
+}
+
+/// sum_j m_j |b_j|. Rounding each coefficient moves output i by at most u64 m_i times this.
+inline double coefficient_size(const Gram& gram, const Variables& variables) {
+    double size = 0;
+    for (const Index k : variables.support())
+        size += std::abs(variables.coefficient[k]) * gram.magnitudes()[variables.sample[k]];
+    return size;
+}
+
+/// The bound on variable k's output, error + target + shift, once the coefficients have been
+/// rounded again: by scaling, or by adding a sample's two.
+inline double bound_after_rescaling(const Problem& problem, const Gram& gram, Index k,
+                                    double coefficient_size, double shift = 0) {
+    const Variables& all = problem.variables;
+    const double size = std::abs(all.error[k]) + std::abs(problem.target[k]) + std::abs(shift) +
+                        gram.magnitudes()[all.sample[k]] * coefficient_size;
+    return std::min(unknown_bound, after_arithmetic(all.error_bound[k], size));
+}
+
+/// The precision that Gram::accumulate works in when asked for `wanted`. A weight vector is always
+/// in float64.
+inline Precision accumulate_precision(const Gram& gram, Precision wanted) {
+    return gram.traits().has_weights() ? Precision::float64 : wanted;
 }
 
 /// Whether a computed value has the sign of the true one. Never after an overflow.

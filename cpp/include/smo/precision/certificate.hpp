@@ -39,6 +39,13 @@ struct Certificate {
     [[nodiscard]] bool proves(double tolerance) const {
         return is_complete && gap + doubt <= tolerance;
     }
+
+    /// How far to move a boundary at `output` so that no rounding puts a sample on it outside. Past
+    /// the limit of float64 the doubt is vast, and the boundary stays where it is.
+    [[nodiscard]] double clearance(double output, double tolerance) const {
+        const double size = std::abs(output);
+        return std::max(std::min(4 * doubt, tolerance + 1e-6 * size), 0x1p-40 * size);
+    }
 };
 
 /// The gaps that matter, at a problem's present point.
@@ -61,27 +68,26 @@ struct Tolerances {
 
 class Certifier {
 public:
-    Certifier(Problem& problem, const Gram& gram, ThreadPool& pool)
+    Certifier(Problem& problem, const Gram& gram, const Tuning& tuning, ThreadPool& pool)
         : problem_(problem),
           all_(problem.variables),
           gram_(gram),
-          recomputation_(problem, gram, pool),
+          tuning_(tuning),
+          recomputation_(problem, gram, tuning, pool),
           refined_(all_.size()) {}
 
-    /// Recomputes the errors that the objective depends on, if that costs at most `allowance`.
-    void refresh_support(Cost allowance) {
-        const Index count = std::ssize(recomputation_.terms().samples);
-        if (gram_.accumulate_cost(count, count) <= allowance) recomputation_.fast(all_.support());
+    /// Float32 leaves the objective about six digits. This gets more, if that is cheap or the
+    /// tolerance asks for them.
+    void refine_objective(double tolerance) {
+        if (tolerance < tuning_.tight_tolerance || support_cost() <= tuning_.cheap_objective)
+            recomputation_.fast(all_.support());
     }
 
     /// Narrows the bounds as far as a gap of about `target` needs.
     Certificate certify(double target) {
         // Bounds this small cost no verdict. Where it is cheap, the gap gets five good digits too.
         constexpr double tolerable = 0.02;
-        constexpr Cost cheap = 1e9;
-        const Index support = std::ssize(recomputation_.terms().samples);
-        const double negligible =
-            gram_.accumulate_cost(support, support) < cheap ? 1e-5 : tolerable;
+        const double negligible = support_cost() < tuning_.cheap_gap ? 1e-5 : tolerable;
         prepare();
         while (true) {
             const PerGroup<Extremes> extremes = all_.extremes(held());
@@ -125,12 +131,17 @@ public:
                       known.threshold(group));
         }
         for (Index m = 0; m < known.size(); ++m) all_.error[some[m]] = known.error[m];
-        std::ranges::fill(all_.error_bound, infinity);
+        std::ranges::fill(all_.error_bound, unknown_bound);
         return {.gap = gap_of(all_.extremes()), .doubt = 0, .is_complete = false};
     }
 
 private:
     enum class Refined : std::uint8_t { no, fast, carefully };
+
+    [[nodiscard]] Cost support_cost() const {
+        const Index count = std::ssize(recomputation_.terms().samples);
+        return gram_.accumulate_cost(count, count);
+    }
 
     /// Finds what rounds outside the solver: the model's coefficients, the targets, and whoever
     /// checks the gap in plain float64.
@@ -209,6 +220,7 @@ private:
     Problem& problem_;
     Variables& all_;
     const Gram& gram_;
+    const Tuning& tuning_;
     Recomputation recomputation_;
     std::vector<Refined> refined_;
     std::vector<double> merged_;  // See held(); empty if no sample has both coefficients in use.

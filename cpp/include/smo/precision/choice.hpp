@@ -72,6 +72,12 @@ inline Precision starting_precision(const Problem& problem, const Gram& gram,
     return fits ? Precision::float32 : Precision::float64;
 }
 
+/// For the run after one that was not certified. What a sketch leaves to mend is small, so float32
+/// then gets a second run.
+inline Precision next_precision(Precision last, int runs, ShortCuts taken) {
+    return runs == 1 && taken.has(ShortCut::sketch) ? last : Precision::float64;
+}
+
 /// Whether to try decisions in float32, given their bounds on a row of rounding 1. With bounds as
 /// wide as the margin, too many rows would be done twice. Sums that could overflow are far wider.
 inline bool suits_float32_decisions(std::span<const double> bounds, const Gram& gram) {
@@ -101,6 +107,14 @@ public:
     /// For a sample of that magnitude.
     [[nodiscard]] double at(double magnitude, Precision precision) const {
         return 2 * unit_roundoff(precision) * magnitude * std::sqrt(std::max(0.0, squares_));
+    }
+
+    /// The gap to aim for so that `target` survives the noise, with `allowance` times the noise to
+    /// spare; but not one so small that the noise would hide it. More allowance always lowers it.
+    [[nodiscard]] double goal(double target, double allowance, double magnitude,
+                              Precision precision) const {
+        const double noise = at(magnitude, precision);
+        return std::max(target - allowance * noise, (5 - allowance / 2) * noise);
     }
 
 private:

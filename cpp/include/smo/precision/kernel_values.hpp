@@ -47,6 +47,10 @@ struct Arithmetic {
 inline constexpr double exp_roundoffs = 6;
 inline constexpr double tanh_roundoffs = 10;
 
+/// For data that is on a lattice in that precision: the value, the unit and their product have
+/// each been rounded once.
+constexpr double lattice_tolerance(Precision precision) { return 3 * unit_roundoff(precision); }
+
 /// Gives each sample its Scale in one precision.
 class ValueBound {
 public:
@@ -57,7 +61,7 @@ public:
                                                     : arithmetic.float64_feature_roundoffs),
           // Lengths are summed in float64, whose roundoffs are a small part of a float32 one.
           length_roundoffs_((arithmetic.length_depth + 3) * roundoff64 / unit_roundoff(precision)),
-          least_length_(underflow_floor(precision) * underflow_floor(precision)) {
+          least_length_(precision == Precision::float32 ? 0x1p-100 : 0x1p-1020) {
         if (arithmetic.formula.outer == simd::Outer::exp2) prepare_exponential();
     }
 
@@ -185,7 +189,7 @@ private:
     Precision precision_;
     double features_;
     double length_roundoffs_;
-    double least_length_;
+    double least_length_;  // A roundoff of it is more than a term loses by underflow.
     double usual_sum_roundoffs_ = 3 + std::sqrt(arithmetic_.sum_depth) / 2;
     // An exponential's roundoffs: the constant part, and those for each unit of the length, of
     // the length times the depth, and of the length's root.

@@ -22,9 +22,10 @@ namespace smo {
 class Recomputation {
 public:
     /// For the problem's present coefficients.
-    Recomputation(Problem& problem, const Gram& gram, ThreadPool& pool)
+    Recomputation(Problem& problem, const Gram& gram, const Tuning& tuning, ThreadPool& pool)
         : problem_(problem),
           gram_(gram),
+          tuning_(tuning),
           pool_(pool),
           terms_(terms_of(problem, gram)),
           fast_bound_(gram, Precision::float64, terms_.samples, terms_.steps) {}
@@ -44,7 +45,7 @@ public:
     bool fast(Indices positions) {
         return renew(positions, [&](Indices samples, std::span<Output> outputs) {
             std::vector<double> values(samples.size());
-            if (!add_product<double>(gram_, terms_, samples, values, pool_)) return false;
+            if (!add_product<double>(gram_, terms_, samples, values, tuning_, pool_)) return false;
             for (Index j = 0; j < std::ssize(samples); ++j) {
                 outputs[j] = {values[j], fast_bound_.of(rounding(samples[j]), values[j])};
             }
@@ -151,6 +152,7 @@ private:
 
     Problem& problem_;
     const Gram& gram_;
+    const Tuning& tuning_;
     ThreadPool& pool_;
     Change terms_;
     SumBound fast_bound_;

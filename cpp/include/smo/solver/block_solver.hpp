@@ -60,8 +60,8 @@ public:
         descend(all, target);
     }
 
-    /// Whether it has stopped because its cached rows overflowed, and the sketch will do better.
-    [[nodiscard]] bool gives_way() const {
+    /// Whether its cached rows have overflowed. It then stops, since the sketch will do better.
+    [[nodiscard]] bool has_outgrown_its_rows() const {
         return std::is_same_v<T, float> && had_rows_ && !cache_.kernel().keeps_rows() &&
                cache_.kernel().has_sketch();
     }
@@ -78,7 +78,8 @@ public:
             const double gap = gap_of(extremes);
             budget_.report(gap);
             stuck_ = stuck_ || stagnation.is_stuck(active, gap);
-            if (gap <= goal(target, 1) || budget_.is_spent() || stuck_ || gives_way()) return;
+            if (gap <= goal(target, 1) || budget_.is_spent() || stuck_ || has_outgrown_its_rows())
+                return;
 
             const std::vector<Index> violating =
                 may_shrink ? candidates(active, extremes) : std::vector<Index>{};
@@ -140,11 +141,8 @@ private:
         cache_.absorb(active, members, part);
     }
 
-    /// The target, less `margin` times the noise so that it survives certification; but not a gap
-    /// so small that the noise would hide it. A greater margin gives a lower goal.
-    [[nodiscard]] double goal(double target, double margin) const {
-        const double noise = noise_.at(magnitude_, precision_of<T>);
-        return std::max(target - margin * noise, (5 - margin / 2) * noise);
+    [[nodiscard]] double goal(double target, double allowance) const {
+        return noise_.goal(target, allowance, magnitude_, precision_of<T>);
     }
 
     ErrorCache& cache_;

@@ -48,6 +48,11 @@ public:
         max_work_ = infinity;
     }
 
+    void lift_ration() { ration(-infinity, 0); }
+
+    /// Ends the work, as a ration that has run out does.
+    void exhaust_ration() { max_work_ = -1; }
+
     void note(ShortCut taken) { taken_.add(taken); }
 
     [[nodiscard]] Index steps() const { return steps_; }

@@ -26,6 +26,13 @@ struct Workspace {
     CacheMemory whole_rows = {};
 };
 
+/// Whether so many samples could need more rows of K than the cache holds, and are worth a sketch.
+inline bool suits_sketch(Index samples, Index cache_bytes, const Tuning& tuning) {
+    const auto side = static_cast<double>(samples);
+    return tuning.allows(ShortCut::sketch) && samples >= tuning.least_to_sketch &&
+           2 * side * side * sizeof(float) > static_cast<double>(cache_bytes);
+}
+
 class CachedGram {
 public:
     /// `sketch` may be null. Subsets must lie within `samples`. Results depend on `plan_bytes`, and
@@ -33,7 +40,7 @@ public:
     CachedGram(const Gram& gram, const Gram* sketch, std::vector<Index> samples, Index plan_bytes,
                Workspace& workspace, const Tuning& tuning, ThreadPool& pool)
         : gram_(gram),
-          sketch_(sketch),
+          sketch_(suits_sketch(std::ssize(samples), plan_bytes, tuning) ? sketch : nullptr),
           tuning_(tuning),
           pool_(pool),
           workspace_(workspace),
@@ -72,11 +79,17 @@ public:
 
     [[nodiscard]] bool has_sketch() const { return sketch_ != nullptr; }
 
-    /// Until further notice, values are those of the sketch, or the true ones again.
-    void use_sketch(bool wanted) {
-        uses_sketch_ = wanted;
-        block_.emplace<std::monostate>();
-    }
+    /// While it lives, the values are those of the sketch.
+    class SketchScope {
+    public:
+        explicit SketchScope(CachedGram& owner) : owner_(owner) { owner.use_sketch(true); }
+        SketchScope(const SketchScope&) = delete;
+        SketchScope& operator=(const SketchScope&) = delete;
+        ~SketchScope() { owner_.use_sketch(false); }
+
+    private:
+        CachedGram& owner_;
+    };
 
     /// Rows worth computing together. Expensive rows meet panels that come from memory, and many
     /// rows hide that. Where rows share nothing, a few whole ones still keep the threads busy.
@@ -110,8 +123,8 @@ public:
         if (!keeps_rows() || precision != kept_precision_ ||
             !std::ranges::all_of(change.samples, is_usable)) {
             return precision == Precision::float32
-                       ? add_product<float>(gram(), change, subset, errors, pool_)
-                       : add_product<double>(gram(), change, subset, errors, pool_);
+                       ? add_product<float>(gram(), change, subset, errors, tuning_, pool_)
+                       : add_product<double>(gram(), change, subset, errors, tuning_, pool_);
         }
         std::vector<double> totals(samples_.size());
         if (precision == Precision::float32) {
@@ -129,6 +142,11 @@ private:
     using AnyRowCache = std::variant<std::monostate, RowCache<float>, RowCache<double>>;
 
     static constexpr Index whole_share(Index bytes) { return bytes / 4 * 3; }
+
+    void use_sketch(bool wanted) {
+        uses_sketch_ = wanted;
+        block_.emplace<std::monostate>();
+    }
 
     [[nodiscard]] Index planned_rows(Precision precision) const {
         const Index bytes = precision == Precision::float32 ? sizeof(float) : sizeof(double);

@@ -1,7 +1,8 @@
 // A problem's errors Kb - t, one double for each variable (Platt, 1998, section 2.3).
 //
 // Invariant: whatever changes a coefficient brings the errors up to date, from the net change and
-// in one batch, and widens their bounds by what that sum can have rounded.
+// in one batch, and widens their bounds by what that sum can have rounded. Both refer to the Gram
+// in use, so what is computed on a sketch must be replaced: see sketch_search.hpp.
 #pragma once
 
 #include <algorithm>
@@ -67,17 +68,15 @@ public:
     /// Multiplies the boxes by one factor and the coefficients by another. The sums must be zero.
     void scale(double boxes, double coefficients) {
         Variables& all = problem_.variables;
-        double weight = 0;  // Each coefficient is rounded as it grows.
-        for (const Index k : all.support()) weight += std::abs(all.coefficient[k]) * magnitude(k);
+        const double per_magnitude = coefficient_size(gram(), all);
         for (Index k = 0; k < all.size(); ++k) {
             all.lower[k] *= boxes;
             all.upper[k] *= boxes;
             if (coefficients == 1) continue;
-            const double size =
-                std::abs(all.error[k]) + std::abs(problem_.target[k]) + magnitude(k) * weight;
+            all.error_bound[k] =
+                coefficients * bound_after_rescaling(problem_, gram(), k, per_magnitude);
             all.coefficient[k] *= coefficients;
             all.error[k] += (coefficients - 1) * (all.error[k] + problem_.target[k]);
-            all.error_bound[k] = coefficients * after_arithmetic(all.error_bound[k], size);
         }
     }
 
@@ -111,10 +110,6 @@ public:
     void add_terms(const Change& terms) { add_terms(terms, problem_.variables); }
 
 private:
-    [[nodiscard]] double magnitude(Index k) const {
-        return gram().magnitudes()[problem_.variables.sample[k]];
-    }
-
     /// May spoil the errors of `members`.
     void catch_up(Variables& whole, Indices members, const Change& change) {
         constexpr Cost picking_cost = 300;
@@ -140,8 +135,7 @@ private:
     void apply(const Change& change, Indices samples, std::span<double> errors,
                std::span<double> bounds) {
         if (change.samples.empty()) return;
-        // A weight vector is always in float64.
-        const Precision used = gram().traits().has_weights() ? Precision::float64 : precision_;
+        const Precision used = accumulate_precision(gram(), precision_);
         const auto widen = [&](const Change& terms, Precision precision) {
             SumBound(gram(), precision, terms.samples, terms.steps)
                 .widen(bounds, gram(), samples, errors);

@@ -63,7 +63,9 @@ private:
         cache_.absorb(active, members, part);
         if (awaits_sums_) {
             complete_sums(active, filled(active));
-        } else if (3 * bound > 2 * free && !budget_.is_spent()) {  // Or too few to guess from.
+        } else if (static_cast<double>(bound) >
+                       tuning_.least_bound_for_each_free * static_cast<double>(free) &&
+                   !budget_.is_spent()) {
             predict_bounds(active, BoundPrediction::expected_count(bound_before, bound,
                                                                    1 / tuning_.seed_share));
         }

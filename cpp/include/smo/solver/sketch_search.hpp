@@ -4,7 +4,7 @@
 // of the change and not of the solution. The errors near the margin are then corrected with the
 // true kernel, and the next solve starts from those.
 //
-// Invariant on return: each error is either true within its bound, or has an infinite bound, which
+// Invariant on return: each error is either true within its bound, or has an unknown bound, which
 // makes certification recompute it. The second kind are the free variables, whose errors it would
 // recompute in any case.
 //
@@ -36,13 +36,15 @@ public:
 
     /// Leaves a point whose gap is probably within `target`.
     void run(double target, Indices focus) {
+        if (budget_.is_spent()) return;
         budget_.note(ShortCut::sketch);
         Variables& all = cache_.variables();
         const Variables before = all;
         const double rough = accuracy_ * gap_of(all.extremes());
         on_sketch([&](BlockSolver<float>& solver) { solver.run(rough, focus); });
 
-        const std::vector<Index> members = nearly_violating(all, band * rough);
+        const std::vector<Index> members =
+            nearly_violating(all, cache_.tuning().sketch_band * rough);
         Variables near = before.subset(members);
         cache_.add_terms(change_to(before, all.coefficient), near);
         near.coefficient = gather(all.coefficient, members);
@@ -55,19 +57,14 @@ public:
     }
 
 private:
-    /// Variables within this many rough gaps of violating may yet move.
-    static constexpr double band = 3;
     /// The last solve goes to this share of the target, which leaves room for its own noise.
     static constexpr double safety = 0.7;
-    /// A sketch that cuts the true gap less than this is too rough for the problem.
-    static constexpr double least_cut = 0.25;
 
     template <class Action>
     void on_sketch(const Action& action) {
-        cache_.kernel().use_sketch(true);
+        const CachedGram::SketchScope scope(cache_.kernel());
         BlockSolver<float> solver(cache_, budget_);
         action(solver);
-        cache_.kernel().use_sketch(false);
     }
 
     static std::vector<Index> nearly_violating(const Variables& all, double distance) {
@@ -83,7 +80,7 @@ private:
     void refine(Variables& near, double target) {
         for (double previous = infinity; !budget_.is_spent();) {
             const double gap = gap_of(near.extremes());
-            if (gap <= target || gap > least_cut * previous) return;
+            if (gap <= target || gap > cache_.tuning().least_sketch_cut * previous) return;
             previous = gap;
             Variables rough = near;
             on_sketch([&](BlockSolver<float>& solver) {
@@ -101,18 +98,18 @@ private:
     void correct_bound_variables(const Variables& before) {
         const Problem& problem = cache_.problem();
         Variables& all = cache_.variables();
-        const std::vector<Index> bound =
+        const std::vector<Index> held =
             all.where([&](Index k) { return !all.is_free(k) && !all.is_free(problem.twin(k)); });
-        Variables corrected = before.subset(bound);
+        Variables corrected = before.subset(held);
         cache_.add_terms(change_to(before, all.coefficient), corrected);
-        std::ranges::fill(all.error_bound, infinity);
+        std::ranges::fill(all.error_bound, unknown_bound);
         for (const Index k : all.free()) {
             const Index twin = problem.twin(k);
             all.error[twin] = all.error[k] + (problem.target[k] - problem.target[twin]);
         }
         for (Index m = 0; m < corrected.size(); ++m) {
-            all.error[bound[m]] = corrected.error[m];
-            all.error_bound[bound[m]] = corrected.error_bound[m];
+            all.error[held[m]] = corrected.error[m];
+            all.error_bound[held[m]] = corrected.error_bound[m];
         }
     }
 

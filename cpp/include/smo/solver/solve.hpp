@@ -83,26 +83,22 @@ void with_block_solver(ErrorCache& cache, Budget& budget, const Action& action) 
 /// One run of a solver towards `target`, and the truth about where it ended.
 inline Certificate run_once(ErrorCache& cache, const SolverOptions& options, Budget& budget,
                             double target) {
-    constexpr double tight_tolerance = 1e-4;
-    constexpr Cost trifling_cost = 5e5;
     if (options.solver == Solver::platt) {
         PlattSolver(cache, budget).run(target);
     } else {
         for (bool goes_on = true; goes_on;) {
+            if (SketchSearch::suits(cache, target))
+                SketchSearch(cache, budget).run(target, options.focus);
             with_block_solver(cache, budget, [&](auto&& solver) {
                 solver.run(target, options.focus);
-                goes_on = solver.gives_way();
+                goes_on = solver.has_outgrown_its_rows();
             });
-            if (goes_on && SketchSearch::suits(cache, target))
-                SketchSearch(cache, budget).run(target, {});
         }
     }
     settle_at_bounds(cache);
-    Certifier certifier(cache.problem(), cache.gram(), cache.pool());
+    Certifier certifier(cache.problem(), cache.gram(), cache.tuning(), cache.pool());
     if (cache.is_abandoned()) return certifier.estimate();
-    // Float32 leaves the objective about six digits. More are had where cheap or asked for.
-    if (cache.precision() == Precision::float32)
-        certifier.refresh_support(options.tolerance < tight_tolerance ? infinity : trifling_cost);
+    if (cache.precision() == Precision::float32) certifier.refine_objective(options.tolerance);
     return certifier.certify(target);
 }
 
@@ -140,9 +136,7 @@ inline Report pursue(ErrorCache& cache, const SolverOptions& options, Budget& bu
         }
         target = std::max({safety * (tolerances.wished - certificate.doubt) / (1 + idle_runs),
                            greatest_cut * std::min(gap, target), safety * least_gap});
-        // What a sketch leaves to mend is small, so float32 then gets a second run.
-        if (runs > 1 || !budget.short_cuts().has(ShortCut::sketch))
-            cache.set_precision(Precision::float64);
+        cache.set_precision(next_precision(cache.precision(), runs, budget.short_cuts()));
     }
 }
 
@@ -169,18 +163,26 @@ inline Report solve(ErrorCache& cache, const SolverOptions& options) {
         detail::with_block_solver(cache, budget, [&](auto&& solver) { solver.seed(target); });
     const bool may_exceed = first.wished < options.tolerance || problem.scaled_by_margin;
     if (may_exceed) budget.ration(options.tolerance, detail::extra_work(cache));
-    if (SketchSearch::suits(cache, target)) SketchSearch(cache, budget).run(target, options.focus);
     if (options.solver == Solver::block && CoordinateDescent::suits(cache))
         CoordinateDescent(cache, budget).run(target);
 
     Report report = detail::pursue(cache, options, budget, target);
-    // The work may run out with the gap above what was asked for, which is owed in any case. The
-    // first time, the ration was started by a mere active set, and is given again.
-    for (const Cost ration : {detail::extra_work(cache), -1.0}) {
-        if (report.status != Status::work_limit || report.proves(options.tolerance)) break;
-        budget.ration(-infinity, 0);
+    // The tolerance that was asked for is owed whatever it costs.
+    const auto is_owed = [&] {
+        return report.status == Status::work_limit && !report.proves(options.tolerance);
+    };
+    const auto reach_what_was_asked = [&] {
+        budget.lift_ration();
         detail::run_once(cache, options, budget, options.tolerance / 2);
-        budget.ration(options.tolerance, ration);
+    };
+    if (is_owed()) {  // The ration began too early, when only an active set had come so far.
+        reach_what_was_asked();
+        budget.ration(options.tolerance, detail::extra_work(cache));
+        report = detail::pursue(cache, options, budget, target);
+    }
+    if (is_owed()) {  // The gap does not fall steadily, and was up again when the work ran out.
+        reach_what_was_asked();
+        budget.exhaust_ration();
         report = detail::pursue(cache, options, budget, target);
     }
     report.steps = budget.steps();

@@ -133,14 +133,12 @@ private:
         Solution solution = trainer.conclude(cache, report);
         const Problem& problem = cache.problem();
         const double bias = trainer.formulated().readout(problem, report).bias;
+        const double per_magnitude = coefficient_size(gram_, problem.variables);
         for (Index k = 0; k < problem.variables.size(); ++k) {
             const Index to =
                 place(problem.variables.sample[k], problem.variables.upper[k] > 0, pair, width());
-            const double error = problem.variables.error[k];
-            state_.decisions[to] = error + problem.target[k] + bias;
-            const double size = std::abs(error) + std::abs(problem.target[k]) + std::abs(bias);
-            state_.bounds[to] =
-                std::min(unknown_bound, after_arithmetic(problem.variables.error_bound[k], size));
+            state_.decisions[to] = problem.variables.error[k] + problem.target[k] + bias;
+            state_.bounds[to] = bound_after_rescaling(problem, gram_, k, per_magnitude, bias);
         }
         // Each row that comes or goes changes the sum that one-class coefficients must have.
         standing = {report.gap, solution.objective,
@@ -159,10 +157,10 @@ private:
             const double side = is_first ? 1 : -1;
             const double target = pair.first == pair.second ? examples_.target(row) : side;
             const Index from = earlier_place(row, is_first, function);
-            const double most = violation(parameters_.formulation, parameters_.epsilon, target,
-                                          earlier_.decisions[from]) +
-                                earlier_.bounds[from];
-            violators += most <= 0 ? 0 : 1;
+            const auto [value, bound] = violation_in(
+                *earlier_.expansion, pair_number(function.pair, earlier_.expansion->classes()),
+                parameters_.epsilon, target, earlier_.decisions[from], earlier_.bounds[from]);
+            violators += value + bound <= 0 ? 0 : 1;
         });
         return function.standing.stands(violators, forgotten);
     }

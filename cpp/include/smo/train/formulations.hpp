@@ -83,9 +83,7 @@ public:
         if (parameters_.formulation == Formulation::one_class) {
             // Samples on the boundary are inside: none with room in its box may fall below zero.
             const double edge = std::min(all.threshold(0), all.extremes()[0].low);
-            const double rounding =
-                std::min(4 * report.doubt, parameters_.tolerance + 1e-6 * std::abs(edge));
-            return {-edge + std::max(rounding, 0x1p-40 * std::abs(edge))};
+            return {-edge + report.clearance(edge, parameters_.tolerance)};
         }
         if (all.split == all.size()) return {centre_ - all.threshold(0)};
         const double middle = (all.threshold(0) + all.threshold(1)) / 2;

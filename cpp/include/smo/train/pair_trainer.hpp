@@ -23,13 +23,9 @@ public:
                    .max_steps = parameters.max_steps},
           tuning_(tuning_for(parameters, options_)),
           // It plans as if two pairs shared the cache, however many really do.
-          kernel_(
-              gram,
-              tuning_.allows(ShortCut::sketch) && examples.count(pair) >= tuning_.least_to_sketch
-                  ? sketch
-                  : nullptr,
-              examples.rows(pair), parameters.cache_bytes() / (examples.classes() > 2 ? 2 : 1),
-              workspace, tuning_, pool) {}
+          kernel_(gram, sketch, examples.rows(pair),
+                  parameters.cache_bytes() / (examples.classes() > 2 ? 2 : 1), workspace, tuning_,
+                  pool) {}
 
     [[nodiscard]] ClassPair pair() const { return pair_; }
     [[nodiscard]] const Formulated& formulated() const { return formulated_; }
@@ -85,7 +81,9 @@ private:
     static double surplus(const Gram& gram, const Parameters& parameters) {
         const bool usual =
             parameters.solver == Solver::block && parameters.tolerance <= Parameters{}.tolerance;
-        return usual && gram.size() <= parameters.tuning.few_samples_to_polish ? 1e-6 : 1;
+        return usual && gram.size() <= parameters.tuning.few_samples_to_polish
+                   ? parameters.tuning.polish
+                   : 1;
     }
 
     static Tuning tuning_for(const Parameters& parameters, const SolverOptions& options) {

@@ -49,17 +49,24 @@ struct Violation {
     double bound = 0;
 };
 
+/// In one function, from a decision value and its bound.
+inline Violation violation_in(const Expansion& expansion, Index f, double epsilon, double target,
+                              double decision, double bound) {
+    const double size =
+        std::abs(decision) + std::abs(target) + std::abs(expansion.intercepts[f]) + epsilon;
+    const double widened = after_arithmetic(bound, size);
+    // A value that overflowed proves nothing.
+    return {violation(expansion.formulation, epsilon, target, decision),
+            widened < infinity ? widened : infinity};
+}
+
 inline Violation greatest_violation(const Expansion& expansion, double epsilon, double target,
                                     const Decisions& found) {
     Violation greatest;
     const bool known = for_each_function(expansion, target, [&](Index f, Index, double side) {
-        const double size = std::abs(found.values[f]) + std::abs(side) +
-                            std::abs(expansion.intercepts[f]) + epsilon;
-        greatest.value = std::max(greatest.value,
-                                  violation(expansion.formulation, epsilon, side, found.values[f]));
-        const double bound = after_arithmetic(found.bound(f), size);
-        // A value that overflowed proves nothing.
-        greatest.bound = bound < infinity ? std::max(greatest.bound, bound) : infinity;
+        const Violation own =
+            violation_in(expansion, f, epsilon, side, found.values[f], found.bound(f));
+        greatest = {std::max(greatest.value, own.value), std::max(greatest.bound, own.bound)};
     });
     return known ? greatest : Violation{infinity, 0};
 }

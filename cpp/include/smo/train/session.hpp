@@ -28,11 +28,7 @@ struct Session {
         const Matrix rows = reads_absent ? data : without_absent(data);
         gram = make_gram(rows, kernel, origin_for(parameters.formulation), pool, parameters.tuning);
         const auto is_large = [&](ClassPair pair) {
-            // Or all its rows of K would fit in the cache.
-            const auto count = static_cast<double>(examples.count(pair));
-            return examples.count(pair) >= parameters.tuning.least_to_sketch &&
-                   2 * count * count * sizeof(float) >
-                       static_cast<double>(parameters.cache_bytes());
+            return suits_sketch(examples.count(pair), parameters.cache_bytes(), parameters.tuning);
         };
         // An update moves too few coefficients to pay for a pass that rounds the data.
         if (!reads_absent && std::ranges::any_of(class_pairs(examples.classes()), is_large))
