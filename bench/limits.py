@@ -17,7 +17,7 @@ import workloads
 from contenders import CONTENDERS
 from measure import best_time, giving_up_after, in_own_process, peak_growth, print_table, run_chosen
 from smo import _core
-from smo._engine import training
+from smo._engine.training import engine_parameters
 from workloads import named
 
 #: Platt's problems, and the powers of the number of rows that his times grew by.
@@ -30,7 +30,7 @@ PLATT = [
 MILLION = {"make": "clusters", "shape": {"rows": 1_000_000, "separation": 4.7}, "params": {}}
 LIBLINEAR_SECONDS = 60
 #: Unusual cases that take the short cuts which the usual workloads seldom do.
-FOR_RARE_SHORT_CUTS = ["news-linear", "adult-huge-c"]
+FOR_RARE_SHORT_CUTS = ["text-linear", "housing-linear"]
 #: A fit without a short cut is stopped at this many times the usual time.
 GREATEST_RATIO = 10
 
@@ -56,32 +56,46 @@ def floor(folder: Path) -> None:
     print_table(["Workload", "Fit s", "Floor s", "Ratio"], rows)
 
 
+def _engine_fit(
+    work: workloads.Workload, forbidden: list[_core.ShortCut], max_time: float
+) -> tuple[float, _core.Fit]:
+    """Times the call that the estimator makes into the engine, with some short cuts forbidden."""
+
+    def restricted(estimator: Any) -> _core.Parameters:
+        parameters = engine_parameters(estimator)
+        parameters.max_seconds = max_time
+        for short_cut in forbidden:
+            parameters.forbid(short_cut)
+        return parameters
+
+    calls = []
+
+    def timed(*arguments: Any, fit_path: Any = _core.fit_path) -> Any:
+        calls.append(best_time(lambda: fit_path(*arguments), 0.3))
+        return calls[0][1]
+
+    with (
+        patch("smo._estimators.fit.engine_parameters", restricted),
+        patch.object(_core, "fit_path", timed),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        getattr(smo, work.estimator)(**work.params).fit(work.X, work.y)
+    ((seconds, (fit,)),) = calls
+    assert not any(map(fit.took, forbidden))
+    return seconds, fit
+
+
 def short_cuts(folder: Path) -> None:
     """Fit times with each short cut forbidden in turn, in times those with all of them."""
-    specs = workloads.specifications(folder)
     unusual = workloads.specifications(folder, unusual=True)
-    usual_parameters = training.engine_parameters
+    specs = workloads.specifications(folder) | {name: unusual[name] for name in FOR_RARE_SHORT_CUTS}
     ratios: dict[str, dict[str, float]] = {name: {} for name in _core.ShortCut.__members__}
-    for name, spec in (specs | {name: unusual[name] for name in FOR_RARE_SHORT_CUTS}).items():
+    for name, spec in specs.items():
         work = workloads.load(spec, folder)
-        with patch.object(_core, "fit_path", wraps=_core.fit_path) as fit_path:
-            getattr(smo, work.estimator)(**work.params).fit(work.X, work.y)
-        (fit,) = _core.fit_path(*fit_path.call_args.args)
-        seconds = _fit(work, 0.2)[0]
+        seconds, fit = _engine_fit(work, [], np.inf)
         for short_cut in filter(fit.took, _core.ShortCut.__members__.values()):
-
-            def without(estimator: Any, forbidden: _core.ShortCut = short_cut) -> _core.Parameters:
-                parameters = usual_parameters(estimator)
-                parameters.forbid(forbidden)
-                return parameters
-
-            with (
-                patch.object(training, "engine_parameters", without),
-                warnings.catch_warnings(action="ignore"),
-            ):
-                ratios[short_cut.name][name] = (
-                    _fit(work, 0.2, max_time=GREATEST_RATIO * seconds)[0] / seconds
-                )
+            without = _engine_fit(work, [short_cut], GREATEST_RATIO * seconds)[0]
+            ratios[short_cut.name][name] = without / seconds
     rows = [
         [
             name,
