@@ -30,7 +30,7 @@ PLATT = [
 MILLION = {"make": "clusters", "shape": {"rows": 1_000_000, "separation": 4.7}, "params": {}}
 LIBLINEAR_SECONDS = 60
 #: Unusual cases that take the short cuts which the usual workloads seldom do.
-FOR_RARE_SHORT_CUTS = ["text-linear", "housing-linear"]
+FOR_RARE_SHORT_CUTS = ["text-linear", "codrna-huge-c", "letter-linear-huge-c"]
 #: A fit without a short cut is stopped at this many times the usual time.
 GREATEST_RATIO = 10
 
@@ -140,21 +140,34 @@ def instruction_sets(folder: Path) -> None:
 
 
 def threads(folder: Path) -> None:
-    """Speed-ups over one thread, on the longer fits."""
-    counts = [2**k for k in range(1, smo._core.available_threads().bit_length())]
+    """Speed-ups over one thread on the longer fits, and the serial share that they imply."""
+    counts = [2**k for k in range(1, smo._core.available_threads().bit_length())] or [2]
     unusual = workloads.specifications(folder, unusual=True)
     specs = {
         "fashion, all rows": {**workloads.specifications(folder)["fashion"], "rows": 60_000},
         "a million rows": MILLION,
         **{name: unusual[name] for name in ("text", "friedman-svr", "housing-huge-c")},
-        "magic-large-c": workloads.specifications(folder)["magic-large-c"],
+        "linear, a million rows": {
+            "make": "plane",
+            "shape": {"features": 50, "rows": 1_000_000},
+            "params": {"kernel": "linear"},
+        },
+        **{
+            name: workloads.specifications(folder)[name]
+            for name in ("glosses", "glosses-binary", "magic-large-c")
+        },
     }
     rows = []
     for name, spec in specs.items():
         work = workloads.load(spec, folder)
         one, *more = (_fit(work, 3, n_jobs=count)[0] for count in [1, *counts])
-        rows.append([name, one, *(one / seconds for seconds in more)])
-    print_table(["Workload", "One thread s", *(f"{count} threads" for count in counts)], rows)
+        # By Amdahl's law, from the most threads. It counts contention for memory as serial too.
+        serial = (counts[-1] * more[-1] / one - 1) / (counts[-1] - 1)
+        rows.append([name, one, *(one / seconds for seconds in more), f"{max(0, serial):.0%}"])
+    print_table(
+        ["Workload", "One thread s", *(f"{count} threads" for count in counts), "Serial share"],
+        rows,
+    )
 
 
 def _peer_fit(spec: dict[str, Any], folder: Path, library: str) -> float:
