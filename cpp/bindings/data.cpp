@@ -46,9 +46,9 @@ void bind_data(py::module_& module) {
              })
         .def_static("dense", dense<double>)
         .def_static("dense", dense<float>)
-        .def_static("csr", csr<double, std::int64_t>)
+        .def_static("csr", csr<double, Index>)
         .def_static("csr", csr<double, std::int32_t>)
-        .def_static("csr", csr<float, std::int64_t>)
+        .def_static("csr", csr<float, Index>)
         .def_static("csr", csr<float, std::int32_t>);
 }
 

@@ -1,15 +1,23 @@
 // The integer type of every size, offset and sample number, and arithmetic on it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <numeric>
 #include <span>
 #include <vector>
 
+// MSVC lacks vector extensions, and GCC for Windows misaligns AVX values on the stack.
+#if defined(_WIN32) && !defined(__clang__)
+#error "On Windows smo needs Clang. In Visual Studio, choose the toolset ClangCL."
+#endif
+
 namespace smo {
 
-using Index = std::int64_t;
+/// The type of std::ssize and of differences of iterators. On macOS std::int64_t is another.
+using Index = std::ptrdiff_t;
+static_assert(sizeof(Index) == sizeof(std::int64_t), "smo needs a 64-bit processor");
 using Indices = std::span<const Index>;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();

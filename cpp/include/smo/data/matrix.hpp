@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 #include <variant>
 
 #include "smo/base/errors.hpp"
@@ -134,8 +135,12 @@ public:
     }
 
 private:
-    std::variant<Dense<float>, Dense<double>, Csr<float, std::int32_t>, Csr<float, std::int64_t>,
-                 Csr<double, std::int32_t>, Csr<double, std::int64_t>>
+    template <class... Integers>
+    using Views = std::variant<Dense<float>, Dense<double>, Csr<float, Integers>...,
+                               Csr<double, Integers>...>;
+
+    std::conditional_t<std::is_same_v<Index, std::int64_t>, Views<std::int32_t, Index>,
+                       Views<std::int32_t, std::int64_t, Index>>
         view_;
     Index rows_;
     Index columns_;
