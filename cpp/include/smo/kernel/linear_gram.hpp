@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "smo/base/exact.hpp"
 #include "smo/kernel/tile_gram.hpp"
-#include "smo/precision/exact.hpp"
 
 namespace smo {
 

@@ -15,8 +15,8 @@
 #include <limits>
 #include <vector>
 
+#include "smo/base/exact.hpp"
 #include "smo/precision/choice.hpp"
-#include "smo/precision/exact.hpp"
 #include "smo/precision/recomputation.hpp"
 
 namespace smo {
