@@ -7,6 +7,7 @@
 #include <numeric>
 #include <vector>
 
+#include "smo/base/exact.hpp"
 #include "smo/dual/problem.hpp"
 
 namespace smo {
@@ -38,14 +39,15 @@ inline double spread(const Variables& variables, double amount, double negligibl
 inline void make_feasible(const Variables& box, const PerGroup<double>& sums,
                           std::vector<double>& guess) {
     for (const int group : groups) {
-        long double sum = 0;
+        Exact excess = {-sums[group], 0};
         double largest = std::abs(sums[group]);
         for (Index k = box.begin(group); k < box.end(group); ++k) {
             guess[k] = std::clamp(guess[k], box.lower[k], box.upper[k]);
-            sum += guess[k];
+            const Exact sum = exact_sum(excess.value, guess[k]);
+            excess = {sum.value, excess.error + sum.error};
             largest = std::max(largest, std::abs(guess[k]));
         }
-        auto shortfall = static_cast<double>(sums[group] - sum);
+        double shortfall = -(excess.value + excess.error);
         const double negligible = 0x1p-50 * largest;
         if (std::abs(shortfall) <= negligible) continue;
 
