@@ -19,7 +19,6 @@
 #include <vector>
 
 #ifdef __x86_64__
-#include <cpuid.h>
 #include <immintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
@@ -27,6 +26,7 @@
 
 #include "smo/base/errors.hpp"
 #include "smo/simd/loops.hpp"
+#include "smo/simd/processor.hpp"
 #include "smo/simd/quantised_loops.hpp"
 #include "smo/simd/terms.hpp"
 
@@ -133,7 +133,8 @@ inline std::vector<InstructionSet> supported_instruction_sets() {
     std::vector<InstructionSet> sets = {
         {baseline_name, &baseline::table<float>, &baseline::table<double>, &baseline::filters}};
 #ifdef __x86_64__
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
+    const Processor processor = this_processor();
+    if (!processor.avx2) return sets;
     InstructionSet set = {
         "avx2", &avx2::table<float>, &avx2::table<double>, &avx2::filters, {avx2::halves::packing}};
     const auto add = [&](std::string_view name, std::vector<QuantisedLoops> packings) {
@@ -142,20 +143,13 @@ inline std::vector<InstructionSet> supported_instruction_sets() {
         sets.push_back(set);
     };
     sets.push_back(set);
-    // Older compilers cannot ask for this feature by name: it is bit 4 of leaf 7, subleaf 1.
-    std::array<unsigned, 4> leaf = {};
-    if (__get_cpuid_count(7, 1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]) != 0 &&
-        (leaf[0] & 0x10U) != 0)
-        add("avxvnni", {avx2::bytes::packing});
-    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq") ||
-        !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw")) {
-        return sets;
-    }
+    if (processor.avx_vnni) add("avxvnni", {avx2::bytes::packing});
+    if (!processor.avx512) return sets;
     set = {"", &avx512::table<float>, &avx512::table<double>, &avx512::filters};
     add("avx512", {avx512::halves::packing});
-    if (!__builtin_cpu_supports("avx512vnni")) return sets;
+    if (!processor.avx512_vnni) return sets;
     add("avx512vnni", {avx512::bytes::packing});
-    if (__builtin_cpu_supports("avx512vpopcntdq"))
+    if (processor.avx512_popcount)
         sets.back().packings = {avx512::bits::packing, avx512::bytes::packing};
 #endif
     return sets;
