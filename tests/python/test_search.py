@@ -64,7 +64,7 @@ def test_scoring_groups_and_weights_as_in_grid_search(scoring):
         "groups": np.arange(300) // 25,
         "sample_weight": np.random.default_rng(0).integers(0, 4, 300),
     }
-    shared = {"class_weight": "balanced", "probability": scoring == "neg_log_loss"}
+    shared = {"class_weight": scoring and "balanced", "probability": scoring == "neg_log_loss"}
     assert_same_as_grid_search("SVC", GRID[0], X, y, fit, shared, cv=GroupKFold(3), scoring=scoring)
 
 
@@ -91,11 +91,44 @@ def test_ranges_follow_the_data_and_ties_go_to_the_simpler_model(unit):
     X, y = make_circles(200, noise=0.03, random_state=0)
     search = smo.SVCCV().fit(X * unit, y)
     assert search.best_score_ > 0.98
-    assert {p["kernel"] for p in search.cv_results_["params"]} == {"linear", "rbf", "poly"}
+    assert {p["kernel"] for p in search.cv_results_["params"]} == {
+        "linear",
+        "rbf",
+        "laplacian",
+        "poly",
+    }
     X, y = blobs(distance=20)
     assert smo.SVCCV().fit(X * unit, y).best_params_["kernel"] == "linear"
     X, y = task("SVR", 200)
     assert smo.SVRCV().fit(X, y * unit).best_score_ > 0.85
+
+
+def test_the_laplacian_kernel_can_win_and_libsvm_s_kernels_can_be_asked_for(tmp_path):
+    X = np.random.default_rng(0).random((300, 8))
+    y = np.sign(X[:, :4] - 0.5).sum(axis=1)
+    assert smo.SVRCV(cv=2).fit(X, y).best_params_["kernel"] == "laplacian"
+    search = smo.SVRCV(cv=2, kernels=["linear", "rbf"]).fit(X, y)
+    assert set(search.cv_results_["param_kernel"]) == {"linear", "rbf"}
+    search.save(tmp_path / "model", format="libsvm")
+    with pytest.raises(ValueError, match="'kernels' parameter"):
+        smo.SVRCV(kernels="rbf").fit(X, y)
+
+
+def test_the_score_follows_the_class_weights():
+    rng = np.random.default_rng(0)
+    y = rng.random(600) < 0.05
+    X = rng.standard_normal((600, 4)) + np.outer(y, [1.1, 1.1, 0, 0])
+    search = smo.SVCCV(class_weight="balanced", cv=3, kernels=["rbf"]).fit(X, y)
+    assert search.predict(rng.standard_normal((500, 4)) + np.r_[1.1, 1.1, 0, 0]).mean() > 0.5
+    assert search.best_score_ < 0.9
+
+
+@pytest.mark.parametrize("distance", [2, 20])
+def test_the_chosen_parameters_do_not_hang_on_the_classes_exact_balance(distance):
+    y = np.arange(103) % 2 | (np.arange(103) >= 100)
+    X = np.random.default_rng(0).standard_normal((103, 2)) + distance * y[:, None]
+    best = smo.SVCCV().fit(X[:100], y[:100]).best_estimator_
+    assert best.score(X, y) - 0.05 < best.fit(X, y).score(X, y) > 0.85
 
 
 def test_the_search_walks_past_the_edge_of_its_first_ranges():

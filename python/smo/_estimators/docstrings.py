@@ -54,12 +54,14 @@ strategy : 'resume' or 'merge'
 max_samples : int or None
     Keep only this many of the newest samples, and forget the rest.
 param_grid : dict, list of dicts or None
-    The candidates, in ``GridSearchCV``'s form. None searches linear, RBF and polynomial
-    kernels over ranges taken from the data.
+    The candidates, in ``GridSearchCV``'s form. None searches the ``kernels`` over ranges taken
+    from the data.
+kernels : list of str or None
+    Some of 'linear', 'rbf', 'laplacian' and 'poly'; None means all. LIBSVM lacks the Laplacian.
 cv : int, splitter, iterable or None
     As in scikit-learn; None means 5 folds.
 scoring : str, scorer or None
-    As in scikit-learn; None means accuracy, or R^2 for regression.
+    As in scikit-learn; None means accuracy under any ``class_weight``, or R^2 for regression.
 warm_start : bool
     Start from the last fit, if that had the same shape of X and the same classes.
 """

@@ -1,15 +1,17 @@
 """One task of a search: some values of C, rising, on one fold."""
 
+import inspect
 import time
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.base import is_classifier
-from sklearn.metrics import r2_score
+from sklearn.metrics import check_scoring, r2_score
 from sklearn.utils.validation import validate_data
 
 from smo import _core
@@ -24,7 +26,7 @@ from smo._engine.training import (
     training_kernel,
 )
 from smo._types import Data, Floats, Integers, Labels
-from smo._validation.inputs import only_for, take_samples
+from smo._validation.inputs import NO_WEIGHTS, only_for, take_samples
 
 
 class Scorer(NamedTuple):
@@ -34,12 +36,48 @@ class Scorer(NamedTuple):
     gets_weights: bool
     config: dict[str, Any]  #: scikit-learn's, which other threads and processes do not inherit.
 
+    @staticmethod
+    def of(base: Any, scoring: Any, has_weights: bool) -> "Scorer | None":
+        if scoring is None:
+            return None
+        if not (isinstance(scoring, str) or callable(scoring)):
+            raise ValueError(
+                f"The 'scoring' parameter must be one name or one scorer; got {scoring!r}."
+            )
+        function, config = check_scoring(base, scoring), get_config()
+        if config["enable_metadata_routing"] and hasattr(function, "get_metadata_routing"):
+            requests = function.get_metadata_routing().score.requests
+            if requests.get("sample_weight") is False:
+                return Scorer(function, False, config)
+        # scikit-learn's scorers all take weights, and hand them to a metric that may not.
+        parameters = inspect.signature(getattr(function, "_score_func", function)).parameters
+        takes_weights = "sample_weight" in parameters or any(
+            parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+        )
+        if has_weights and not takes_weights:
+            warnings.warn(
+                f"The scoring {function} does not support sample_weight, so the weights apply to "
+                "the fits alone and every held-out sample counts the same.",
+                stacklevel=4,
+            )
+        return Scorer(function, has_weights and takes_weights, config)
+
+
+#: What a model says of held-out rows, for a caller that scores them itself.
+Reader: TypeAlias = Callable[[Model, Data, _core.Runner], Floats]
+#: The share of their greatest sum beyond which the coefficients count as all at their bounds.
+_ALL_BOUND = 0.98
+
 
 @dataclass
 class Outcome:
     score: float
     seconds: float
     converged: bool
+    #: A classifier whose rows are all at their bounds is not. Its intercept hangs on the classes'
+    #: exact balance, and one more row would move it across the data.
+    is_stable: bool
+    outputs: Floats | None
 
 
 @dataclass
@@ -52,6 +90,8 @@ class Fold:
     raw: Data  #: X as the caller gave it, for a scorer.
     train: Integers
     test: Integers
+    #: The weight of each row's class in the accuracy; empty for none.
+    importance: Floats = field(default_factory=lambda: NO_WEIGHTS)
 
     def weights_of(self, rows: Integers) -> Floats:
         return self.weights[rows] if len(self.weights) else self.weights
@@ -77,6 +117,7 @@ class Climb:
     costs: list[float]
     start: Model | None
     scorer: Scorer | None
+    reader: Reader | None
     deadline: float
 
     def run(self, run: _core.Runner) -> tuple[list[Outcome], Model | None]:
@@ -106,8 +147,11 @@ class Climb:
                 break
             estimator.C = cost
             model = training.model_of(fit.expansion)
-            score = self._score(model, fit, queries, targets, run)
-            outcomes.append(Outcome(score, seconds, fit.status == _core.Status.converged))
+            outputs = self.reader and self.reader(model, queries, run)
+            score = np.nan if self.reader else self._score(model, fit, queries, targets, run)
+            converged = fit.status == _core.Status.converged
+            is_stable = _is_stable(model, cost, targets, weights)
+            outcomes.append(Outcome(score, seconds, converged, is_stable, outputs))
         return outcomes, model and model.without_vectors()
 
     @property
@@ -149,4 +193,15 @@ class Climb:
         if targets.classes is None:
             return float(r2_score(y, model.decide(X, run)[:, 0], **weighted))
         right = targets.classes[model.classify(X, run)] == y
-        return float(np.average(right, weights=weighted.get("sample_weight")))
+        weights = weighted.get("sample_weight", np.ones(len(y)))
+        if len(self.fold.importance):
+            weights = weights * self.fold.importance[self.fold.test]
+        return float(right @ weights / weights.sum()) if weights.any() else np.nan
+
+
+def _is_stable(model: Model, cost: float, targets: Targets, weights: Floats) -> bool:
+    if targets.classes is None:
+        return True
+    sizes = np.bincount(targets.values.astype(int), weights if len(weights) else None)
+    greatest = cost * (sizes @ targets.class_weights) * (len(sizes) - 1)
+    return bool(np.abs(model.coefficients).sum() < _ALL_BOUND * greatest)

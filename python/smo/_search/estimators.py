@@ -1,17 +1,15 @@
 """Estimators that choose their kernel and its parameters by cross-validation."""
 
-import inspect
+import math
+import time
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
@@ -25,12 +23,13 @@ from smo._estimators.docstrings import documented
 from smo._estimators.fit import BatchMachine
 from smo._estimators.regressors import SVR
 from smo._estimators.stateful import StatefulEstimator, Stored
-from smo._search.climb import Scorer
-from smo._search.explore import Explorer, Scales
-from smo._search.trials import Trial, Trials
+from smo._search.climb import Fold, Scorer
+from smo._search.explore import Explorer, Scales, families_for, step_limit
+from smo._search.trials import Trial, Trials, cv_results
 from smo._state import require
 from smo._types import Data, Floats, Labels, Same
 from smo._validation.inputs import (
+    NO_WEIGHTS,
     checked_labels,
     checked_values,
     checked_weights,
@@ -41,9 +40,6 @@ from smo._validation.inputs import (
 from smo._validation.parameters import check_parameters
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
-
-#: Without a grid, a candidate that needs more pair steps than this for each row is given up.
-_STEPS_FOR_EACH_ROW = 50
 
 _ATTRIBUTES = """
 best_params_, best_score_, best_index_, best_estimator_, cv_results_, n_splits_
@@ -64,6 +60,7 @@ class _Search(StatefulEstimator):
     )
     _plain: ClassVar[type[BatchMachine]]
     param_grid: Grid | None
+    kernels: Sequence[str] | None
     cv: Any
     scoring: Any
     max_time: float | None
@@ -110,7 +107,8 @@ class _Search(StatefulEstimator):
         best = self._best
         if self.scoring is None:
             return float(best.score(X, y, sample_weight))
-        scorer = self._scorer(best, sample_weight is not None)
+        scorer = Scorer.of(best, self.scoring, sample_weight is not None)
+        assert scorer is not None
         weighted = {"sample_weight": sample_weight} if scorer.gets_weights else {}
         return float(scorer.function(best, X, y, **weighted))
 
@@ -135,6 +133,8 @@ class _Search(StatefulEstimator):
 
     def _search(self, X: Data, y: Any, sample_weight: Any, groups: Any) -> None:
         grid = None if self.param_grid is None else list(ParameterGrid(self.param_grid))
+        if grid is not None and self.kernels is not None:
+            raise ValueError("'kernels' is for a search without a grid; name them in 'param_grid'.")
         if grid == []:
             raise ValueError("The 'param_grid' parameter holds no candidates.")
         objects = grid is not None and all(takes_objects(p.get("kernel")) for p in grid)
@@ -148,21 +148,25 @@ class _Search(StatefulEstimator):
         weights = checked_weights(sample_weight, count)
         splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(rows, y, groups)
 
-        base = self._base()
+        base, importance = self._base(), NO_WEIGHTS
         if not objects and hasattr(X, "columns"):
             base._names = np.asarray(X.columns, object)  # For kernels that choose columns by name.
         if is_classifier(self):
             # Folds pass over the classes that they lack, so this is checked here.
-            class_weights_of(base.class_weight, classes, numbers, weights)
+            factors = class_weights_of(base.class_weight, classes, numbers, weights)
+            importance = NO_WEIGHTS if base.class_weight is None else factors[numbers]
             if self.scoring is None:
                 base.probability = False  # Accuracy has no use for them.
         if grid is None:
-            base.max_iter = _STEPS_FOR_EACH_ROW * count + 10_000
-        scorer = None if self.scoring is None else self._scorer(base, len(weights) > 0)
+            base.max_iter = step_limit(count)
+        scorer = Scorer.of(base, self.scoring, len(weights) > 0)
         with tqdm(total=0, desc=type(self).__name__, unit="fit", disable=not self.verbose) as bar:
-            trials = Trials(base, (rows, y, weights, X), splits, scorer, self.max_time, bar)
+            places = np.arange(count)
+            folds = [Fold(rows, y, weights, X, places[a], places[b], importance) for a, b in splits]
+            trials = Trials(base, folds, scorer, time.time() + (self.max_time or math.inf), bar)
             if grid is None:
-                best = Explorer(trials, Scales.of(rows, None if is_classifier(self) else y)).run()
+                scales = Scales.of(rows, None if is_classifier(self) else float(np.std(y)) or 1.0)
+                best = Explorer(trials, scales, families_for(self.kernels, {}), {}).run()
                 done = trials.done
             else:
                 done = _run_grid(trials, grid)
@@ -175,34 +179,11 @@ class _Search(StatefulEstimator):
             raise ValueError(
                 "No candidate has a defined score: the folds may be too small for this scoring."
             )
-        self._report(done, best, trials.fold_count, len(grid or done))
+        self._report(done, best, len(grid or done))
         self.best_estimator_ = self._base().set_params(**clone(best.params, safe=False))
         self.best_estimator_.fit(X, y, sample_weight)
 
-    def _scorer(self, base: Any, has_weights: bool) -> Scorer:
-        if not (isinstance(self.scoring, str) or callable(self.scoring)):
-            raise ValueError(
-                f"The 'scoring' parameter must be one name or one scorer; got {self.scoring!r}."
-            )
-        function, config = check_scoring(base, self.scoring), get_config()
-        if config["enable_metadata_routing"] and hasattr(function, "get_metadata_routing"):
-            requests = function.get_metadata_routing().score.requests
-            if requests.get("sample_weight") is False:
-                return Scorer(function, False, config)
-        # scikit-learn's scorers all take weights, and hand them to a metric that may not.
-        parameters = inspect.signature(getattr(function, "_score_func", function)).parameters
-        takes_weights = "sample_weight" in parameters or any(
-            parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
-        )
-        if has_weights and not takes_weights:
-            warnings.warn(
-                f"The scoring {function} does not support sample_weight, so the weights apply to "
-                "the fits alone and every held-out sample counts the same.",
-                stacklevel=4,
-            )
-        return Scorer(function, has_weights and takes_weights, config)
-
-    def _report(self, done: list[Trial], best: Trial, folds: int, planned: int) -> None:
+    def _report(self, done: list[Trial], best: Trial, planned: int) -> None:
         if len(done) < planned:
             warnings.warn(
                 f"max_time={self.max_time} left time for {len(done)} of {planned} candidates.",
@@ -214,25 +195,13 @@ class _Search(StatefulEstimator):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        scores = np.array([[trial.scores[k] for k in range(folds)] for trial in done])
-        means = scores.mean(axis=1)
-        results: dict[str, Any] = {"params": [trial.params for trial in done]}
-        for name in dict.fromkeys(name for trial in done for name in trial.params):
-            column = results[f"param_{name}"] = np.ma.masked_all(len(done), object)  # type: ignore[no-untyped-call]
-            for k, trial in enumerate(done):
-                if name in trial.params:
-                    column[k] = trial.params[name]
-        results |= {f"split{k}_test_score": scores[:, k] for k in range(folds)}
-        self.cv_results_ = results | {
-            "mean_test_score": means,
-            "std_test_score": scores.std(axis=1),
-            "rank_test_score": rankdata([-trial.score for trial in done], "min").astype(np.int32),
-            "mean_fit_time": np.array([trial.seconds for trial in done]),
-            "converged": np.array([trial.converged for trial in done]),
-        }
-        self.best_index_ = next(k for k, trial in enumerate(done) if trial is best)
-        self.best_params_, self.best_score_ = best.params, float(means[self.best_index_])
-        self.n_splits_ = folds
+        self._take_results(cv_results(done), done.index(best))
+
+    def _take_results(self, results: dict[str, Any], best: int) -> None:
+        self.cv_results_, self.best_index_ = results, best
+        self.best_params_ = results["params"][best]
+        self.best_score_ = float(results["mean_test_score"][best])
+        self.n_splits_ = sum(name.startswith("split") for name in results)
 
 
 def _run_grid(trials: Trials, grid: list[dict[str, Any]]) -> list[Trial]:
@@ -273,6 +242,7 @@ class SVCCV(ClassifierMixin, _Search):
         self,
         param_grid: Grid | None = None,
         *,
+        kernels: Sequence[str] | None = None,
         cv: Any = None,
         scoring: Any = None,
         class_weight: Mapping[Any, float] | str | None = None,
@@ -322,6 +292,7 @@ class SVRCV(RegressorMixin, _Search):
         self,
         param_grid: Grid | None = None,
         *,
+        kernels: Sequence[str] | None = None,
         cv: Any = None,
         scoring: Any = None,
         tol: float = 1e-3,

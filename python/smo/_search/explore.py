@@ -1,13 +1,13 @@
-"""The search that needs no grid: linear, RBF and polynomial kernels, over ranges from the data.
+"""The search that needs no grid: several kernels, over ranges from the data.
 
 Candidates lie on a lattice of powers of two around values that suit the data's own scale. Several
 kernels first climb C in coarse steps, each until that stops paying. Then the search walks from the
 best point to better neighbours, coarse and then fine, which also carries it past any edge.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,23 +17,58 @@ from smo._search.trials import Trial, Trials
 from smo._types import Rows
 from smo._validation.inputs import occupied_columns
 
+#: A kernel's parameters, but for gamma.
+Family: TypeAlias = dict[str, Any]
+
 #: Simplest first.
-_FAMILIES: list[dict[str, Any]] = [
+_FAMILIES: list[Family] = [
     {"kernel": "linear"},
     {"kernel": "rbf"},
+    {"kernel": "laplacian"},
     {"kernel": "poly", "degree": 2, "coef0": 1.0},
     {"kernel": "poly", "degree": 3, "coef0": 1.0},
 ]
-_LINEAR, _RBF = 0, 1
-_COARSE = 2
+#: Which of the data's scales each kernel's gamma goes by.
+_SCALE_OF = {
+    "rbf": "spread",
+    "laplacian": "distance",
+    "chi2": "distance",
+    "poly": "size",
+    "sigmoid": "size",
+}
+#: Where the climbs start. The likeliest comes first, in case time is short.
+_FIRST_WIDTHS = {"rbf": (0, -2, 2, -4), "laplacian": (0, -2)}
+COARSE = 2
 _FIRST_COST, _LEAST_CLIMB, _FURTHEST = -2, 4, 20
 #: A gain below this share of the score is not worth a further step in C.
 _WORTHWHILE = 5e-4
 _MOST_WALKS = 8
+_PAIRS_FOR_A_DISTANCE = 1000
+
+
+def step_limit(rows: int) -> int:
+    """A candidate that needs more pair steps than this is given up."""
+    return 50 * rows + 10_000
+
+
+def families_for(kernels: Iterable[str] | None, given: Mapping[str, Any]) -> list[Family]:
+    """Those among the `kernels` that the `given` parameters leave open."""
+    if "kernel" in given:
+        kernels = [given["kernel"]]
+    elif kernels is None and "gamma" in given:
+        kernels = ["rbf"]  # The default kernel's gamma would mean something else to another.
+    found = [family for family in _FAMILIES if kernels is None or family["kernel"] in kernels]
+    if "degree" in given:
+        found = [family for family in found if family.get("degree", 2) == 2]
+    return found or [{"kernel": given["kernel"]}]
+
+
+def name_of(family: Family) -> str | None:
+    return family["kernel"] if isinstance(family["kernel"], str) else None
 
 
 class Point(NamedTuple):
-    """Ordered from simple to complex. `cost` and `width` are powers of two."""
+    """`cost` and `width` are powers of two."""
 
     family: int
     cost: int
@@ -44,52 +79,64 @@ class Point(NamedTuple):
 class Scales:
     spread: float  #: The mean squared distance of a row from the mean.
     size: float  #: The mean squared length of a row.
+    distance: float  #: The mean L1 distance between two rows.
     target: float | None  #: The targets' standard deviation, for regression.
+    tube: float = 0.1  #: Epsilon, in units of that.
 
     @classmethod
-    def of(cls, X: Rows, y: Any | None) -> "Scales":
+    def of(cls, X: Rows, target: float | None) -> "Scales":
         if sp.issparse(X):
-            means, variances = mean_variance_axis(occupied_columns(X)[1], 0)
+            X = occupied_columns(X)[1]
+            means, variances = mean_variance_axis(X, 0)
         else:
             means, variances = X.mean(axis=0, dtype=float), X.var(axis=0, dtype=float)
         spread = float(variances.sum()) or 1.0
-        return cls(
-            spread, spread + float(means @ means), None if y is None else float(np.std(y)) or 1.0
-        )
+        return cls(spread, spread + float(means @ means), mean_distance(X), target)
 
-    def params(self, point: Point) -> dict[str, Any]:
-        params = {**_FAMILIES[point.family], "C": 2.0**point.cost * (self.target or 1)}
-        if point.family == _LINEAR:
+    def params(self, family: Family, point: Point) -> dict[str, Any]:
+        params = {**family, "C": 2.0**point.cost * (self.target or 1)}
+        if (name := name_of(family)) == "linear":
             params["C"] /= self.spread
-        else:
-            params["gamma"] = 2.0**point.width / (
-                self.spread if point.family == _RBF else self.size
-            )
+        elif name in _SCALE_OF:
+            params["gamma"] = 2.0**point.width / getattr(self, _SCALE_OF[name])
         if self.target:
-            params["epsilon"] = 0.1 * self.target
+            params["epsilon"] = self.tube * self.target
         return params
 
 
+def mean_distance(X: Rows) -> float:
+    """In the L1 norm, between some random pairs of rows; 1 if those are all equal."""
+    some = X[np.random.default_rng(0).permutation(X.shape[0])[:_PAIRS_FOR_A_DISTANCE]]
+    some = some.astype(np.float64)
+    return float(abs(some[1:] - some[:-1]).sum() / max(1, some.shape[0] - 1)) or 1.0
+
+
 class Explorer:
-    def __init__(self, trials: Trials, scales: Scales) -> None:
-        self._trials, self._scales = trials, scales
+    def __init__(
+        self, trials: Trials, scales: Scales, families: list[Family], given: Mapping[str, Any]
+    ) -> None:
+        """The `given` parameters hold for every candidate."""
+        self._trials, self._scales, self._given = trials, scales, given
+        self.families = families
         self._tried: dict[Point, Trial] = {}
 
     def run(self) -> Trial | None:
         """The best trial, and the simplest among equals; None if time ran out before any."""
         self._climb()
-        for stride in (_COARSE, 1):
-            for _ in range(_MOST_WALKS):
-                if (best := self._best()) is None:
-                    return None
-                self._try(self._neighbours(best, stride))
-                if self._best() == best:
-                    break
-        best = self._best()
-        return None if best is None else self._tried[best]
+        self.walk(COARSE)
+        self.walk(1)
+        return self.best()
 
-    def _try(self, points: Iterable[Point]) -> None:
-        fresh = {p: Trial(self._scales.params(p)) for p in points if p not in self._tried}
+    def best(self) -> Trial | None:
+        point = self._best_point()
+        return None if point is None else self._tried[point]
+
+    def visit(self, points: Iterable[Point]) -> None:
+        fresh = {
+            p: Trial({**self._scales.params(self.families[p.family], p), **self._given})
+            for p in map(self._allowed, points)
+            if p not in self._tried
+        }
         paths: dict[Hashable, list[Trial]] = {}
         for point, trial in fresh.items():
             paths.setdefault((point.family, point.width), []).append(trial)
@@ -99,43 +146,57 @@ class Explorer:
             {p: t for p, t in fresh.items() if len(t.scores) == self._trials.fold_count}
         )
 
-    def _best(self) -> Point | None:
-        """A candidate that the solver gave up on can win only if all are such."""
+    def walk(self, stride: int, least_gain: float = 0) -> None:
+        """From the best point to better neighbours, while a step gains more than `least_gain`."""
+        for _ in range(_MOST_WALKS):
+            if (point := self._best_point()) is None:
+                return
+            # Scores form a ridge along which C rises as gamma falls.
+            moves = [(-1, 0), (1, 0), (0, -1), (0, 1), (1, -1), (-1, 1)]
+            around = [
+                Point(point.family, point.cost + stride * c, point.width + stride * w)
+                for c, w in moves
+            ]
+            self.visit(p for p in around if max(abs(p.cost), abs(p.width)) <= _FURTHEST)
+            before, after = self._tried[point], self._tried[self._best_point() or point]
+            if after is before or (before.is_usable and after.merit - before.merit < least_gain):
+                return
 
-        def merit(point: Point) -> tuple[bool, float]:
+    def _allowed(self, point: Point) -> Point:
+        """With 0 for each coordinate that is given, or that its kernel lacks."""
+        has_width = name_of(self.families[point.family]) in _SCALE_OF and "gamma" not in self._given
+        return Point(point.family, point.cost * ("C" not in self._given), point.width * has_width)
+
+    def _best_point(self) -> Point | None:
+        """Among equals, the first kernel and then the parameters nearest to the data's own."""
+
+        def standing(point: Point) -> tuple[bool, float]:
             trial = self._tried[point]
-            return trial.converged, float(f"{trial.score:.10g}")  # Equal but for rounding is a tie.
+            return trial.is_usable, float(f"{trial.merit:.10g}")  # Equal but for rounding is a tie.
 
-        return max(sorted(self._tried), key=merit, default=None)
+        order = sorted(self._tried, key=lambda p: (p.family, abs(p.cost), abs(p.width), p))
+        return max(order, key=standing, default=None)
 
     def _climb(self) -> None:
-        # The likeliest comes first, in case time is short. A wider kernel needs a larger C.
-        starts = [Point(_RBF, _FIRST_COST + max(0, -width), width) for width in (0, -2, 2, -4)]
-        starts += [
-            Point(family, _FIRST_COST, 0) for family in range(len(_FAMILIES)) if family != _RBF
+        # A wider kernel needs a larger C.
+        names = [name_of(family) or "" for family in self.families]
+        starts = [
+            self._allowed(Point(number, _FIRST_COST + max(0, -width), width))
+            for number in sorted(range(len(names)), key=lambda k: names[k] not in _FIRST_WIDTHS)
+            for width in _FIRST_WIDTHS.get(names[number], [0])
         ]
         histories: dict[Point, list[float]] = {start: [] for start in starts}
         while histories and not self._trials.out_of_time:
             points = {
-                s: s._replace(cost=s.cost + _COARSE * len(seen)) for s, seen in histories.items()
+                s: s._replace(cost=s.cost + COARSE * len(seen)) for s, seen in histories.items()
             }
-            self._try(points.values())
+            self.visit(points.values())
             for start, point in points.items():
                 trial, seen = self._tried.get(point), histories[start]
-                seen.append(trial.score if trial else -np.inf)
+                seen.append(trial.merit if trial else -np.inf)
                 # At first a small C may predict one class only, and show no gain for a while.
                 risen = point.cost >= start.cost - _FIRST_COST + _LEAST_CLIMB
                 before = max(seen[:-2], default=-np.inf)
                 stale = risen and not max(seen[-2:]) > before + _WORTHWHILE * abs(before)
                 if stale or not trial or not trial.converged or point.cost >= _FURTHEST:
                     del histories[start]
-
-    def _neighbours(self, point: Point, stride: int) -> list[Point]:
-        # Scores form a ridge along which C rises as gamma falls.
-        moves = [(-1, 0), (1, 0)]
-        if point.family != _LINEAR:
-            moves += [(0, -1), (0, 1), (1, -1), (-1, 1)]
-        around = [
-            Point(point.family, point.cost + stride * c, point.width + stride * w) for c, w in moves
-        ]
-        return [p for p in around if max(abs(p.cost), abs(p.width)) <= _FURTHEST]

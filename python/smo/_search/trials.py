@@ -7,11 +7,13 @@ rows have no influence on it at all.
 
 import math
 import time
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.base import clone
 
 from smo import _core
@@ -23,10 +25,10 @@ from smo._engine.training import (
     waits_for_data,
 )
 from smo._estimators.fit import BatchMachine
-from smo._search.climb import Climb, Fold, Outcome, Scorer
+from smo._search.climb import Climb, Fold, Outcome, Reader, Scorer
 from smo._search.workers import results_of
 from smo._threads import runner, thread_count
-from smo._types import Data, Floats, Integers, Labels
+from smo._types import Floats
 from smo._validation.inputs import NO_WEIGHTS, count_samples
 from smo._validation.parameters import check_parameter, check_parameters
 
@@ -40,7 +42,7 @@ _LEAST_SHARES, _MOST_SHARES = 2, 64
 _MEGABYTE = 2**20
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     """One candidate, and how it has done on each fold so far."""
 
@@ -48,6 +50,18 @@ class Trial:
     scores: dict[int, float] = field(default_factory=dict)
     seconds: float = 0.0
     converged: bool = True
+    is_stable: bool = True  #: See `Outcome`.
+    outputs: dict[int, Floats] = field(default_factory=dict)  #: Of the trials' `reader`, by fold.
+    verdict: Any = None  #: What was made of those. Its ``merit`` then takes the place of the score.
+
+    @property
+    def merit(self) -> float:
+        return self.score if self.verdict is None else float(self.verdict.merit)
+
+    @property
+    def is_usable(self) -> bool:
+        """Without a grid, any other can win only if all are such."""
+        return self.converged and self.is_stable
 
     @property
     def score(self) -> float:
@@ -56,24 +70,43 @@ class Trial:
         return -math.inf if math.isnan(mean) else mean
 
 
+def cv_results(done: list[Trial]) -> dict[str, Any]:
+    """In ``GridSearchCV``'s form."""
+    folds = len(done[0].scores)
+    scores = np.array([[trial.scores[k] for k in range(folds)] for trial in done])
+    results: dict[str, Any] = {"params": [trial.params for trial in done]}
+    for name in dict.fromkeys(name for trial in done for name in trial.params):
+        column = results[f"param_{name}"] = np.ma.masked_all(len(done), object)  # type: ignore[no-untyped-call]
+        for k, trial in enumerate(done):
+            if name in trial.params:
+                column[k] = trial.params[name]
+    results |= {f"split{k}_test_score": scores[:, k] for k in range(folds)}
+    return results | {
+        "mean_test_score": scores.mean(axis=1),
+        "std_test_score": scores.std(axis=1),
+        "rank_test_score": rankdata([-trial.merit for trial in done], "min").astype(np.int32),
+        "mean_fit_time": np.array([trial.seconds for trial in done]),
+        "converged": np.array([trial.converged for trial in done]),
+    }
+
+
 class Trials:
+    #: A subclass that judges all of a trial's folds together has a reader, and a `_conclude`.
+    reader: Reader | None = None
+
     def __init__(
         self,
         base: BatchMachine,
-        data: tuple[Data, Labels, Floats, Data],
-        splits: Iterable[tuple[Integers, Integers]],
+        folds: list[Fold],
         scorer: Scorer | None,
-        max_time: float | None,
+        deadline: float,
         bar: Any,
     ) -> None:
         """`base` holds the parameters that candidates leave alone, and the search's threads."""
         self._base, self._scorer, self._bar = base, scorer, bar
-        self._X = data[0]
-        rows = np.arange(len(data[1]))
-        self._folds = [Fold(*data, rows[train], rows[test]) for train, test in splits]
-        if not self._folds:
+        if not folds:
             raise ValueError("The 'cv' parameter gives no splits.")
-        self._deadline = time.time() + (max_time or math.inf)
+        self._X, self._folds, self._deadline = folds[0].X, folds, deadline
         self._last: dict[tuple[Hashable, int], Model | None] = {}
         self.done: list[Trial] = []
 
@@ -96,9 +129,13 @@ class Trials:
         for key in tabulated:  # One at a time, since each table may fill the cache.
             if not self.out_of_time:
                 self._climb_table(key, estimators[key], paths[key])
-        self.done += [
-            t for trials in paths.values() for t in trials if len(t.scores) == self.fold_count
-        ]
+        for trial in chain.from_iterable(paths.values()):
+            if len(trial.scores) == self.fold_count:
+                self._conclude(trial)
+                self.done.append(trial)
+
+    def _conclude(self, trial: Trial) -> None:
+        """Called once all its folds are in."""
 
     def _estimator(self, trials: list[Trial]) -> BatchMachine:
         estimator = self._base._twin()
@@ -123,6 +160,7 @@ class Trials:
         kernel = builtin_kernel(estimator)
         return (
             self._scorer is None  # The caller's scorer must get rows, not kernel values.
+            and all(fold.X is self._X for fold in self._folds)
             and (kernel is None or not waits_for_data(kernel))  # Each fold has its own "scale".
             and self._table_part(estimator) <= 1
         )
@@ -158,8 +196,8 @@ class Trials:
             costs = [trial.params.get("C", estimator.C) for trial in trials]
             for number, fold in enumerate(self._folds):
                 start = self._last.get((key, number))
-                climb = (estimator, fold, table, costs, start, self._scorer, self._deadline)
-                tasks.append((key, number, trials, climb))
+                climb = (estimator, fold, table, costs, start, self._scorer, self.reader)
+                tasks.append((key, number, trials, (*climb, self._deadline)))
         if not tasks:
             return
 
@@ -171,6 +209,9 @@ class Trials:
                     trial.scores[number] = outcome.score
                     trial.seconds += outcome.seconds / self.fold_count
                     trial.converged &= outcome.converged
+                    trial.is_stable &= outcome.is_stable
+                    if outcome.outputs is not None:
+                        trial.outputs[number] = outcome.outputs
                 self._bar.update(len(trials))
 
     def _cache_shares(self, part: float, is_expensive: bool) -> int:

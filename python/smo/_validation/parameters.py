@@ -17,6 +17,7 @@ KERNEL_NAMES = (
     "intersection",
     "precomputed",
 )
+_SEARCHED_KERNELS = ("linear", "rbf", "laplacian", "poly")
 
 _Rule = tuple[str, Callable[[Any], bool]]
 
@@ -56,7 +57,19 @@ _RULES: dict[str, _Rule] = {
     "shrinking": _FLAG,
     "probability": _FLAG,
     "break_ties": _FLAG,
-    "tune": _FLAG,
+    "tune": ("True, False or None", lambda v: v is None or _FLAG[1](v)),
+    "incremental": _FLAG,
+    "kernels": (
+        f"None or a list of some of {', '.join(map(repr, _SEARCHED_KERNELS))}",
+        lambda v: (
+            v is None
+            or (
+                isinstance(v, list | tuple)
+                and len(v) > 0
+                and all(_is_one_of(k, *_SEARCHED_KERNELS) for k in v)
+            )
+        ),
+    ),
     "search_rows": ("a whole number, at least 10", lambda v: _is_whole(v) and v >= 10),
     "warm_start": _FLAG,
     "verbose": ("True, False or a whole number", lambda v: _is_whole(v) or _FLAG[1](v)),
