@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
 from smo import _core
-from smo._engine.model import Screened, indexable
+from smo._engine.model import CallableModel, FeatureModel, Screened, indexable
 from smo._engine.training import (
     Ending,
     Targets,
@@ -22,7 +22,7 @@ from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import Stored
 from smo._incremental.kernel_choice import KernelChoice
 from smo._incremental.learning import Learning, Update
-from smo._incremental.store import Growing, Kept, positions_in
+from smo._incremental.store import Growing, Kept, positions_in, store_of
 from smo._state import State
 from smo._threads import fit_runner, lock_of, runner
 from smo._types import Data, Floats, Integers, Same
@@ -217,6 +217,27 @@ class AdaptiveMachine(KernelMachine):
             if self.__sklearn_is_fitted__():
                 self._model_ = self._model.stretched(X)[0]
         return with_width(X, self.n_features_in_)
+
+    def _with_columns(self, places: Integers, width: int, sparse: bool) -> Self:
+        """A twin whose rows have column k at `places[k]`. Those at -1 must be all zero.
+
+        No kernel value changes, so all that is known of the solution still holds.
+        """
+        old = np.flatnonzero(places >= 0)
+        move = sp.csr_array((np.ones(len(old)), (old, places[old])), shape=(len(places), width))
+
+        def moved(rows: Data) -> Data:
+            rows = (sp.csr_array(rows) @ move).sorted_indices()
+            return rows if sparse else rows.toarray()
+
+        twin, kept = self._twin(afresh=False), self._learning.kept
+        kept = replace(kept, samples=store_of(moved(kept.samples.data())))
+        twin._learning_, twin.n_features_in_ = replace(self._learning_, kept=kept), width
+        if isinstance(model := vars(self).get("_model_"), FeatureModel):
+            twin._model_ = replace(model, vectors=moved(model.vectors))
+        elif isinstance(model, CallableModel):
+            twin._model_ = replace(model, samples=moved(model.samples))
+        return twin
 
     def _admit(
         self, X: Data, y: Any, sample_weight: Any, afresh: bool
