@@ -11,6 +11,7 @@ from smo import _state, _thread_limit  # noqa: F401
 
 if TYPE_CHECKING:
     from smo import kernels
+    from smo._auto.detector import AutoOutlierDetector
     from smo._auto.estimators import AutoClassifier, AutoRegressor
     from smo._auto.train import train
     from smo._estimators.classifiers import SVC, NuSVC
@@ -28,6 +29,7 @@ __all__ = [
     "SVR",
     "SVRCV",
     "AutoClassifier",
+    "AutoOutlierDetector",
     "AutoRegressor",
     "IncrementalOneClassSVM",
     "IncrementalSVC",
@@ -58,6 +60,7 @@ _HOMES = {
     "SVRCV": "_search.estimators",
     "AutoClassifier": "_auto.estimators",
     "AutoRegressor": "_auto.estimators",
+    "AutoOutlierDetector": "_auto.detector",
     "train": "_auto.train",
     "read_table": "_tables.sources",
     "load": "_files.models",

@@ -109,7 +109,7 @@ def test_the_model_remembers_where_indices_start(run):
 def test_mistakes_are_explained_and_harm_nothing(run):
     run("train data data", fails_with="overwrite the data")
     run("train missing", fails_with="missing: No such file")
-    run("train --tune -c 2 data", fails_with="--tune chooses C")
+    run("train --scoring f1 data", fails_with="--scoring is for a table, or for --tune")
     run("train -w9 2 data", fails_with="label '9'")
     run("train table.csv --target price", fails_with="no column 'price'")
     run("predict data data", fails_with="not a sound model")

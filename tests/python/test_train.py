@@ -100,7 +100,7 @@ def test_large_data_is_searched_on_a_subsample_that_keeps_rare_classes():
     X[:6], y[:6] = X[:6] + 20, 2
     model = smo.train(X, y, search_rows=200, quiet=True)
     assert model.search_.classes_.size == 3
-    assert model.search_.best_estimator_.shape_fit_[0] < 220
+    assert model.scores_["rows"] < 220
     assert model.estimator_.shape_fit_[0] == 3000
 
 

@@ -1,75 +1,78 @@
 """Preparation, search and model as one estimator on raw rows."""
 
-import warnings
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_classifier
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.base import is_classifier, is_outlier_detector
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from smo._auto.columns import given_roles
-from smo._auto.preparation import (
-    SparsePreparation,
-    TablePreparation,
-    preparation_from_state,
-)
-from smo._auto.summary import summary_of
+from smo._auto.budget import fitted_in_time, subsample
+from smo._auto.columns import given_roles, judge
+from smo._auto.importances import importances_of
+from smo._auto.preparation import TablePreparation, preparation_from_state
+from smo._auto.sparse import SparsePreparation
+from smo._auto.streams import Register, cells_as_text, with_new_values, without_lost_values
+from smo._auto.summary import summary_html, summary_of
 from smo._auto.targets import targets_and_weights
 from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import StatefulEstimator, Stored
-from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
-from smo._search.estimators import SVCCV, SVRCV
 from smo._state import require
 from smo._tables.column import Column
-from smo._tables.matching import Schema, Target
-from smo._tables.sources import table_of
+from smo._tables.matching import Schema, Target, column_in
+from smo._tables.sources import column_of, table_of
 from smo._tables.table import Table, counted
 from smo._threads import lock_of
 from smo._types import Data, Floats, Integers, Labels, Rows, Same
 from smo._validation.parameters import check_parameters
 
-#: Giving any of these settles the model, so there is no search.
-MODEL_PARAMETERS = {"kernel", "C", "gamma", "degree", "coef0", "epsilon"}
-_FOLDS = 5
+#: With `verbose`, a fit of more rows than this shows its progress.
+_LONG_FIT = 10_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The rows that have a target."""
+
+    X: Table | Rows
+    y: Labels  #: As they were given.
+    numbers: Floats  #: Each one's value, or its class's number.
+    weights: Floats
+    strata: Integers  #: Class numbers, or zeros.
+    present: Labels  #: Which of the given rows they are.
+    groups: Labels | None  #: Numbered, for all the given rows.
 
 
 class Automatic(StatefulEstimator, ABC):
-    """The parameters are ``smo.train``'s; with ``incremental``, ``partial_fit`` adds raw rows."""
+    """The parameters are ``smo.train``'s; with ``incremental``, rows can be added and forgotten."""
 
     _stored: ClassVar[Stored] = {
         "preparation_": preparation_from_state,
-        **dict.fromkeys(["estimator_", "search_", "rows_", "best_params_", "best_score_"]),
+        "_register_": lambda state: Register(**state),
+        **dict.fromkeys(["estimator_", "rows_"]),
         "_notes_": None,  # For the summary: how the data was read, and what was left out.
         "_target_": None,  # Its name and place, if the target was a column of X.
     }
-    _search: ClassVar[type[SVCCV] | type[SVRCV]]
-    _incremental: ClassVar[type[IncrementalSVC] | type[IncrementalSVR]]
-    tune: bool
+    _batch: ClassVar[Any]
+    _incremental: ClassVar[Any]
     incremental: bool
     params: Mapping[str, Any] | None
-    search_rows: int
     max_time: float | None
     ignore: Iterable[Hashable] | None
     kinds: Mapping[Hashable, str] | None
+    key: Hashable | None
+    verbose: bool
+    groups: Hashable | None = None
     preparation_: TablePreparation | SparsePreparation
+    estimator_: Any
+    rows_: tuple[int, int]
     _target_: Target = None
-
-    def __init__(
-        self,
-        *,
-        tune: bool = True,
-        params: Mapping[str, Any] | None = None,
-        search_rows: int = 4000,
-        max_time: float | None = None,
-        incremental: bool = False,
-        ignore: Iterable[Hashable] | None = None,
-        kinds: Mapping[Hashable, str] | None = None,
-    ) -> None:
-        self._store(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -83,7 +86,7 @@ class Automatic(StatefulEstimator, ABC):
         super()._check_state()
         inner, width = self.estimator_, self.preparation_.checked_width()
         require(isinstance(inner, KernelMachine), "models")
-        require(is_classifier(inner) == is_classifier(self), "models")
+        require(inner._formulation == self._batch._formulation, "models")
         inner._check_state()
         require(type(width) is int and width == inner.n_features_in_, "prepared columns")
         if self._target_ is not None:
@@ -91,38 +94,60 @@ class Automatic(StatefulEstimator, ABC):
             is_sound = isinstance(name, Hashable) and type(place) is int
             require(is_sound and 0 <= place <= self.n_features_in_, "target columns")
         require(len(self._schema().names) == self.n_features_in_, "columns")
-        self.summary()
+        require(self._register_.is_sound(), "ids")
+        summary_of(self, with_importances=False)
 
-    def fit(self: Same, X: Data, y: Any, sample_weight: Any = None) -> Same:
+    def fit(
+        self: Same, X: Data, y: Any = None, sample_weight: Any = None, *, groups: Any = None
+    ) -> Same:
         """Prepare the columns, search if asked, and fit on all rows that have a target."""
-        check_parameters(self)
-        with lock_of(self), self._refitting() as twin:
-            twin._fit(X.tocsr() if sp.issparse(X) else table_of(X), y, sample_weight)
+        self._fit_since(time.time(), X, y, sample_weight, groups, None)
         return self
 
-    def _add(self, X: Data, y: Any, sample_weight: Any) -> None:
-        with lock_of(self):
-            if not self.__sklearn_is_fitted__():
-                self.fit(X, y, sample_weight)
-                return
-            rows, column, weights = self._labelled(X, y, sample_weight)
-            present, targets = self._read_targets(column)
-            require_target(present)
-            if not present.all():
-                rows, weights = rows[np.flatnonzero(present)], weights[present]
-            self.estimator_.partial_fit(rows, self._encode(targets), sample_weight=weights)
-            self.rows_: tuple[int, int] = (
-                self.rows_[0] + len(targets),
-                self.rows_[1] + len(column),
-            )
+    def _fit_since(
+        self, began: float, X: Data, y: Any, sample_weight: Any, groups: Any, target: Target
+    ) -> None:
+        check_parameters(self)
+        with lock_of(self), self._refitting() as twin:
+            X = X.tocsr() if sp.issparse(X) else table_of(X)
+            twin._fit(X, y, sample_weight, groups, began + (self.max_time or math.inf))
+            twin._target_ = target
+
+    # What it says of itself.
+
+    def summary(self) -> str:
+        """Return a few lines on what was chosen, how well it did, and which columns matter."""
+        check_is_fitted(self)
+        return summary_of(self._snapshot())
 
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
 
-    def summary(self) -> str:
-        """Return a few lines on what was chosen, and how well it did."""
+    def _repr_html_(self) -> str:
+        return (
+            summary_html(self._snapshot())
+            if self.__sklearn_is_fitted__()
+            else super()._repr_html_()
+        )
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not self.__sklearn_is_fitted__():
+            return dict(super()._repr_mimebundle_(**options))
+        return {"text/plain": str(self), "text/html": self._repr_html_()}
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each column of X, its share in how far shuffling moves the decision values."""
         check_is_fitted(self)
-        return summary_of(self._snapshot())
+        return importances_of(self._snapshot())
+
+    @property
+    def sample_ids_(self) -> Integers:
+        """The ids of the rows that an incremental model keeps: their places among all given."""
+        now = self._snapshot()
+        return now._register_.ids_of(now.estimator_.sample_ids_)
+
+    # What depends on the task.
 
     @abstractmethod
     def _learn_targets(self, y: Column, weights: Floats) -> tuple[Labels, Labels, Floats]:
@@ -136,96 +161,185 @@ class Automatic(StatefulEstimator, ABC):
     def _encode(self, y: Labels) -> Labels:
         """The targets for the inner estimator."""
 
-    def _inner_class(self) -> Any:
-        return self._incremental if self.incremental else self._search._plain
+    @abstractmethod
+    def _choose(self, examples: Examples, deadline: float) -> dict[str, Any]:
+        """The inner estimator's parameters. This may still change the preparation."""
 
-    def _inner_parameters(self, y: Labels) -> dict[str, Any]:
-        return dict(self.params or {})
+    def _after_fit(self, examples: Examples) -> None:
+        """Learn what needs the fitted inner estimator."""
+
+    def _after_update(self) -> None:
+        """Follow the inner estimator, whose rows have changed."""
+
+    def _given_targets(self, y: Any, sample_weight: Any, count: int) -> tuple[Column, Floats]:
+        return targets_and_weights(y, sample_weight, count)
+
+    # Reading.
+
+    def _inner_class(self) -> Any:
+        return self._incremental if self.incremental else self._batch
 
     def _schema(self) -> Schema:
         check_is_fitted(self)
         return self.preparation_.schema(self._target_)
 
-    def _prepared(self, X: Data) -> Rows:
-        check_is_fitted(self)
-        return self.preparation_.transform(X, self._target_)
+    def _meeting(self, X: Data) -> tuple[Any, Rows]:
+        """The model as it is now, whatever other threads do to it, and the prepared rows."""
+        check_is_fitted(now := self._snapshot())
+        return now, now.preparation_.transform(X, now._target_)
 
-    def _labelled(self, X: Data, y: Any, sample_weight: Any) -> tuple[Rows, Column, Floats]:
-        """Prepared rows, with their weights and with `y`, or else with X's own target column."""
-        if y is None and self._target_ is not None:
+    def _with_targets(self, X: Data, y: Any) -> tuple[Data, Any]:
+        """With `y`, or else with X's own target column."""
+        if y is None and self._target_ is not None and not is_outlier_detector(self):
             X = self._schema().table_of(X)
             if (y := self._schema().match(X)[1]) is None:
                 raise ValueError(f"X lacks the target column {self._target_[0]!r}, and y is None.")
-        rows = self._prepared(X)
-        return rows, *targets_and_weights(y, sample_weight, rows.shape[0])
+        return X, y
 
-    def _fit(self, X: Table | Rows, y: Any, sample_weight: Any) -> None:
-        column, weights = targets_and_weights(y, sample_weight, X.shape[0])
+    # Fitting.
+
+    def _fit(self, X: Data, y: Any, sample_weight: Any, groups: Any, deadline: float) -> None:
+        self._notes_ = list(X.source.notes) if isinstance(X, Table) else []
+        if self.key is not None and not self.incremental:
+            raise ValueError("A 'key' is for forgetting rows, which needs incremental=True.")
+        examples = self._examples(X, y, sample_weight, groups)
+        self._prepare(examples)
+        keys = None if self.key is None else X[X.name_of(self.key)]
+        self._register_ = Register()
+        if self.incremental:
+            self._register_ = self._register_.extended(0, examples.present, keys)
+        params, count = self._choose(examples, deadline), len(examples.y)
+
+        def fit(size: int, seconds: float | None) -> Any:
+            X, y, weights = examples.X, examples.y, examples.weights
+            if size < count:
+                chosen = subsample(examples.strata, weights > 0, size)
+                X, y, weights = X[chosen], y[chosen], weights[chosen]
+            estimator = self._inner_class()().set_params(**params)
+            passing = {"verbose": True} if self.verbose and size > _LONG_FIT else {}
+            passing |= {} if seconds is None else {"max_time": seconds}  # type: ignore[dict-item]
+            lasting = {name: vars(estimator)[name] for name in passing}
+            fit_on = self.preparation_.transform(X), self._encode(y)
+            estimator.set_params(**passing).fit(*fit_on, None if sample_weight is None else weights)
+            return estimator.set_params(**lasting)
+
+        # An incremental model must keep every row, however long that takes.
+        self.estimator_ = fitted_in_time(fit, count, math.inf if self.incremental else deadline)
+        if self.incremental:
+            self._follow()
+        elif (fitted := self.estimator_.shape_fit_[0]) < np.count_nonzero(examples.weights):
+            self._notes_.append(f"Fitted {fitted:,} of the rows, as many as max_time allowed")
+        self._after_fit(examples)
+
+    def _examples(self, X: Data, y: Any, sample_weight: Any, groups: Any) -> Examples:
+        column, weights = self._given_targets(y, sample_weight, X.shape[0])
+        if not isinstance(X, Table):
+            if self.ignore or self.kinds or (self.key, self.groups) != (None, None):
+                raise ValueError(
+                    "'ignore', 'kinds' and columns' names are for tables, and X is a sparse matrix."
+                )
+        elif self.groups is not None and groups is None:
+            groups = X[X.name_of(self.groups)]
+        if groups is not None:
+            groups = np.unique(cells_as_text(column_of(groups)), return_inverse=True)[1]
+            if len(groups) != len(column):
+                raise ValueError(f"groups has {len(groups)} entries for {len(column)} rows.")
         present, y, numbers = self._learn_targets(column, weights)
         if not present.all():
             X, weights = X[np.flatnonzero(present)], weights[present]
         self.rows_ = (len(y), len(column))
-        self._notes_ = list(X.source.notes) if isinstance(X, Table) else []
         if absent := np.count_nonzero(weights == 0):
             self._notes_.append(f"Gave no weight to {counted(int(absent), 'row')}")
-        rows = self._prepare(X, numbers, weights)
-        given = self._inner_parameters(y)
-        y = self._encode(y)
-        self.estimator_: Any = self._inner_class()().set_params(**given)
-        self.search_: Any = None
-        self.best_params_, self.best_score_ = (
-            {k: v for k, v in given.items() if k in MODEL_PARAMETERS},
-            float("nan"),
-        )
-        if self.tune and not self.best_params_:
-            self._tune(rows, y, numbers, weights, given)
-        self.estimator_.set_params(**self.best_params_).fit(
-            rows, y, None if sample_weight is None else weights
-        )
+        X = X.without(X.spare_columns()) if isinstance(X, Table) else X
+        strata = numbers.astype(int) if is_classifier(self) else np.zeros(len(y), int)
+        return Examples(X, y, numbers, weights, strata, present, groups)
 
-    def _prepare(self, X: Table | Rows, numbers: Floats, weights: Floats) -> Rows:
+    def _prepare(self, examples: Examples) -> None:
         """Rows without weight have no say in the preparation."""
-        heavy = np.flatnonzero(weights)
-        if not isinstance(X, Table):
-            if self.ignore or self.kinds:
-                raise ValueError("'ignore' and 'kinds' are for tables, and X is a sparse matrix.")
-            self.preparation_ = SparsePreparation.of(X if weights.all() else X[heavy])
-            self.n_features_in_ = X.shape[1]
-            return self.preparation_.transform(X)
-        X = X.without(X.spare_columns())
-        self.preparation_ = TablePreparation.of(
-            X if weights.all() else X[heavy],
-            given_roles(X, self.ignore, self.kinds),
-            numbers[heavy],
-            is_classifier(self),
-            weights[heavy],
-        )
+        X, heavy = examples.X, np.flatnonzero(examples.weights)
+        X = X if len(heavy) == X.shape[0] else X[heavy]
         self.n_features_in_ = X.shape[1]
+        if not isinstance(X, Table):
+            self.preparation_ = SparsePreparation.of(X)
+            return
+        given = given_roles(X, self.ignore, self.kinds)
+        for name, role in ((self.groups, "group"), (self.key, "key")):
+            given |= {} if name is None else {X.name_of(name): role}
+        judged = judge(X, given, examples.numbers[heavy], is_classifier(self))
+        self.preparation_ = TablePreparation.of(
+            X, judged, examples.weights[heavy], is_outlier_detector(self)
+        )
         if X.named:
             self.feature_names_in_ = np.fromiter(X.columns, object)
-        return self.preparation_.transform(X)
 
-    def _tune(
-        self, rows: Data, y: Labels, numbers: Floats, weights: Floats, given: dict[str, Any]
-    ) -> None:
-        strata = numbers.astype(int) if is_classifier(self) else np.zeros(len(y), int)
-        chosen = _subsample(strata, weights > 0, self.search_rows)
-        sizes = np.sort(np.bincount(strata[chosen]))
-        # Every fold must train on two classes, or be scored on two values.
-        folds = min(_FOLDS, sizes[-2] if len(sizes) > 1 else sizes[0] // 2)
-        if folds < 2 or (is_classifier(self) and len(sizes) < 2):
-            return
-        splitter = (StratifiedKFold if is_classifier(self) else KFold)(
-            folds, shuffle=True, random_state=0
-        )
-        search = self._search(cv=splitter, max_time=self.max_time)
-        search.set_params(
-            **{k: v for k, v in given.items() if k in vars(search) and k != "probability"}
-        )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The least populated class")
-            self.search_ = search.fit(rows[chosen], y[chosen], weights[chosen])
-        self.best_params_, self.best_score_ = search.best_params_, search.best_score_
+    # Updating.
+
+    def _add(self, X: Data, y: Any, sample_weight: Any) -> None:
+        with lock_of(self):
+            if not self.__sklearn_is_fitted__():
+                self.fit(X, y, sample_weight)
+                return
+            with self._refitting(afresh=False) as twin:
+                twin.estimator_ = self.estimator_._twin(afresh=False)
+                twin._add_rows(*self._with_targets(X, y), sample_weight)
+
+    def _add_rows(self, X: Data, y: Any, sample_weight: Any) -> None:
+        preparation, keys = self.preparation_, None
+        if isinstance(preparation, TablePreparation) and (
+            preparation.vocabularies or preparation.named("key")
+        ):
+            X = self._schema().table_of(X)
+            columns = self._schema().match(X)[0]
+            column, weights = self._given_targets(y, sample_weight, len(X))
+            present, targets = self._read_targets(column)
+            keys = next((column_in(columns, name) for name in preparation.named("key")), None)
+            self.preparation_, self.estimator_ = with_new_values(
+                preparation, self.estimator_, columns, weights * present
+            )
+            rows = self.preparation_.transform(X, self._target_)
+        else:  # Numbers alone need no table.
+            rows = preparation.transform(X, self._target_)
+            column, weights = self._given_targets(y, sample_weight, rows.shape[0])
+            present, targets = self._read_targets(column)
+        require_target(present)
+        if not present.all():
+            rows, weights = rows[np.flatnonzero(present)], weights[present]
+        self._register_ = self._register_.extended(self.estimator_.n_samples_seen_, present, keys)
+        self.estimator_.partial_fit(rows, self._encode(targets), sample_weight=weights)
+        self.rows_ = (self.rows_[0] + len(targets), self.rows_[1] + len(column))
+        self._follow()
+
+    @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
+    def forget(self: Same, ids: Any = None, *, keys: Any = None) -> Same:
+        """Remove rows by id, or all those with some values of the key column.
+
+        A row's id is its place among all the rows given so far, from 0. None of its cells stays in
+        the model. If this raises, nothing is removed.
+        """
+        if (ids is None) == (keys is None):
+            raise ValueError("Give the rows to forget either as ids or as keys=, and not both.")
+        with lock_of(self), self._refitting(afresh=False) as twin:
+            check_is_fitted(self)
+            if keys is None:
+                leaving = self._register_.inner_ids(ids, self.estimator_.sample_ids_)
+            elif self.key is None:
+                raise ValueError("The model has no key column; name one when you train it.")
+            else:
+                leaving = self._register_.inner_ids_of_keys(keys)
+            twin.estimator_ = self.estimator_._twin(afresh=False).forget(leaving)
+            twin._follow()
+        return self
+
+    def _follow(self) -> None:
+        """Drop whatever belongs only to rows that the inner estimator no longer has."""
+        if self.estimator_.last_update_.forgotten:
+            if len(self._register_.keys):
+                self._register_ = self._register_.narrowed(self.estimator_.sample_ids_)
+            if isinstance(self.preparation_, TablePreparation) and self.preparation_.vocabularies:
+                self.preparation_, self.estimator_ = without_lost_values(
+                    self.preparation_, self.estimator_
+                )
+        self._after_update()
 
 
 def require_rows(weights: Floats) -> None:
@@ -239,12 +353,3 @@ def require_rows(weights: Floats) -> None:
 def require_target(present: Labels) -> None:
     if not present.any():
         raise ValueError("No row has a target.")
-
-
-def _subsample(strata: Integers, present: Labels, size: int) -> Integers:
-    """About `size` rows: each class's share, but enough for every fold where it has them."""
-    order = np.random.default_rng(0).permutation(np.flatnonzero(present))
-    order = order[np.argsort(strata[order], kind="stable")]
-    counts = np.bincount(strata[order])
-    ranks = np.arange(len(order)) - (counts.cumsum() - counts)[strata[order]]
-    return np.sort(order[ranks < np.maximum(2 * _FOLDS, counts * size / len(order))[strata[order]]])

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from itertools import takewhile
+from typing import Any, Literal
 
 import numpy as np
 from scipy.stats import rankdata
 
-from smo._tables.column import Column
+from smo._auto.vocabulary import words_in
+from smo._tables.column import Column, sample_of
 from smo._tables.readings import (
     FEWEST_TO_JUDGE,
     KINDS,
@@ -21,7 +23,10 @@ from smo._tables.readings import (
 from smo._tables.table import Table, is_unnamed, listed
 from smo._types import Floats
 
-Role = Kind | Literal["constant", "identifier", "ignored"]
+Role = Kind | Literal["text", "constant", "identifier", "ignored", "group", "key"]
+_KINDS = (*KINDS, "text")
+#: The roles that a user gives to columns that are no features.
+_ASIDE: tuple[Role, ...] = ("ignored", "group", "key")
 
 _ID_NAME = re.compile(
     r"(^|[\W_])(id|uuid)$|^(index|key|row[ ._]?(names?|n[or]|num|number)?|#|\.\.\.1)$", re.I
@@ -29,6 +34,8 @@ _ID_NAME = re.compile(
 #: Names that an identifier may have, and a quantity too.
 _NUMBER_NAME = re.compile(r"(^|[\W_])(number|num|no|nr|code)\.?$", re.I)
 _BINS = 8
+#: Free text has this many words in a cell, in the mean, and this share of its cells is distinct.
+_LEAST_WORDS, _LEAST_DISTINCT = 2.5, 0.3
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,8 @@ def given_roles(
     if not isinstance(kinds, Mapping | None):
         raise ValueError(f"The 'kinds' parameter must be a dict of columns' kinds; got {kinds!r}.")
     for name, kind in (kinds or {}).items():
-        if kind not in KINDS:
-            raise ValueError(f"The kind of {name!r} must be one of {listed(KINDS)}; got {kind!r}.")
+        if kind not in _KINDS:
+            raise ValueError(f"The kind of {name!r} must be one of {listed(_KINDS)}; got {kind!r}.")
     ignored = [ignore] if isinstance(ignore, str | int) else () if ignore is None else ignore
     given = {**(kinds or {}), **dict.fromkeys(ignored, "ignored")}
     return {table.name_of(name): role for name, role in given.items()}
@@ -65,11 +72,12 @@ def judge(
     }
     long = [name for name, numbers in distinct.items() if np.nanmedian(np.abs(numbers)) >= 1e5]
     first = next(iter(found), None)
-    has_others = sum(column.role in KINDS for column in found.values()) > 1
+    unnamed_start = list(takewhile(is_unnamed, found))[:2]  # Each to_csv() may add one.
+    has_others = sum(column.role in _KINDS for column in found.values()) > 1
     for name, numbers in distinct.items():
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))
         vague = not table.named or _NUMBER_NAME.search(words) is not None
-        named = _ID_NAME.search(words) or (is_unnamed(name) and name == first)
+        named = _ID_NAME.search(words) or (is_unnamed(name) and name in unnamed_start)
         # In a file that is sorted by the target, row numbers tell the target and nothing else.
         # But a quantity such as time may count the rows too, and be what a regression is about.
         doubted = classify or is_unnamed(name) or (vague and table.named)
@@ -83,8 +91,9 @@ def judge(
 
 
 def _judged(column: Column, given: str | None) -> Judged:
-    if given == "ignored":
-        return Judged("ignored")
+    for role in (*_ASIDE, "text"):
+        if given == role:
+            return Judged(role)
     if (kind := given or kind_of(column)) != "category":
         reading, values = quantities_of(column, kind)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -95,9 +104,22 @@ def _judged(column: Column, given: str | None) -> Judged:
     if len(words) == 1:
         return Judged("constant")
     present = np.count_nonzero(column.words.is_valid().to_numpy(False)[column.codes])
+    if (
+        given is None
+        and len(words) >= max(FEWEST_TO_JUDGE, _LEAST_DISTINCT * present)
+        and _is_prose(words)
+    ):
+        return Judged("text")
     if given is None and present >= FEWEST_TO_JUDGE and len(words) >= 0.9 * present:
         return Judged("identifier")
     return Judged("category")
+
+
+def _is_prose(cells: Any) -> bool:
+    """Whether they hold several words of letters, unlike codes and UUIDs."""
+    texts = sample_of(cells, 200).to_pylist()
+    words = sum(not re.search(r"\d", word) for text in texts for word in words_in(text[:200]))
+    return bool(words >= _LEAST_WORDS * len(texts))
 
 
 def _mostly_distinct(numbers: Floats) -> bool:
@@ -106,10 +128,10 @@ def _mostly_distinct(numbers: Floats) -> bool:
 
 
 def _numbers_rows(numbers: Floats) -> bool:
-    """Whether they count the rows from the top, though a few rows may have been removed."""
-    return bool(
-        (np.diff(numbers) > 0).all() and numbers[0] >= 0 and numbers[-1] <= 1.1 * len(numbers)
-    )
+    """Whether they count the rows, up or down from anywhere, though a few may have been removed."""
+    present = numbers[~np.isnan(numbers)]
+    steps = np.diff(present)
+    return bool(((steps > 0).all() or (steps < 0).all()) and np.ptp(present) <= 1.1 * len(numbers))
 
 
 def _bears_on(numbers: Floats, y: Floats, classify: bool) -> bool:

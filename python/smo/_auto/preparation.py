@@ -1,26 +1,28 @@
-"""From a raw table to scaled numbers. A fitted preparation is plain data that can be saved."""
+"""From a raw table to scaled numbers. A fitted preparation is plain data that can be saved.
+
+A prepared row holds the quantities, the numbers derived from them, the categories and the words.
+"""
 
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import MaxAbsScaler
 
-from smo._auto.columns import Role, judge
-from smo._incremental.store import positions_in
+from smo._auto.columns import Judged, Role
+from smo._auto.derived import PARTS, parts_of
+from smo._auto.shaping import Curves, Shaping
+from smo._auto.sparse import SparsePreparation
+from smo._auto.vocabulary import Vocabulary
 from smo._state import State
-from smo._tables.categories import category_counts, category_numbers
-from smo._tables.matching import Schema, Target, as_matrix, column_in
+from smo._tables.matching import Schema, Target, column_in
 from smo._tables.readings import Reading
 from smo._tables.table import Table
 from smo._types import Data, Floats, Integers, Rows
-from smo._validation.inputs import occupied_columns
 
-_MOST_CATEGORIES = 200  # In one column. Rarer values count as never seen.
 #: Rows are sparse if they are this wide, and at most this share of each can be other than zero.
 _SPARSE_WIDTH, _SPARSE_SHARE = 64, 1 / 8
 _FEW_ROWS = 100  # Beyond these, making a table costs little beside the rest.
@@ -28,51 +30,89 @@ _FEW_ROWS = 100  # Beyond these, making a table costs little beside the rest.
 
 @dataclass(frozen=True)
 class TablePreparation:
-    """Quantities get the median where missing, and unit variance. Each category gets a column."""
+    """Numbers get the median where missing, unit variance, and then any learned curves."""
 
     roles: dict[Hashable, Role]
     by_name: bool
-    readings: dict[Hashable, Reading]  #: Of the quantities, which the three arrays are about.
+    readings: dict[Hashable, Reading]  #: Of the quantities.
+    derived: list[tuple[int, str]]  #: A quantity's place, and one of `PARTS`.
     medians: Floats
     means: Floats
     scales: Floats
-    categories: dict[Hashable, list[str]]
+    vocabularies: dict[Hashable, Vocabulary]  #: The categories' come before the texts'.
     sparse: bool
+    curves: Curves | None = None
 
     @classmethod
     def of(
-        cls, table: Table, given: Mapping[Hashable, str], y: Floats, classify: bool, weights: Floats
+        cls,
+        table: Table,
+        judged: Mapping[Hashable, Judged],
+        weights: Floats,
+        for_anomalies: bool,
     ) -> Self:
-        """See `judge`. The weights are positive."""
-        judged = judge(table, given, y, classify)
+        """The weights are positive."""
         readings = {name: c.reading for name, c in judged.items() if c.reading is not None}
-        statistics = [
-            _statistics(c.values, weights) for c in judged.values() if c.values is not None
+        values = [c.values for c in judged.values() if c.values is not None]
+        statistics = [_statistics(column, weights) for column in values]
+        derived = [
+            (place, part)
+            for place, reading in enumerate(readings.values())
+            for part in parts_of(values[place], reading.kind == "date")
         ]
-        categories = {
-            name: sorted(
-                key
-                for key, _ in category_counts(table[name], weights).most_common(_MOST_CATEGORIES)
-            )
-            for name, column in judged.items()
-            if column.role == "category"
-        }
-        if not readings and not categories:
-            raise ValueError("X has no usable column: each is constant, an identifier or ignored.")
-        width = len(readings) + sum(map(len, categories.values()))
-        sparse = width > _SPARSE_WIDTH and len(readings) + len(categories) <= _SPARSE_SHARE * width
-        medians, means, scales = np.reshape(statistics, (-1, 3)).T.copy()
+        statistics += [
+            (0, 0, 1) if part == "missing" else _statistics(PARTS[part](values[place]), weights)
+            for place, part in derived
+        ]
         roles = {name: column.role for name, column in judged.items()}
-        return cls(roles, table.named, readings, medians, means, scales, categories, sparse)
+        vocabularies = {
+            name: Vocabulary.of_surprises(table[name], weights)
+            if for_anomalies
+            else Vocabulary.of_categories(table[name], weights)
+            for name in roles
+            if roles[name] == "category"
+        }
+        vocabularies |= {
+            n: Vocabulary.of_text(table[n], weights) for n in roles if roles[n] == "text"
+        }
+        if not readings and not vocabularies:
+            raise ValueError("X has no usable column: each is constant, an identifier or ignored.")
+        medians, means, scales = np.reshape(statistics, (-1, 3)).T.copy()
+        made = cls(roles, table.named, readings, derived, medians, means, scales, {}, False)
+        return made.with_vocabularies(vocabularies)
+
+    def with_vocabularies(self, vocabularies: dict[Hashable, Vocabulary]) -> Self:
+        width = len(self.means) + sum(each.width for each in vocabularies.values())
+        is_thin = len(self.means) + len(vocabularies) <= _SPARSE_SHARE * width
+        sparse = self.sparse or "text" in self.roles.values() or (width > _SPARSE_WIDTH and is_thin)
+        return replace(self, vocabularies=vocabularies, sparse=sparse)
+
+    def shaped(self, shaping: Shaping) -> Self:
+        """The preparation whose rows are the shaping of this one's."""
+        vocabularies, start = {}, 0
+        for name, vocabulary in self.vocabularies.items():
+            factors = shaping.heights[start : start + len(vocabulary.keys)]
+            vocabularies[name] = replace(vocabulary, heights=vocabulary.heights * factors)
+            start += vocabulary.width
+        return replace(self, vocabularies=vocabularies, curves=shaping.curves)
 
     def to_state(self) -> State:
-        state = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        readings = {name: astuple(reading) for name, reading in self.readings.items()}
-        return {"kind": "table", **state, "readings": readings}
+        return {
+            "kind": "table",
+            **_fields(self),
+            "readings": {name: astuple(reading) for name, reading in self.readings.items()},
+            "vocabularies": {name: _fields(each) for name, each in self.vocabularies.items()},
+            "curves": self.curves and _fields(self.curves),
+        }
 
     @classmethod
-    def from_state(cls, readings: dict[Hashable, Any], **others: Any) -> Self:
-        return cls(readings={name: Reading(*parts) for name, parts in readings.items()}, **others)
+    def from_state(cls, readings: Any, vocabularies: Any, curves: Any, **others: Any) -> Self:
+        return cls(
+            readings={name: Reading(*parts) for name, parts in readings.items()},
+            vocabularies={name: Vocabulary(**parts) for name, parts in vocabularies.items()},
+            curves=None if curves is None else Curves(**curves),
+            **others,
+        )
 
     def schema(self, target: Target = None) -> Schema:
         return Schema(list(self.roles), self.by_name, target)
@@ -80,34 +120,49 @@ class TablePreparation:
     def transform(self, X: Data, target: Target = None) -> Rows:
         """X is raw data of any kind, which may also have the target column."""
         if (array := self._as_numbers(X)) is not None:
-            return self._scale(np.asarray(array.take(self._number_places, axis=1), np.float64))
+            return self._numbers(np.asarray(array.take(self._number_places, axis=1), np.float64))
         table = self.schema().table_of(X)
-        columns, count = self.schema(target).match(table)[0], len(table)
-        quantities, width = len(self.readings), self._width
-        # A sparse row has an entry for each column of the table.
-        rows = np.zeros((count, quantities + len(self.categories) if self.sparse else width))
+        if (count := len(table)) == 0:
+            raise ValueError("X has no rows.")
+        columns = self.schema(target).match(table)[0]
+        quantities = np.empty((count, len(self.readings)))
         for k, (name, reading) in enumerate(self.readings.items()):
-            rows[:, k] = reading.values(column_in(columns, name))
-        self._scale(rows[:, :quantities])
+            quantities[:, k] = reading.values(column_in(columns, name))
+        numbers = self._numbers(quantities)
+        if not self.vocabularies:
+            return numbers
+        categories = self.named("category")
+        # A sparse row has an entry for each number and each column of categories.
+        start = numbers.shape[1]
+        rows = np.zeros((count, start + len(categories) if self.sparse else self.width))
+        rows[:, :start] = numbers
         places = np.tile(np.arange(rows.shape[1], dtype=np.int32), (count * self.sparse, 1))
-        start = quantities
-        for k, (name, known) in enumerate(self.categories.items(), quantities):
-            found = category_numbers(column_in(columns, name), known)
+        for k, name in enumerate(categories, start):
+            found, heights = self.vocabularies[name].entries(column_in(columns, name))
             if self.sparse:
-                rows[:, k], places[:, k] = found >= 0, start + found.clip(min=0)
+                rows[:, k], places[:, k] = heights, start + found
             else:
-                rows[np.arange(count), start + found.clip(min=0)] = found >= 0
-            start += len(known)
+                rows[np.arange(count), start + found] = heights
+            start += self.vocabularies[name].width
         if not self.sparse:
             return rows
         starts = np.arange(count + 1) * rows.shape[1]
-        matrix = sp.csr_array((rows.ravel(), places.ravel(), starts), shape=(count, width))
+        matrix = sp.csr_array((rows.ravel(), places.ravel(), starts), shape=(count, start))
         matrix.eliminate_zeros()  # Those of unseen categories.
-        return matrix
+        texts = [self.vocabularies[n].rows(column_in(columns, n)) for n in self.named("text")]
+        return sp.hstack([matrix, *texts], "csr") if texts else matrix
 
     @property
-    def _width(self) -> int:
-        return len(self.readings) + sum(map(len, self.categories.values()))
+    def width(self) -> int:
+        return len(self.means) + sum(each.width for each in self.vocabularies.values())
+
+    def owners(self) -> Integers:
+        """For each prepared column, the place of the table's column that it comes from."""
+        place_of = {name: place for place, name in enumerate(self.roles)}
+        quantities = [place_of[name] for name in self.readings]
+        places = [*quantities, *(quantities[k] for k, _ in self.derived)]
+        widths = [1] * len(places) + [each.width for each in self.vocabularies.values()]
+        return np.repeat(places + [place_of[name] for name in self.vocabularies], widths)
 
     def _as_numbers(self, X: Data) -> Any:
         """X as one array, if it is only numbers in their places: that is quicker than a table."""
@@ -117,21 +172,24 @@ class TablePreparation:
         if (is_pandas or type(X) is list) and len(X) <= _FEW_ROWS:
             with suppress(ValueError):
                 X = X.to_numpy() if is_pandas else np.asarray(X)
-        fits = type(X) is np.ndarray and X.shape[1:] == (len(self.roles),)
+        fits = type(X) is np.ndarray and X.shape[1:] == (len(self.roles),) and len(X) > 0
         return X if fits and X.dtype.kind in "iuf" and not np.isinf(X).any() else None
 
     @cached_property
     def _number_places(self) -> Integers | None:
-        if not set(self.roles.values()).isdisjoint(("date", "duration", "category")):
+        if not set(self.roles.values()).isdisjoint(("date", "duration", "category", "text")):
             return None
         return np.flatnonzero([role == "number" for role in self.roles.values()])
 
-    def _scale(self, numbers: Floats) -> Floats:
-        """In place."""
+    def _numbers(self, numbers: Floats) -> Floats:
+        """From the quantities, which it may overwrite."""
+        if self.derived:
+            extra = [PARTS[part](numbers[:, place]) for place, part in self.derived]
+            numbers = np.column_stack([numbers, *extra])
         np.copyto(numbers, self.medians, where=np.isnan(numbers))
         numbers -= self.means
         numbers /= self.scales
-        return numbers
+        return numbers if self.curves is None else np.ascontiguousarray(self.curves(numbers))
 
     def named(self, role: Role) -> list[Hashable]:
         return [name for name, found in self.roles.items() if found == role]
@@ -141,16 +199,28 @@ class TablePreparation:
         numbers = np.array([self.medians, self.means, self.scales], dtype=np.float64)
         quantities = [n for n, role in self.roles.items() if role in ("number", "date", "duration")]
         sound = (
-            numbers.shape == (3, len(quantities))
+            numbers.shape == (3, len(quantities) + len(self.derived))
             and np.isfinite(numbers).all()
             and (numbers[2] > 0).all()
             and list(self.readings) == quantities
-            and list(self.categories) == self.named("category")
-            and all(
-                keys and keys == sorted(set(map(str, keys))) for keys in self.categories.values()
-            )
+            and all(k in range(len(quantities)) and part in PARTS for k, part in self.derived)
+            and list(self.vocabularies) == self.named("category") + self.named("text")
+            and all(each.is_sound() for each in self.vocabularies.values())
+            and (self.sparse or not self.named("text"))
+            and (self.curves is None or self.curves.is_sound(numbers.shape[1]))
         )
-        return self._width if sound else -1
+        return self.width if sound else -1
+
+
+def preparation_from_state(state: State) -> TablePreparation | SparsePreparation:
+    values = dict(state)
+    kinds: dict[str, Any] = {"table": TablePreparation.from_state, "sparse": SparsePreparation}
+    preparation: TablePreparation | SparsePreparation = kinds[values.pop("kind")](**values)
+    return preparation
+
+
+def _fields(record: Any) -> State:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def _statistics(values: Floats, weights: Floats) -> tuple[float, float, float]:
@@ -181,55 +251,3 @@ def mean_and_scale(values: Floats, weights: Floats) -> tuple[float, float]:
     mean = (values * weights).sum() / total
     variance = ((values - mean) ** 2 * weights).sum() / total
     return float(mean * unit), float(np.sqrt(variance) * unit) or 1.0
-
-
-@dataclass(frozen=True)
-class SparsePreparation:
-    """Each column is divided by its largest size, which keeps the zeros. Missing cells become 0."""
-
-    width: int
-    columns: Integers  #: Those that held a value in training, rising.
-    scales: Floats
-
-    @classmethod
-    def of(cls, X: Data) -> Self:
-        columns, compact = occupied_columns(_filled(X))
-        if len(columns) == 0:
-            raise ValueError("X has no usable column: all its values are zero.")
-        return cls(X.shape[1], columns, MaxAbsScaler().fit(compact).scale_)
-
-    def to_state(self) -> State:
-        return {"kind": "sparse", **vars(self)}
-
-    def schema(self, target: Target = None) -> Schema:
-        return Schema(range(self.width), False)
-
-    def transform(self, X: Data, target: Target = None) -> Rows:
-        if not (sp.issparse(X) or isinstance(X, np.ndarray)):
-            schema = self.schema()
-            X = as_matrix(schema.match(schema.table_of(X))[0], schema.names)
-        X = _filled(X)
-        X.data /= np.r_[self.scales, np.inf][positions_in(self.columns, X.indices)]
-        return X
-
-    def checked_width(self) -> int:
-        sound = (
-            self.columns.shape == self.scales.shape
-            and (np.diff(self.columns) > 0).all()
-            and (self.scales > 0).all()
-        )
-        return self.width if sound else -1
-
-
-def preparation_from_state(state: State) -> TablePreparation | SparsePreparation:
-    values = dict(state)
-    kinds: dict[str, Any] = {"table": TablePreparation.from_state, "sparse": SparsePreparation}
-    preparation: TablePreparation | SparsePreparation = kinds[values.pop("kind")](**values)
-    return preparation
-
-
-def _filled(X: Data) -> Rows:
-    X = sp.csr_array(X, dtype=np.float64, copy=True)
-    X.sum_duplicates()
-    X.data[np.isnan(X.data)] = 0
-    return X

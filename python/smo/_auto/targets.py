@@ -26,6 +26,11 @@ def targets_and_weights(y: Any, sample_weight: Any, count: int) -> tuple[Column,
         y = np.asarray(y, object)  # Or a NaN among words would become the word "nan".
     if not isinstance(y, Column) and len(getattr(y, "shape", (count,))) != 1:
         y = column_or_1d(y, warn=True)
+    if isinstance(sample_weight, str):
+        raise ValueError(
+            f"sample_weight must have a number for each row; got {sample_weight!r}. Pass that "
+            "column's values, and leave it out with ignore=."
+        )
     column = column_of(y)
     if len(column) != count:
         raise ValueError(

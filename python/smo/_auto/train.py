@@ -1,6 +1,7 @@
 """From raw data to a good model in one call."""
 
-from collections.abc import Hashable, Iterable, Mapping
+import time
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from smo._auto.columns import given_roles
+from smo._auto.detector import AutoOutlierDetector
 from smo._auto.estimators import AutoClassifier, AutoRegressor
 from smo._auto.targets import holds_quantities, targets_and_weights
 from smo._tables.column import Column
@@ -21,13 +23,14 @@ from smo._types import Data
 class Job:
     """An estimator that suits the data, and the data as it takes them. The command has one too."""
 
-    model: AutoClassifier | AutoRegressor
+    model: Any
     X: Data
-    y: Column
+    y: Column | None
     target: Target
 
-    def fit(self, sample_weight: Any = None) -> AutoClassifier | AutoRegressor:
-        self.model.fit(self.X, self.y, sample_weight)._target_ = self.target
+    def fit(self, began: float, sample_weight: Any = None, groups: Any = None) -> Any:
+        """``max_time`` counts from when the caller `began` to read the data."""
+        self.model._fit_since(began, self.X, self.y, sample_weight, groups, self.target)
         return self.model
 
 
@@ -41,9 +44,10 @@ def job_for(
     kinds: Mapping[Hashable, str] | None = None,
 ) -> Job:
     """X is a table or a sparse matrix, and the targets are `y` or its column `target`."""
-    if task not in (None, "classification", "regression"):
+    if task not in (None, "classification", "regression", "anomaly"):
         raise ValueError(
-            f"The 'task' parameter must be 'classification' or 'regression'; got {task!r}."
+            f"The 'task' parameter must be 'classification', 'regression' or 'anomaly'; got "
+            f"{task!r}."
         )
     place = None
     if isinstance(X, Table):
@@ -62,6 +66,9 @@ def job_for(
         kinds = {name: role for name, role in given.items() if role != "ignored"} or None
     elif target is not None:
         raise ValueError("X is a sparse matrix, which has no target column; give y.")
+    if task == "anomaly":
+        labels = y if isinstance(y, Column) else None
+        return Job(AutoOutlierDetector(ignore=ignore, kinds=kinds), X, labels, place)
     y, weights = targets_and_weights(y, sample_weight, X.shape[0])
     heavy = y if weights.all() else y.take(np.flatnonzero(weights))
     regression = holds_quantities(heavy) if task is None else task == "regression"
@@ -74,9 +81,15 @@ def train(
     y: Any = None,
     *,
     target: Hashable | None = None,
-    task: Literal["classification", "regression"] | None = None,
-    tune: bool = True,
+    task: Literal["classification", "regression", "anomaly"] | None = None,
+    tune: bool | None = None,
     sample_weight: Any = None,
+    scoring: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    kernels: Sequence[str] | None = None,
+    incremental: bool = False,
+    key: Hashable | None = None,
     search_rows: int = 4000,
     max_time: float | None = None,
     quiet: bool = False,
@@ -87,8 +100,8 @@ def train(
     encoding: str | None = None,
     header: bool | None = None,
     **params: Any,
-) -> AutoClassifier | AutoRegressor:
-    """Prepare raw data, choose a kernel, and return a predictor that takes raw rows.
+) -> AutoClassifier | AutoRegressor | AutoOutlierDetector:
+    """Prepare raw data, learn a kernel, and return a predictor that takes raw rows.
 
     Parameters
     ----------
@@ -98,27 +111,39 @@ def train(
         The targets. Give this or ``target``.
     target : column name, optional
         The column of X to predict.
-    task : 'classification' or 'regression', optional
-        By default it is told from the targets.
-    tune : bool, default=True
-        Choose the kernel and its parameters by cross-validation.
+    task : 'classification', 'regression' or 'anomaly', optional
+        By default it is told from the targets. 'anomaly' needs none.
+    tune : bool, optional
+        Learn the kernel, and choose those of its parameters that are not given. By default that is
+        done if none is given.
     sample_weight : array, optional
+    scoring : str or scorer, optional
+        What the search and the threshold aim at. By default log loss, or squared error.
+    cv : int, splitter or iterable, optional
+        The search's folds, as in scikit-learn.
+    groups : array or column name, optional
+        Rows of one group stay in one fold. The column is no feature.
+    kernels : list of str, optional
+        Those of 'linear', 'rbf', 'laplacian' and 'poly' that the search may try.
+    incremental : bool, default=False
+        Keep the rows, for ``partial_fit`` and ``forget``.
+    key : column name, optional
+        The column by which ``forget(keys=...)`` finds rows. It is no feature.
     search_rows : int, default=4000
         The search uses about this many rows; the model is fitted on all.
     max_time : float, optional
-        Seconds for the search.
+        Seconds for the whole call. The model is fitted on as many rows as they allow.
     quiet : bool, default=False
-        Do not print the summary.
+        Do not print the summary, nor the progress of a long call.
     ignore : list of column names, optional
         Columns to leave out.
     kinds : dict, optional
-        For some columns: 'number', 'category', 'duration', 'date', or for dates like 01/02/2024
-        'day-first' or 'month-first'. By default it is told from the cells.
+        For some columns: 'number', 'category', 'text', 'duration', 'date', or for dates like
+        01/02/2024 'day-first' or 'month-first'. By default it is told from the cells.
     separator, decimal, encoding, header : optional
         As in ``read_table``. By default they are told from the data.
     **params
-        For ``SVC`` or ``SVR``, on the scaled data. Any of kernel, C, gamma, degree, coef0 and
-        epsilon skips the search.
+        For ``SVC``, ``SVR`` or ``OneClassSVM``, or their incremental twins, on the scaled data.
 
     Examples
     --------
@@ -127,7 +152,8 @@ def train(
     >>> smo.train(rows, ["no", "yes"] * 6, quiet=True).predict([[None, "odd"]]).tolist()
     ['yes']
     """
-    if (y is None) == (target is None):
+    began = time.time()
+    if task != "anomaly" and (y is None) == (target is None):
         raise ValueError("Give the targets either as y or as target='column', and not both.")
     if not sp.issparse(X):
         X = table_of(
@@ -135,9 +161,20 @@ def train(
         )
     job = job_for(X, y, target, task, sample_weight, ignore, kinds)
     job.model.set_params(
-        tune=tune, params=params or None, search_rows=search_rows, max_time=max_time
+        params=params or None,
+        max_time=max_time,
+        incremental=incremental,
+        key=key,
+        verbose=not quiet,
     )
-    model = job.fit(sample_weight)
+    is_name = isinstance(groups, str | int)
+    steering = {"scoring": scoring, "cv": cv, "groups": groups, "kernels": kernels}
+    if task != "anomaly":
+        steering["groups"] = groups if is_name else None
+        job.model.set_params(tune=tune, search_rows=search_rows, **steering)
+    elif given := [name for name, value in steering.items() if value is not None]:
+        raise ValueError(f"{given[0]!r} steers a search, and without targets there is none.")
+    model: AutoClassifier = job.fit(began, sample_weight, None if is_name else groups)
     if not quiet:
         print(model.summary())
     return model

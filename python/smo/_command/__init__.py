@@ -62,12 +62,19 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
         action="append",
         type=_kind,
         metavar="NAME=KIND",
-        help="number, category, duration, date, day-first or month-first (default: detect)",
+        help="number, category, text, duration, date, day-first or month-first (default: detect)",
     )
-    add("--tune", action="store_true", help="scale, and choose the kernel and its parameters")
-    add("--incremental", action="store_true", help="keep the rows, so that 'smo update' works")
+    add("--incremental", action="store_true", help="keep the rows, for 'smo update' and 'forget'")
+    add("--key", metavar="NAME", help="the column by which 'smo forget --keys' finds rows")
     add("--format", choices=["smo", "libsvm"], default="smo", help="of the model (default: smo)")
     add("--jobs", type=int, dest="n_jobs", metavar="N", help="threads (default: all cores)")
+
+    add = train.add_argument_group("choosing the model, for a table or with --tune").add_argument
+    add("--tune", action="store_true", help="learn the kernel, and the parameters not given")
+    add("--scoring", metavar="NAME", help="scikit-learn's name of the score to aim at, such as f1")
+    add("--cv", type=int, metavar="N", help="the search's folds (default: 3 to 5)")
+    add("--groups", metavar="NAME", help="a column whose equal values stay in one fold")
+    add("--max-time", type=float, metavar="SECONDS", help="for reading, search and fit together")
 
     add = train.add_argument_group("svm-train's options").add_argument
     add(
@@ -91,7 +98,12 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
     )
     add("-r", "--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
     add("-c", "--cost", type=float, dest="C", help="of a margin error (default: 1)")
-    add("-n", "--nu", type=float, help="of nu-svc, one-class and nu-svr (default: 0.5)")
+    add(
+        "-n",
+        "--nu",
+        type=float,
+        help="of nu-svc, one-class and nu-svr (default: 0.5; for a table, 0.05)",
+    )
     add("-p", "--epsilon", type=float, help="of epsilon-svr (default: 0.1)")
     add("-m", "--cache-size", type=float, metavar="MB", help="(default: 200)")
     add("-e", "--tol", type=float, help="the greatest KKT gap (default: 0.001)")
@@ -136,6 +148,12 @@ def _parser() -> argparse.ArgumentParser:
     update.add_argument("model", metavar="MODEL")
     update.add_argument("data", metavar="DATA", help=data)
 
+    forget = commands.add_parser("forget", help="remove rows from such a model, and from its file")
+    forget.add_argument("model", metavar="MODEL")
+    add = forget.add_mutually_exclusive_group(required=True).add_argument
+    add("--ids", nargs="+", type=int, metavar="ID", help="places among all rows given, from 0")
+    add("--keys", nargs="+", metavar="VALUE", help="values of the column that --key named")
+
     commands.add_parser("info", help="describe a model").add_argument("model", metavar="MODEL")
     commands.add_parser("demo", help="race scikit-learn on its digits")
     for command in (train, predict, update):
@@ -146,6 +164,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
         add("--encoding", metavar="NAME", help="such as cp1252; needed unless it is Unicode")
+    for command in (train, predict, update, forget):
         command.add_argument(
             "-q", "--quiet", action="store_true", help="print only errors and warnings"
         )

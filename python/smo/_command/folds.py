@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from smo._command.scores import measures, outcomes
 from smo._tables.column import Column
@@ -27,8 +27,11 @@ def cross_validate(model: Any, X: Data, y: Column, folds: int) -> None:
         folds = len(rows)
     stratify = is_classifier(model) and folds <= np.bincount(strata[rows]).max(initial=0)
     splitter = (StratifiedKFold if stratify else KFold)(folds, shuffle=True, random_state=0)
+    groups = None
+    if (name := getattr(model, "groups", None)) is not None:
+        groups, splitter = X[X.name_of(name)].codes[rows], GroupKFold(folds)
     found = []
-    for places in splitter.split(rows, strata[rows]):
+    for places in splitter.split(rows, strata[rows], groups):
         train, test = (rows[part] for part in places)
         found.append(_fold(clone(model), X, y, train, test))
     for note in X.source.notes if isinstance(X, Table) else ():

@@ -1,6 +1,7 @@
 """smo train"""
 
 import sys
+import time
 import warnings
 from argparse import Namespace
 from dataclasses import replace
@@ -8,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_outlier_detector
 
 import smo
-from smo._auto.base import MODEL_PARAMETERS
 from smo._auto.train import Job, job_for
 from smo._command import TYPES
 from smo._command.data import options_of, precomputed_rows, read, whole_labels
@@ -29,7 +30,13 @@ from smo._tables.table import Table
 from smo._types import Integers
 
 _ESTIMATORS = dict(zip(TYPES, ["SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR"], strict=True))
-_TASKS = {None: None, "c-svc": "classification", "epsilon-svr": "regression"}
+_TASKS = {
+    None: None,
+    "c-svc": "classification",
+    "epsilon-svr": "regression",
+    "one-class": "anomaly",
+}
+_STEERING = ("scoring", "cv", "groups")
 _NUMBERS = [
     "kernel",
     "degree",
@@ -48,10 +55,7 @@ def run(options: Namespace) -> None:
     path = Path(options.model or f"{Path(options.data).name}.model")
     if options.folds is None:
         check_model_path(path)
-    if options.tune and (
-        given := [name for name in sorted(MODEL_PARAMETERS) if getattr(options, name) is not None]
-    ):
-        raise ValueError(f"--tune chooses {given[0]} itself; leave out one of the two")
+    options.began = time.time()
     options.gamma = options.gamma or None  # For svm-train, 0 asks for the default.
     with about(options.data):
         data = read(options.data, options_of(options), target=options.target)
@@ -73,7 +77,7 @@ def run(options: Namespace) -> None:
         print(describe(model), f"Saved {path}", sep="\n", file=report)
 
 
-def _parameters(options: Namespace, estimator: type, y: Column) -> dict[str, Any]:
+def _parameters(options: Namespace, estimator: type, y: Any) -> dict[str, Any]:
     """Like svm-train, it passes over options that belong to another type of SVM."""
     given = {
         name: getattr(options, name) for name in _NUMBERS if getattr(options, name) is not None
@@ -106,39 +110,53 @@ def _class_weights(pairs: list[list[str]], y: Column) -> dict[Any, float]:
 
 def _task(kind: str | None) -> str | None:
     if kind not in _TASKS:
-        raise ValueError(f"a table or --tune takes -s 0 (c-svc) or -s 3 (epsilon-svr), not {kind}")
+        raise ValueError(f"a table or --tune takes c-svc, one-class or epsilon-svr, not {kind}")
     return _TASKS[kind]
 
 
 def _finish(job: Job, options: Namespace, **notes: Any) -> Any:
     """The fitted model, or None after cross-validation."""
-    model = job.model.set_params(tune=options.tune, incremental=options.incremental)
-    model.set_params(params=_parameters(options, model._inner_class(), job.y))
+    model, steering = job.model, {name: getattr(options, name) for name in _STEERING}
+    if not is_outlier_detector(model):
+        model.set_params(tune=options.tune, **steering)
+    elif given := [name for name in ("tune", *_STEERING, "folds") if getattr(options, name)]:
+        raise ValueError(f"--{given[0]} needs targets to judge by, and one-class has none")
+    model.set_params(incremental=options.incremental, key=options.key, max_time=options.max_time)
+    if is_classifier(model):
+        options.probability = None  # It always has them.
+    params = _parameters(options, model._inner_class(), job.y)
+    model.set_params(verbose=params.pop("verbose"), params=params)
     if options.folds is not None:
-        return cross_validate(model, job.X, job.y, options.folds)
-    add_notes(job.fit(), **notes)
+        return cross_validate(model, job.X, column_of(job.y), options.folds)
+    add_notes(job.fit(options.began), **notes)
     return model
 
 
 def _on_table(table: Table, options: Namespace) -> Any:
     names = table.without(table.spare_columns()).columns
-    if len(names) < 2:
+    has_target = options.type != "one-class"
+    if len(names) < 1 + has_target:
         raise ValueError(
             "line 1: a table needs a target and at least one other column; if it has them, name "
             "the separator with --separator"
         )
-    target = names[-1] if options.target is None else options.target
+    target = names[-1] if has_target and options.target is None else options.target
     ignore = [
         name
         for given in options.ignore or ()
         for name in ([given] if table.find([given]) else given.split(","))
     ]
+    if has_target and options.target is None and len(classes_of(table[target]).labels) < 2:
+        raise ValueError(
+            f"the last column, {target!r}, is taken for the target, and has no two values; name "
+            "the target with --target"
+        )
     job = job_for(table, None, target, _task(options.type), None, ignore, dict(options.kind or ()))
     return _finish(job, options, table=True)
 
 
 def _on_indexed(data: Indexed, options: Namespace) -> Any:
-    for name in ("target", "ignore", "kind"):
+    for name in ("target", "ignore", "kind", "key", "groups"):
         if getattr(options, name) is not None:
             raise ValueError(
                 f"--{name} names a table's column, and this file is in LIBSVM's format"
@@ -153,6 +171,8 @@ def _on_indexed(data: Indexed, options: Namespace) -> Any:
         job = job_for(table_of(X) if is_dense else X, y, None, _task(kind))
         return _finish(job, options, index_base=base)
 
+    if given := [name for name in (*_STEERING, "max_time") if getattr(options, name) is not None]:
+        raise ValueError(f"--{given[0].replace('_', '-')} is for a table, or for --tune")
     estimator = getattr(smo, "Incremental" * options.incremental + _ESTIMATORS[kind], None)
     if estimator is None:
         raise ValueError(f"--incremental takes c-svc, epsilon-svr or one-class, not {kind}")

@@ -1,6 +1,7 @@
 """smo update"""
 
 import sys
+import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -10,9 +11,9 @@ from sklearn.base import is_classifier, is_outlier_detector
 import smo
 from smo._command.data import indexed_for, options_of, read, table_for, whole_labels
 from smo._files.lock import locked
-from smo._tables.labels import classes_of
+from smo._tables.labels import classes_of, label_text
 from smo._tables.readings import Reading
-from smo._tables.sources import about
+from smo._tables.sources import about, column_of
 from smo._tables.table import Table, counted
 from smo._types import Data
 
@@ -36,12 +37,15 @@ def _from_table(table: Table, model: Any) -> tuple[Data, Any]:
     return X[~np.isnan(values)], values[~np.isnan(values)]
 
 
-def _update(options: Namespace) -> None:
-    model = smo.load(options.model)
+def load_incremental(path: str) -> Any:
+    model = smo.load(path)
     if not hasattr(model, "partial_fit"):
-        raise ValueError(
-            f"{options.model}: it keeps no rows to update; train it with --incremental"
-        )
+        raise ValueError(f"{path}: it keeps no rows to change; train it with --incremental")
+    return model
+
+
+def _update(options: Namespace) -> None:
+    model = load_incremental(options.model)
     learner = getattr(model, "estimator_", model)
     with about(options.data):
         data = read(options.data, options_of(options), model)
@@ -51,10 +55,22 @@ def _update(options: Namespace) -> None:
             X, y = indexed_for(data, model)
             y = whole_labels(data) if is_classifier(model) else y
         learner.verbose = sys.stderr.isatty() and not options.quiet
-        model.partial_fit(X, y)
+        before = getattr(model, "classes_", ())
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The model has a new class")  # Told below.
+            model.partial_fit(X, y)
     model.save(options.model)
+    if len(getattr(model, "classes_", ())) > len(before):
+        found = classes_of(column_of(y), model.classes_)
+        sizes = np.bincount(found.numbers[found.numbers >= 0], minlength=len(found.labels))
+        for place in np.flatnonzero(~np.isin(found.labels, before)):
+            label, rows = (
+                label_text(found.labels.tolist()[place]),
+                counted(int(sizes[place]), "row"),
+            )
+            warnings.warn(f"{label!r} is a new class, with {rows}", stacklevel=1)
     if not options.quiet:
-        update = learner.last_update_
+        update = getattr(model, "estimator_", model).last_update_
         for note in data.source.notes if isinstance(data, Table) else ():
             print(note)
         if isinstance(data, Table) and (left := len(data) - update.screened) > 0:

@@ -8,9 +8,17 @@ _ANY_QUANTITY = (None, "1234.5", "")
 
 
 def migrate(parameters: dict[str, Any], state: dict[str, Any]) -> None:
+    import numpy as np  # ``import smo`` reads this file, and must stay quick.
+
     state["notes"] = []
+    state["register"], state["scores"], state["results"] = {}, None, None
+    if parameters.get("tune"):  # Given parameters skipped the search, as they now do by default.
+        parameters["tune"] = None
+    if (search := state.pop("search")) is not None:  # Its own model holds copies of rows.
+        state["results"] = (search.cv_results_, search.best_index_)
     if "target_mean" in state:
         state["target_reading"] = _ANY_QUANTITY
+        state["scale"] = {"mean": state.pop("target_mean"), "scale": state.pop("target_scale")}
     notes = state.get("file_notes", {})
     if "target_name" in notes:
         state["target"], notes["table"] = notes.pop("target_name"), True
@@ -24,7 +32,12 @@ def migrate(parameters: dict[str, Any], state: dict[str, Any]) -> None:
         kind="table",
         roles=kinds | dict.fromkeys(texts, "category"),
         readings={name: _ANY_QUANTITY for name, kind in kinds.items() if kind == "number"},
-        categories=dict(zip(texts, preparation["categories"], strict=True)),
+        vocabularies={
+            name: {"keys": keys, "heights": np.ones(len(keys))}
+            for name, keys in zip(texts, preparation.pop("categories"), strict=True)
+        },
+        derived=[],
+        curves=None,
         sparse=False,
     )
     if "target" in state:  # The columns of a file without a header had their places for names.
