@@ -11,7 +11,7 @@ from typing import Any
 import smo
 from smo._command.data import indexed_for, options_of, read, table_for
 from smo._command.outputs import check_predictions_path
-from smo._command.scores import measures, outcomes
+from smo._command.scores import measures, outcomes, report
 from smo._files.atomic import replacing
 from smo._tables.labels import label_text
 from smo._tables.sources import about, column_of
@@ -35,12 +35,23 @@ def run(options: Namespace) -> None:
         X, y = table_for(data, model) if isinstance(data, Table) else indexed_for(data, model)
         if options.probability:
             classes, probabilities = _probabilities(model, X)
-            predicted = classes[probabilities.argmax(axis=1)]
+            # As in svm-predict the likeliest class wins, unless the model has its own threshold.
+            has_threshold = getattr(model, "scoring", None) and hasattr(model, "preparation_")
+            predicted = model.predict(X) if has_threshold else classes[probabilities.argmax(axis=1)]
         else:
             classes, probabilities, predicted = None, None, model.predict(X)
-        found = None if y is None or options.quiet else outcomes(model, predicted, column_of(y))
+        scores = []
+        if y is not None and not options.quiet:
+            scores = _scores(outcomes(model, predicted, column_of(y)), len(predicted))
+            scores += report(model, X, predicted, column_of(y)) if isinstance(data, Table) else ()
+        if not isinstance(data, Table):
+            text = _as_libsvm(predicted, classes, probabilities)
+        elif isinstance(model, smo.AutoOutlierDetector):
+            text = _as_table(predicted, ["score"], model.decision_function(X)[:, None])
+        else:
+            names = [] if classes is None else [f"P({_cell(label)})" for label in classes.tolist()]
+            text = _as_table(predicted, names, probabilities)
 
-    text = (_as_table if isinstance(data, Table) else _as_libsvm)(predicted, classes, probabilities)
     if options.out is None:
         sys.stdout.write(text)
     else:
@@ -48,8 +59,7 @@ def run(options: Namespace) -> None:
             file.write(text.encode())
     if isinstance(data, Table) and not options.quiet:
         print(*data.source.notes, sep="\n", file=sys.stderr)
-    if found is not None:
-        scores = _scores(found, len(predicted))
+    if scores:
         print(*scores, sep="\n", file=sys.stdout if options.out else sys.stderr)
 
 
@@ -73,12 +83,11 @@ def _as_libsvm(predicted: Labels, classes: Any, probabilities: Floats | None) ->
     return "".join(f"{line}\n" for line in lines)
 
 
-def _as_table(predicted: Labels, classes: Any, probabilities: Floats | None) -> str:
+def _as_table(predicted: Labels, names: list[str], columns: Floats | None) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    names = [] if probabilities is None else classes.tolist()
-    writer.writerow(["prediction", *(f"P({_cell(label)})" for label in names)])
-    extras = [()] * len(predicted) if probabilities is None else probabilities.tolist()
+    writer.writerow(["prediction", *names])
+    extras = [()] * len(predicted) if columns is None else columns.tolist()
     writer.writerows(
         [_cell(value), *row] for value, row in zip(predicted.tolist(), extras, strict=True)
     )
