@@ -8,10 +8,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import ConfusionMatrixDisplay
 from sklearn.utils.validation import check_is_fitted
 
+from smo._auto.targets import targets_and_weights
+from smo._tables.labels import classes_of, label_text
+from smo._tables.readings import Reading
 from smo._types import Data
 from smo._validation.inputs import rows_of
 
@@ -24,9 +28,17 @@ except ImportError as error:
         "smo.plot needs matplotlib, which the extra smo-svm[plot] installs."
     ) from error
 
-__all__ = ["convergence", "decision_surface", "search_scores"]
+__all__ = [
+    "confusion_matrix",
+    "convergence",
+    "decision_surface",
+    "importances",
+    "residuals",
+    "search_scores",
+]
 
 _RESOLUTION = 300
+_MOST_CLASSES_WITH_COUNTS = 20
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -184,3 +196,51 @@ def convergence(estimator: Any, X: Data, y: Any = None, *, ax: Axes | None = Non
     ax.set(xlabel="pair steps", ylabel="KKT gap")
     ax.legend()
     return ax
+
+
+def importances(model: Any, *, top: int = 20, ax: Axes | None = None) -> Axes:
+    """Draw the ``top`` columns that matter most to a model of ``smo.train``."""
+    shares = model.feature_importances_
+    names = getattr(model, "feature_names_in_", range(len(shares)))
+    order = np.argsort(-shares, kind="stable")[:top][::-1]
+    ax = _axes(ax)
+    ax.barh(range(len(order)), shares[order], tick_label=[_literal(names[k]) for k in order])
+    ax.set(xlabel="share of the movement when shuffled")
+    return ax
+
+
+def confusion_matrix(model: Any, X: Data, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw how often each class is taken for each. Without ``y``, X has the target column."""
+    if not is_classifier(model):
+        raise ValueError("A confusion matrix needs a classifier; for a regressor, draw residuals.")
+    predicted, column = _predictions_and_targets(model, X, y)
+    found = classes_of(column, model.classes_)
+    chosen, present = found.known[np.searchsorted(model.classes_, predicted)], found.numbers >= 0
+    counts = np.zeros((len(found.labels),) * 2, int)
+    np.add.at(counts, (found.numbers[present], chosen[present]), 1)
+    names = [_literal(label_text(label)) for label in found.labels.tolist()]
+    ax = _axes(ax)
+    ConfusionMatrixDisplay(counts, display_labels=names).plot(
+        ax=ax, cmap="Blues", include_values=len(names) <= _MOST_CLASSES_WITH_COUNTS
+    )
+    return ax
+
+
+def residuals(model: Any, X: Data, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw each row's error against its prediction. Without ``y``, X has the target column."""
+    if not is_regressor(model):
+        raise ValueError("Residuals need a regressor; for a classifier, draw a confusion matrix.")
+    predicted, column = _predictions_and_targets(model, X, y)
+    errors = Reading(*getattr(model, "_target_reading_", [None])).values(column) - predicted
+    ax = _axes(ax)
+    ax.scatter(predicted[~np.isnan(errors)], errors[~np.isnan(errors)], s=10, alpha=0.5)
+    ax.axhline(0, color="0.4", linestyle="--", linewidth=1)
+    ax.set(xlabel="prediction", ylabel="target - prediction")
+    return ax
+
+
+def _predictions_and_targets(model: Any, X: Data, y: Any) -> tuple[Any, Any]:
+    if hasattr(model, "preparation_"):
+        X, y = model._with_targets(X, y)
+    predicted = model.predict(X)
+    return predicted, targets_and_weights(y, None, len(predicted))[0]
