@@ -1,0 +1,277 @@
+"""What smo.train learns from a table, how it judges that, and what it says of it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import f1_score, recall_score, roc_auc_score
+from sklearn.model_selection import PredefinedSplit
+
+import smo
+from smo._auto import budget, search
+from smo._auto.scores import auc_of
+
+
+def train(*data, **options):
+    return smo.train(*data, **{"quiet": True, "cv": 2, **options})
+
+
+def rare(count, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.random(count) < 0.06
+    return rng.standard_normal((count, 3)) + np.outer(y, [1, 1, 0]), np.where(y, "bad", "good")
+
+
+def steps(count, seed=0):
+    """One number and one category of a dozen columns decide."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.lognormal(size=(count, 10))).add_prefix("x")
+    frame["shop"], frame["till"] = rng.choice(list("abcd"), (2, count))
+    return frame.assign(y=(frame["x3"] < 0.6) ^ (frame["shop"] == "b"))
+
+
+@pytest.fixture(scope="module")
+def stepped():
+    return train(steps(400), target="y")
+
+
+def test_columns_get_weights_and_those_that_matter_are_named(stepped):
+    assert (
+        stepped.score(steps(500, 1))
+        > 0.95
+        > 0.85
+        > train(steps(400), target="y", C=1).score(steps(500, 1))
+    )
+    shares = dict(zip(stepped.feature_names_in_, stepped.feature_importances_, strict=True))
+    assert shares["x3"] + shares["shop"] > 0.9
+    assert sum(shares.values()) == pytest.approx(1)
+    assert "on learned columns" in str(stepped)
+    assert "Columns that matter: x3" in str(stepped)
+
+
+def test_a_learned_model_is_saved_whole_and_does_not_depend_on_threads(stepped, tmp_path):
+    stepped.save(tmp_path / "model")
+    new = steps(50, 1)
+    for other in (smo.load(tmp_path / "model"), train(steps(400), target="y", n_jobs=1)):
+        assert_array_equal(other.predict_proba(new), stepped.predict_proba(new))
+        assert str(other) == str(stepped)
+    assert_allclose(stepped.predict_proba(new[7:8]), stepped.predict_proba(new)[7:8], atol=1e-6)
+
+
+def test_a_fold_learns_its_columns_without_its_held_out_targets(monkeypatch):
+    learned, learn = [], search.Search._weights_by_fold
+
+    def noting(*arguments):
+        learned.append(learn(*arguments))
+        return learned[-1]
+
+    monkeypatch.setattr(search.Search, "_weights_by_fold", noting)
+    frame, folds = steps(100), PredefinedSplit(np.arange(100) % 2)
+    for y in (frame["y"], frame["y"] ^ (np.arange(100) % 4 == 0)):
+        train(frame.assign(y=y), target="y", cv=folds, kernel="laplacian", C=1, tune=True)
+    assert_array_equal(learned[0][0], learned[1][0])
+    assert not np.allclose(learned[0][1], learned[1][1])
+
+
+def test_a_rare_class_is_ranked_and_the_summary_owns_up():
+    model, (new, truth) = train(*rare(800)), rare(4000, 1)
+    assert roc_auc_score(truth, model.decision_function(new)) > 0.8
+    probabilities = model.predict_proba(new)
+    assert probabilities[:, 0].mean() == pytest.approx(0.06, abs=0.02)
+    assert_array_equal(model.classes_[probabilities.argmax(axis=1)], model.predict(new))
+    assert model.scores_["baseline"] == pytest.approx(np.mean(rare(800)[1] == "good"))
+    for words in (
+        "for always the commonest class; AUC 0.",
+        "bad   recall 0.",
+        "Seldom predicts bad",
+    ):
+        assert words in str(model)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"class_weight": "balanced"},
+        {"class_weight": {"bad": 15}},
+        {"sample_weight": np.where(rare(600)[1] == "bad", 15, 1)},
+        {"scoring": "balanced_accuracy"},
+    ],
+)
+def test_weights_and_scoring_move_the_threshold(options):
+    model, (new, truth) = train(*rare(600), **options, kernels=["linear"]), rare(4000, 1)
+    assert recall_score(truth, model.predict(new), average=None).min() > 0.55
+
+
+def test_f1_is_about_the_rarer_class_and_a_scorer_may_be_a_function():
+    model, (new, truth) = (
+        train(*rare(600), scoring="f1", kernel="rbf", C=1, tune=True),
+        rare(4000, 1),
+    )
+    assert f1_score(truth, model.predict(new), pos_label="bad") > 0.2
+    assert 0.2 < model.best_score_ < 0.6
+
+    def bias(model, X, y):
+        return -abs(np.mean(model.predict(X) - y))
+
+    X = new[:100]
+    assert -20 < train(X, 1000 + 50 * X[:, 0], scoring=bias, kernels=["linear"]).best_score_ <= 0
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_many_classes_always_have_probabilities(tune):
+    y = np.r_[np.arange(149) % 4, 4]
+    X = np.random.default_rng(0).standard_normal((150, 5)) + 4 * np.eye(5)[y]
+    model = train(X, y, tune=tune, kernels=["rbf"])
+    probabilities = model.predict_proba(X)
+    assert_allclose(probabilities.sum(axis=1), 1)
+    assert probabilities[np.arange(150), y].mean() > 0.85
+    assert_array_equal(model.decision_function(X).argmax(axis=1), model.predict(X))
+
+
+def test_auc_agrees_with_scikit_learn_on_ties_and_weights():
+    y, ranks, weights = np.random.default_rng(0).integers([2, 5, 3], size=(50, 3)).T
+    assert auc_of(y, ranks, weights) == pytest.approx(
+        roc_auc_score(y, ranks, sample_weight=weights)
+    )
+
+
+def test_groups_stay_in_one_fold_and_are_no_feature():
+    rng = np.random.default_rng(0)
+    person = np.arange(200) // 5
+    frame = pd.DataFrame(rng.standard_normal((40, 4))[person]).assign(y=rng.random(40)[person])
+    frame.loc[:2, "y"] = np.nan
+    assert train(frame, target="y", C=100, gamma=5, cv=4).best_score_ > 0.8
+    assert train(frame, target="y", C=100, gamma=5, groups=person).best_score_ < 0.2
+    named = train(frame.assign(person=person), target="y", C=100, gamma=5, groups="person")
+    assert named.best_score_ < 0.2
+    assert named.predict(frame.drop(columns="y")).shape == (200,)
+
+
+@pytest.mark.parametrize(
+    "given", [{"kernel": "rbf"}, {"C": 3.0}, {"gamma": 0.2}, {"kernel": smo.kernels.RBF(1)}]
+)
+def test_given_parameters_hold_and_the_rest_are_tuned(given):
+    tried = train(*rare(100), tune=True, **given).search_.cv_results_["params"]
+    assert all(repr(params | given) == repr(params) for params in tried)
+    assert len(set(map(repr, tried))) > 2
+
+
+def test_skewed_targets_are_predicted_without_bias():
+    rng = np.random.default_rng(0)
+    X = rng.random((2500, 2))
+    y = np.exp(2 * X[:, 0]) * rng.exponential(size=2500)
+    assert train(X[:600], y[:600]).predict(X[600:]).mean() == pytest.approx(y.mean(), rel=0.08)
+
+
+def reviews(count, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.random(count) < 0.5
+    words = rng.choice([a + b for a in "bcdfgh" for b in ("an", "et", "ir", "ox")], (count, 6))
+    texts = [
+        f"{' '.join(row)}, {'GOOD' if k else 'poor'}!" for row, k in zip(words, y, strict=True)
+    ]
+    return pd.DataFrame({"review": texts, "y": y})
+
+
+def dates(count, seed=0):
+    rng = np.random.default_rng(seed)
+    when = pd.Timestamp("2015-01-01") + pd.to_timedelta(rng.integers(80_000, size=count), "h")
+    return pd.DataFrame({"when": when, "y": (when.day_of_week >= 5) | (when.hour < 8)})
+
+
+def gaps(count, seed=0):
+    x, chance = np.random.default_rng(seed).random((2, count))
+    return pd.DataFrame({"x": np.where(chance < 0.4, np.nan, x), "y": chance < 0.4})
+
+
+def towns(count, seed=0):
+    town = np.random.default_rng(seed).integers(300, size=4 * count)
+    return pd.DataFrame({"town": np.char.add("t", town.astype(str)), "y": town % 2})
+
+
+def reviews_and_numbers(count, seed=0):
+    frame, x = reviews(count, seed), np.random.default_rng(seed + 9).random(count)
+    return frame.assign(x=x, y=frame["y"] & (abs(x - 0.5) < 0.3))
+
+
+@pytest.mark.parametrize("make", [reviews, dates, gaps, towns, reviews_and_numbers])
+def test_text_calendars_gaps_and_many_categories_are_used(make, tmp_path):
+    train(make(300), target="y").save(tmp_path / "model")
+    model = smo.load(tmp_path / "model")
+    assert model.score(make(300, 1)) > 0.95
+    assert model.feature_importances_.min() > 0.1
+    assert sp.issparse(model.estimator_.support_vectors_) == (make not in (dates, gaps))
+
+
+def test_the_notebook_s_summary_escapes_the_user_s_text():
+    X, y = rare(100)
+    frame = pd.DataFrame(X, columns=["<i>a", "<i>b", "c"]).assign(**{"<i>y": np.char.add("<i>", y)})
+    html = train(frame, target="<i>y", tune=False)._repr_mimebundle_()["text/html"]
+    assert "<i>" not in html
+    assert all(f"&lt;i&gt;{word}" in html for word in ("a", "y", "bad"))
+    assert "AutoClassifier" in smo.AutoClassifier()._repr_html_()
+
+
+def test_the_plots_show_the_numbers(stepped):
+    pytest.importorskip("matplotlib").use("agg")
+    new = steps(60, 1)
+    bars = smo.plot.importances(stepped, top=2)
+    assert [label.get_text() for label in bars.get_yticklabels()] == ["shop", "x3"]
+    counts = smo.plot.confusion_matrix(stepped, new).images[0].get_array()
+    assert_array_equal(counts, pd.crosstab(new["y"], stepped.predict(new)))
+    model = train(new, target="x0", tune=False)
+    points = smo.plot.residuals(model, new).collections[0].get_offsets()
+    assert_allclose(points.sum(axis=1), new["x0"])
+
+
+def test_anomalies_need_no_target(run):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_normal((400, 2)) * [1, 1e4], columns=["a", "b"])
+    frame["kind"] = rng.choice(["u", "v"], 400)
+    frame.loc[:3, "a"] = 9
+    model = smo.train(frame, task="anomaly", quiet=True)
+    assert (model.predict(frame) < 0).mean() == pytest.approx(0.05, abs=0.005)
+    assert (model.predict(frame[:4]) < 0).all()
+    assert model.predict({"a": [0, 0], "b": [0, 0], "kind": ["u", "w"]}).tolist() == [1, -1]
+    frame.to_csv("t.csv", index=False)
+    assert "400 rows, anomalies" in run("train -s one-class --incremental t.csv model")
+    run("update model t.csv")
+    run("predict t.csv model out.csv")
+    assert_allclose(pd.read_csv("out.csv")["score"], model.decision_function(frame), atol=0.01)
+
+
+def test_the_command_steers_the_search_and_reports_each_class(run):
+    X, y = rare(300)
+    pd.DataFrame(X).add_prefix("x").assign(g=np.arange(300) // 3, y=y).to_csv("t.csv", index=False)
+    shown = run("train --tune -t linear --scoring roc_auc --cv 2 --groups g t.csv model")
+    assert all(words in shown for words in ("roc_auc: 0.", "in the folds: g", "kernel=linear"))
+    shown, model = run("predict t.csv model out.csv"), smo.load("model")
+    assert f"AUC {roc_auc_score(y, model.decision_function('t.csv')):.4f}" in shown
+    assert f"good  recall {np.mean(model.predict('t.csv')[y == 'good'] == 'good'):.3f}" in shown
+
+
+@pytest.mark.parametrize(("seconds", "rows"), [(1, 2000), (100, 12_000), (1e6, 200_000)])
+def test_the_final_fit_takes_as_many_rows_as_time_allows(monkeypatch, seconds, rows):
+    class Clock:
+        now = 0.0
+
+        def time(self):
+            return self.now
+
+    class Fit:
+        fit_status_ = 0
+
+        def __init__(self, size, limit):
+            clock.now, self.size = clock.now + (size / 2000) ** 2, size
+
+    monkeypatch.setattr(budget, "time", clock := Clock())
+    assert budget.fitted_in_time(Fit, 200_000, seconds).size >= rows
+    assert clock.now <= seconds
+
+
+def test_a_time_limit_that_is_too_short_still_gives_a_model_and_says_so():
+    model = train(*rare(3000), max_time=1e-6)
+    assert "Scored no candidate" in str(model)
+    assert "as many as max_time allowed" in str(model)
+    assert model.predict_proba(rare(5)[0]).shape == (5, 2)
