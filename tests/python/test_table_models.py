@@ -66,12 +66,32 @@ def test_test_labels_are_matched_as_categories_are_or_named(run, capsys):
     assert "never saw the label of 60 rows: 'ja'" in capsys.readouterr().err
     with pytest.warns(UserWarning, match="'ja'"):
         assert smo.load("model").score("new.csv") == 0.5
-    assert smo.load("model").partial_fit("new.csv").classes_.tolist() == ["ja", "no", "yes"]
+    with pytest.warns(UserWarning, match="new class: 'ja'"):
+        assert smo.load("model").partial_fit("new.csv").classes_.tolist() == ["ja", "no", "yes"]
+    assert main(["update", "-q", "model", "new.csv"]) == 0
+    assert "a new class: 'ja', with 60 rows" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_mistyped_label_is_named_with_its_id_even_if_another_class_leaves(run, capsys, plain):
+    frame = table(60)
+    frame.loc[0, "y"] = "early"
+    X, y = frame[["a", "b"]], frame["y"]
+    if plain:
+        smo.IncrementalSVC(max_samples=60).fit(X.to_numpy(), y).save("model")
+    else:
+        train(frame, incremental=True, max_samples=60).save("model")
+    table(3).assign(y=["no", "yse", "no"]).to_csv("new.csv", index=False)
+    assert main(["update", "-q", "model", "new.csv"]) == 0
+    shown = capsys.readouterr().err
+    assert "a new class: 'yse', with 1 row. If that is a mistake, forget these ids: 61." in shown
+    run("forget model --ids 61")
+    assert smo.load("model").classes_.tolist() == ["no", "yes"]
 
 
 def test_a_word_is_no_new_class_among_numbers():
     model = smo.AutoClassifier(tune=False, incremental=True).fit([[0], [1]], [0, 1])
-    assert model.partial_fit([[2], [3]], ["1.0", "2"]).classes_.tolist() == [0, 1, 2]
+    assert model.partial_fit([[2], [3]], ["1.0", "2"], [0, 1, 2]).classes_.tolist() == [0, 1, 2]
     with pytest.raises(ValueError, match="'two' is no number"):
         model.partial_fit([[2], [3]], ["3", "two"])
 
@@ -197,6 +217,11 @@ def test_row_numbers_in_a_file_sorted_by_class_are_left_out(tmp_path, name):
         len(train(tmp_path / "t.csv", kinds={name or "Unnamed: 0": "number"}).preparation_.means)
         == 3
     )
+
+
+def test_a_last_column_that_is_no_target_is_named(run):
+    table().assign(source="lab").to_csv("t.csv", index=False)
+    run("train t.csv model", fails_with="the last column, 'source'")
 
 
 def test_quantities_that_look_like_identifiers_are_kept():

@@ -1,6 +1,5 @@
 """The two estimators on raw rows, which differ in how they read and encode their targets."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import astuple, replace
 from typing import Any, ClassVar
@@ -16,7 +15,7 @@ from smo._auto.folds import Splits
 from smo._auto.judges import ClassJudge, ValueJudge, Verdict, may_adjust
 from smo._auto.preparation import mean_and_scale
 from smo._auto.supervised import Supervised
-from smo._auto.targets import hits_of
+from smo._auto.targets import hits_of, warn_of_new_classes
 from smo._estimators.stateful import Stored
 from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._search.climb import Scorer
@@ -27,8 +26,8 @@ from smo._tables.column import Column, cells_of
 from smo._tables.labels import classes_of, label_text
 from smo._tables.numbers import look_like_numbers
 from smo._tables.readings import Reading, kind_of, quantities_of
-from smo._tables.table import listed
-from smo._threads import runner
+from smo._tables.sources import column_of
+from smo._threads import lock_of, runner
 from smo._types import Data, Floats, Integers, Labels, Rows, Same
 from smo._validation.inputs import class_weights_of, refuse_weights_as_classes
 
@@ -62,14 +61,19 @@ class AutoClassifier(ClassifierMixin, Supervised):
     ) -> Same:
         """Add raw rows. New categories and words are learned; scales and parameters stay.
 
-        ``classes`` is scikit-learn's convention, and not needed: a class may appear at any time.
+        A class may appear at any time, with a warning unless ``classes`` lists it.
         """
         refuse_weights_as_classes(classes, y, sample_weight)
-        before = self.classes_ if self.__sklearn_is_fitted__() else None
-        self._add(X, y, sample_weight)
-        if before is not None and classes is None and len(self.classes_) > len(before):
-            new = [repr(label_text(c)) for c in np.setdiff1d(self.classes_, before).tolist()]
-            warnings.warn(f"The model has a new class: {listed(new)}.", stacklevel=2)
+        with lock_of(self):
+            if not self.__sklearn_is_fitted__():
+                return self.fit(X, y, sample_weight)
+            (X, y), first = self._with_targets(X, y), self.rows_[1]
+            known = self.classes_
+            if classes is not None:
+                known = classes_of(column_of(np.asarray(classes)), known).labels
+            self._add(X, y, sample_weight)
+            ids = np.arange(first, self.rows_[1])
+        warn_of_new_classes(self._given_targets(y, None, len(ids))[0], known, ids)
         return self
 
     def _check_state(self) -> None:

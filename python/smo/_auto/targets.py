@@ -11,7 +11,7 @@ from smo._tables.labels import are_codes, classes_of, label_text
 from smo._tables.readings import kind_of, quantities_of
 from smo._tables.sources import column_of
 from smo._tables.table import counted, listed
-from smo._types import Floats, Labels
+from smo._types import Floats, Integers, Labels
 from smo._validation.inputs import checked_weights
 
 _FEW = 20
@@ -78,3 +78,19 @@ def hits_of(y: Column, classes: Labels, predicted: Labels) -> tuple[Labels, Labe
     order = np.argsort(classes)
     places = order[np.searchsorted(classes, predicted, sorter=order)]
     return present, found.known[places] == found.numbers
+
+
+def warn_of_new_classes(y: Column, known: Labels, ids: Integers) -> None:
+    """A new class may be a mistyped label, so its rows' `ids` are given, to forget them by."""
+    if len(known) == 0:
+        return
+    found = classes_of(y, known)
+    new = np.setdiff1d(np.arange(len(found.labels)), found.known)
+    if len(rows := ids[np.isin(found.numbers, new)]):
+        names = listed([repr(label_text(label)) for label in found.labels[new].tolist()])
+        warnings.warn(
+            f"The model has {'a new class' if len(new) == 1 else 'new classes'}: {names}, with "
+            f"{counted(len(rows), 'row')}. If that is a mistake, forget these ids: "
+            f"{listed(rows.tolist())}.",
+            stacklevel=3,
+        )

@@ -1,7 +1,6 @@
 """smo update"""
 
 import sys
-import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -9,9 +8,10 @@ import numpy as np
 from sklearn.base import is_classifier, is_outlier_detector
 
 import smo
+from smo._auto.targets import warn_of_new_classes
 from smo._command.data import indexed_for, options_of, read, table_for, whole_labels
 from smo._files.lock import locked
-from smo._tables.labels import classes_of, label_text
+from smo._tables.labels import classes_of
 from smo._tables.readings import Reading
 from smo._tables.sources import about, column_of
 from smo._tables.table import Table, counted
@@ -55,20 +55,12 @@ def _update(options: Namespace) -> None:
             X, y = indexed_for(data, model)
             y = whole_labels(data) if is_classifier(model) else y
         learner.verbose = sys.stderr.isatty() and not options.quiet
-        before = getattr(model, "classes_", ())
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The model has a new class")  # Told below.
-            model.partial_fit(X, y)
+        before = getattr(model, "classes_", np.empty(0))
+        model.partial_fit(X, y)
     model.save(options.model)
-    if len(getattr(model, "classes_", ())) > len(before):
-        found = classes_of(column_of(y), model.classes_)
-        sizes = np.bincount(found.numbers[found.numbers >= 0], minlength=len(found.labels))
-        for place in np.flatnonzero(~np.isin(found.labels, before)):
-            label, rows = (
-                label_text(found.labels.tolist()[place]),
-                counted(int(sizes[place]), "row"),
-            )
-            warnings.warn(f"{label!r} is a new class, with {rows}", stacklevel=1)
+    if is_classifier(model) and learner is model:  # A table model does this itself.
+        ids = np.arange(model.n_samples_seen_ - len(y), model.n_samples_seen_)
+        warn_of_new_classes(column_of(y), before, ids)
     if not options.quiet:
         update = getattr(model, "estimator_", model).last_update_
         for note in data.source.notes if isinstance(data, Table) else ():
