@@ -219,6 +219,44 @@ def test_row_numbers_in_a_file_sorted_by_class_are_left_out(tmp_path, name):
     )
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Report\na,b\n1,2\n",
+        "weight\n1.5\n2.5\n",
+        "Ann\nBob\n",
+        "prediction,b,y\n1,2,3\n",
+        "prediction\na,b\n1,2\n",
+        "prediction,score\nwin,3\n",
+        "prediction,score\n1,-3\n",
+        "prediction,P(a),P(b)\n1,5,7\n",
+        "prediction,P(a),P(b),truth\na,1,0,b\n",
+        "labels of pots\nred and blue\n",
+        "1\n" * 40_000 + "1 2:3\n",
+        "\n1\n",
+    ],
+    ids=lambda content: content[:25],
+)
+def test_predictions_overwrite_no_data_that_starts_like_them(run, content):
+    table().to_csv("t.csv", index=False)
+    Path("t.txt").write_text("1 1:1\n-1 1:-1\n" * 9)
+    Path("data").write_text(content)
+    for name in ("t.csv", "t.txt"):
+        run(f"train {name} model")
+        run(f"predict {name} model data", fails_with="would overwrite")
+    assert Path("data").read_text() == content
+
+
+def test_predictions_replace_predictions_and_a_table_s_no_bare_column(run):
+    table().to_csv("t.csv", index=False)
+    Path("t.txt").write_text("1 1:1\n-1 1:-1\n" * 9)
+    for name in ("t.txt", "t.csv"):
+        run(f"train -b 1 {name} model")
+        for options in ("", "-b 1", ""):
+            run(f"predict {options} {name} model {name}.out")
+    run("predict t.csv model t.txt.out", fails_with="would overwrite")
+
+
 def test_a_last_column_that_is_no_target_is_named(run):
     table().assign(source="lab").to_csv("t.csv", index=False)
     run("train t.csv model", fails_with="the last column, 'source'")

@@ -23,8 +23,6 @@ _FORMULA = re.compile(r"[=@\t\r]|[-+](?!$|[\d.,]+$)")
 
 
 def run(options: Namespace) -> None:
-    if options.out:
-        check_predictions_path(Path(options.out), options.data, options.model)
     model = smo.load(options.model)
     if options.probability and not hasattr(model, "predict_proba"):
         raise ValueError(
@@ -32,6 +30,10 @@ def run(options: Namespace) -> None:
         )
     with about(options.data):
         data = read(options.data, options_of(options), model)
+    if options.out:
+        labels = None if isinstance(data, Table) else set(map(str, getattr(model, "classes_", ())))
+        check_predictions_path(Path(options.out), [options.data, options.model], labels)
+    with about(options.data):
         X, y = table_for(data, model) if isinstance(data, Table) else indexed_for(data, model)
         if options.probability:
             classes, probabilities = _probabilities(model, X)
