@@ -220,6 +220,50 @@ def test_row_numbers_in_a_file_sorted_by_class_are_left_out(tmp_path, name):
 
 
 @pytest.mark.parametrize(
+    "numbers", [np.arange(120) + 1001, np.arange(120)[::-1], np.r_[np.nan, 1:120]]
+)
+def test_row_numbers_may_start_anywhere_and_run_backwards(numbers):
+    frame = table().assign(y=lambda f: np.sort(f["y"]), sample=numbers)
+    frame.insert(0, "Unnamed: 0", 3 * np.arange(120))
+    frame.insert(0, "Unnamed: 0.1", np.arange(120))
+    assert train(frame).preparation_.named("number") == ["a", "b"]
+
+
+@pytest.mark.parametrize("regress", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows[::5],
+        lambda rows: rows.sample(frac=1, random_state=0),
+        lambda rows: rows.sample(frac=0.4, random_state=0),
+        lambda rows: rows.sample(frac=0.4, random_state=0).sort_index(),
+        lambda rows: pd.concat([rows, rows[::50]]),
+        lambda rows: rows.assign(number=10 * rows["number"] + 5000),
+    ],
+)
+def test_row_numbers_are_told_after_filtering_and_shuffling(change, regress):
+    frame = table(400).assign(y=lambda f: np.sort(f["a"] if regress else f["y"]))
+    frame.insert(1, "number", np.arange(400) + 1)
+    model = train(change(frame).rename(columns={"number": "X"}))
+    assert model.preparation_.named("number") == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["index", "level_0", "rowid", "S.No.", "__index_level_0__"])
+def test_named_row_numbers_may_be_far_apart_or_start_again(name):
+    frame = table().assign(y=lambda f: np.sort(f["y"]))
+    for numbers in (np.arange(120) ** 2, np.r_[0:50, 0:70]):
+        assert train(frame.assign(**{name: numbers})).preparation_.named("identifier") == [name]
+
+
+def test_times_and_sorted_measurements_are_no_row_numbers():
+    frame = table(400).assign(y=np.arange(400) >= 300, year=np.arange(400) + 1600)
+    frame["rent"] = np.sort(np.random.default_rng(0).integers(3000, size=400))
+    assert train(frame).preparation_.named("identifier") == []
+    law = table(50).assign(x=range(50), y=np.arange(50) ** 2 / 3)
+    assert train(law).preparation_.named("identifier") == []
+
+
+@pytest.mark.parametrize(
     "content",
     [
         "Report\na,b\n1,2\n",
