@@ -66,7 +66,8 @@ class AutoClassifier(ClassifierMixin, Supervised):
         refuse_weights_as_classes(classes, y, sample_weight)
         with lock_of(self):
             if not self.__sklearn_is_fitted__():
-                return self.fit(X, y, sample_weight)
+                self.fit(X, y, sample_weight)
+                return self
             (X, y), first = self._with_targets(X, y), self.rows_[1]
             known = self.classes_
             if classes is not None:
