@@ -15,6 +15,7 @@ BELOW = {
     "kernel": {"base", "simd", "data", "dual", "precision"},
     "solver": {"base", "simd", "dual", "precision"},
     "model": {"base", "simd", "data", "dual", "precision", "kernel"},
+    "files": {"base", "data", "kernel", "model"},
     "train": {"base", "simd", "data", "dual", "precision", "kernel", "solver", "model"},
 }
 
