@@ -136,6 +136,7 @@ struct Runner {
 };
 
 void bind_data(py::module_& module);
+void bind_files(py::module_& module);
 void bind_kernel(py::module_& module);
 void bind_model(py::module_& module);
 void bind_train(py::module_& module);

@@ -22,4 +22,5 @@ PYBIND11_MODULE(_core, module) {
     python::bind_kernel(module);
     python::bind_model(module);
     python::bind_train(module);
+    python::bind_files(module);
 }

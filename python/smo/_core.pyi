@@ -235,3 +235,14 @@ def adapt(
     strategy: Strategy,
     /,
 ) -> tuple[Fit, Floats, Floats, Standings]: ...
+def parse_libsvm(
+    content: bytes, /
+) -> tuple[Expansion, str, dict[str, float], Floats, tuple[Floats, Integers, Integers]]: ...
+def format_libsvm(
+    expansion: Expansion,
+    kernel: Kernel | None,
+    labels: Floats,
+    vectors: Matrix,
+    first_index: int,
+    /,
+) -> bytes: ...

@@ -39,7 +39,7 @@ def save(estimator: Any, path: PathLike, format: str) -> None:
         if format == "smo":
             native.write(estimator, file)
         else:
-            file.write(libsvm_model.text_of(estimator._snapshot()).encode())
+            file.write(libsvm_model.content_of(estimator._snapshot()))
 
 
 def starts_a_model(start: bytes) -> bool:
@@ -75,7 +75,7 @@ def load(
             if start.startswith(native.MAGIC):
                 estimator = native.read(file, {"kernel": kernel, "scoring": scoring})
             elif b"svm_type" in start:
-                estimator = libsvm_model.read(file.read().decode("utf-8-sig"))
+                estimator = libsvm_model.read(file.read())
             else:
                 raise ValueError("it is neither smo's format nor LIBSVM's")
             _require_state(estimator)
