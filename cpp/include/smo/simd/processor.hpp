@@ -1,12 +1,10 @@
 // What an x86-64 processor can run, as far as its operating system also saves the registers.
 //
-// This asks the processor itself. __builtin_cpu_supports needs a library of the compiler's, which
-// Clang does not link on Windows, and older compilers do not know every feature by name.
+// This asks the processor itself. On Windows, __builtin_cpu_supports needs a library that Clang
+// does not link, and the macros of <cpuid.h> clash with the functions of <intrin.h>.
 #pragma once
 
 #ifdef __x86_64__
-#include <cpuid.h>
-
 namespace smo::simd {
 
 struct Processor {
@@ -23,15 +21,19 @@ inline Processor this_processor() {
         unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
     };
     const auto ask = [](unsigned number, unsigned subleaf) {
-        Leaf leaf;  // It stays zero if the processor has no such leaf.
-        __get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+        Leaf leaf;
+        // NOLINTNEXTLINE(portability-no-assembler)
+        asm("cpuid"
+            : "=a"(leaf.eax), "=b"(leaf.ebx), "=c"(leaf.ecx), "=d"(leaf.edx)
+            : "a"(number), "c"(subleaf));
         return leaf;
     };
     const auto has = [](unsigned word, auto... bits) {
         return ((((word >> bits) & 1U) != 0) && ...);
     };
 
-    if (!has(ask(1, 0).ecx, 12, 27, 28)) return {};  // FMA, XGETBV and AVX.
+    // The highest leaf; and FMA, XGETBV and AVX.
+    if (ask(0, 0).eax < 7 || !has(ask(1, 0).ecx, 12, 27, 28)) return {};
     unsigned saved = 0;
     // NOLINTNEXTLINE(portability-no-assembler)
     asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
