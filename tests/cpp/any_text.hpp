@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "check.hpp"
-#include "smo/files/libsvm.hpp"
+#include "smo/files/libsvm_reader.hpp"
+#include "smo/files/libsvm_writer.hpp"
 
 namespace any_text {
 
@@ -31,8 +31,8 @@ inline std::string rewritten(const smo::libsvm::Contents& file) {
     return smo::libsvm::format(file, vectors, 0);
 }
 
-/// The text is refused; or its model can be written, read back the same, and asked to predict.
-/// Returns whether it was read.
+/// The text is refused; or its model can be written, and reads back the same. Returns whether it
+/// was read.
 inline bool is_read(std::string_view text) {
     std::optional<smo::libsvm::Contents> file;
     try {
@@ -45,19 +45,6 @@ inline bool is_read(std::string_view text) {
         CHECK(again.values == file->values && again.indices == file->indices);
         CHECK(again.expansion.coefficients == file->expansion.coefficients);
         CHECK(rewritten(again) == rewritten(*file));
-    }
-    if (!file->kernel) return true;
-    const std::vector<double> values = {0.5, -2};
-    const std::vector<smo::Index> indices = {1, 3};
-    const std::vector<smo::Index> starts = {0, 2};
-    const smo::Csr<double, smo::Index> row{values.data(), indices.data(), starts.data(), 1, widest};
-    try {
-        const smo::Model model = smo::from_libsvm(text, widest, 0);
-        CHECK(model.predict(row, 1).size() == 1);
-        if (!model.expansion().sigmoids.empty())
-            CHECK(model.probabilities(row, 1).size() == model.labels().size());
-    } catch (const smo::InputError& error) {
-        CHECK(std::string_view(error.what()).find("too large") != std::string_view::npos);
     }
     return true;
 }

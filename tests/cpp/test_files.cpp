@@ -19,6 +19,22 @@ std::string edited(std::string_view old, std::string_view by) {
     return text.replace(text.find(old), old.size(), by);
 }
 
+void check_that_it_predicts(std::string_view text) {
+    const std::vector<double> values = {0.5, -2};
+    const std::vector<smo::Index> indices = {1, 3};
+    const std::vector<smo::Index> starts = {0, 2};
+    const smo::Csr<double, smo::Index> row{values.data(), indices.data(), starts.data(), 1,
+                                           any_text::widest};
+    try {
+        const smo::Model model = smo::from_libsvm(text, any_text::widest, 0);
+        CHECK(model.predict(row, 1).size() == 1);
+        if (!model.expansion().sigmoids.empty())
+            CHECK(model.probabilities(row, 1).size() == model.labels().size());
+    } catch (const smo::InputError& error) {
+        CHECK(std::string_view(error.what()).find("too large") != std::string_view::npos);
+    }
+}
+
 }  // namespace
 
 TEST(a_model_in_libsvms_format_comes_back_with_the_same_numbers) {
@@ -95,7 +111,9 @@ TEST(mutated_files_are_refused_or_usable) {
         const std::size_t from = below(text.size());
         const std::string piece = text.substr(from, below(6));
         const std::size_t at = below(text.size());
-        read += any_text::is_read(text.replace(at, below(3), piece)) ? 1 : 0;
+        if (!any_text::is_read(text.replace(at, below(3), piece))) continue;
+        if (smo::libsvm::parse(text).kernel) check_that_it_predicts(text);
+        ++read;
     }
     CHECK(read > 200 && read < 4800);
 }
