@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -19,8 +20,8 @@ class _Locks:
 
     def __init__(self) -> None:
         self._clear()
-        # A child process lacks the threads that would release them.
-        os.register_at_fork(after_in_child=self._clear)
+        if sys.platform != "win32":  # A child process lacks the threads that would release them.
+            os.register_at_fork(after_in_child=self._clear)
 
     def _clear(self) -> None:
         self._guard = threading.RLock()

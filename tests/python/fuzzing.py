@@ -6,7 +6,6 @@ For a long run under a memory cap: python tests/python/fuzzing.py NAME SECONDS
 import io
 import json
 import random
-import resource
 import sys
 import tempfile
 import time
@@ -163,6 +162,8 @@ def table(folder, **limits):
 FUZZERS = {function.__name__: function for function in (native, libsvm_model, libsvm_data, table)}
 
 if __name__ == "__main__":
+    import resource  # Windows lacks it.
+
     resource.setrlimit(resource.RLIMIT_AS, (3 * 2**30,) * 2)
     scratch = Path(tempfile.mkdtemp())
     print(f"The last input is {scratch / 'input'}", flush=True)

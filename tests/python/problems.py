@@ -1,6 +1,7 @@
 """Small data sets, and the check that a fitted model is what it claims to be."""
 
 import _thread
+import sys
 import threading
 
 import numpy as np
@@ -10,6 +11,8 @@ import kkt
 import smo
 
 ESTIMATORS = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such thing")
 
 
 def blobs(count=100, features=2, classes=2, seed=0, distance=1.5):

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
 import smo
-from problems import blobs
+from problems import blobs, posix_only
 from smo._command import main
 from smo._files.lock import locked
 from smo._incremental.store import Kept
@@ -96,6 +96,7 @@ def test_parameters_that_are_set_during_an_update_stay_set():
     assert model.C == 7
 
 
+@posix_only
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_an_update_can_update():
     X, y = blobs()

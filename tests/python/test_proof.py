@@ -74,6 +74,7 @@ def test_nu_far_too_small_for_noise_ends_with_a_warning():
 
 def peak_growth(setup, action):
     """Megabytes by which a fresh process's peak rises during the action."""
+    pytest.importorskip("resource")
     script = f"""
 import resource, numpy as np, smo
 rng = np.random.default_rng(0)

@@ -5,12 +5,13 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 import smo
-from problems import blobs
+from problems import blobs, posix_only
 from smo._files import atomic
 
 
@@ -33,11 +34,12 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(model, path, monkey
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match=f"No space.*{path}"):
+    with pytest.raises(OSError, match=f"No space.*{path.name}"):
         model.save(path)
     assert [p.read_bytes() for p in path.parent.iterdir()] == [b"old"]
 
 
+@posix_only
 def test_the_new_file_has_the_old_ones_owner_permissions_and_links_to_it(model, path):
     owner = (1234, 4321) if os.geteuid() == 0 else (os.getuid(), os.getgid())
     os.chown(path, *owner)
@@ -51,6 +53,17 @@ def test_the_new_file_has_the_old_ones_owner_permissions_and_links_to_it(model, 
     assert type(smo.load(path)) is smo.SVC
 
 
+def test_a_file_that_a_reader_has_open_is_replaced(model, path):
+    """Windows allows that only once the reader has closed it."""
+    reader = path.open("rb")
+    closing = threading.Timer(0.2, reader.close)
+    closing.start()
+    model.save(path)
+    closing.join()
+    assert type(smo.load(path)) is smo.SVC
+    assert list(path.parent.iterdir()) == [path]
+
+
 def test_any_name_that_the_system_allows_gets_a_file_like_any_other(model, path):
     longest = path.with_name("模" * 85)
     model.save(longest)
@@ -58,6 +71,7 @@ def test_any_name_that_the_system_allows_gets_a_file_like_any_other(model, path)
     assert longest.stat().st_mode == path.stat().st_mode
 
 
+@posix_only
 def test_the_file_and_then_its_folder_are_synced(model, path, monkeypatch):
     synced = []
 
@@ -70,7 +84,9 @@ def test_the_file_and_then_its_folder_are_synced(model, path, monkeypatch):
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, getattr(signal, "SIGHUP", None) or signal.SIGBREAK]
+)
 def test_a_signal_during_the_write_leaves_the_old_file_and_nothing_else(path, number):
     script = f"""
 import os, signal, sys
@@ -82,10 +98,12 @@ with replacing(sys.argv[1]) as file:
     file.write(b"new")
     signal.raise_signal({number})
 """
-    assert subprocess.run([sys.executable, "-c", script, path]).returncode == -number
+    status = subprocess.run([sys.executable, "-c", script, path]).returncode
+    assert status == (3 if sys.platform == "win32" else -number)
     assert [p.read_bytes() for p in path.parent.iterdir()] == [b"old"]
 
 
+@posix_only
 @pytest.mark.parametrize("mode", ["wb", "ab"])
 def test_standard_output_that_is_a_file_is_written_to(mode, tmp_path):
     script = """
@@ -102,6 +120,7 @@ print("after")
     assert (tmp_path / "out").read_text().split() == ["earlier", "before", "model", "after"]
 
 
+@posix_only
 def test_a_model_appended_through_a_descriptor_is_whole(model, tmp_path):
     model.save(tmp_path / "plain")
     with (tmp_path / "out").open("ab") as out:

@@ -253,13 +253,20 @@ def test_a_scorer_meets_an_estimator_with_every_fitted_attribute():
     assert smo.SVCCV({"C": [1]}, scoring=scoring).fit(X, y).best_score_ == 1
 
 
+def press_ctrl_c():
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
 def test_no_task_outlives_ctrl_c():
     inside, once = [], threading.Lock()
 
     def kernel(A, B):
         inside.append(None)
         if once.acquire(blocking=False):
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            press_ctrl_c()
         time.sleep(0.05)
         inside.pop()
         return A @ B.T
@@ -277,7 +284,7 @@ def test_a_second_ctrl_c_leaves_a_scorer_that_hangs():
     def scoring(estimator, X, y):
         if once.acquire(blocking=False):
             for _ in range(2):
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                press_ctrl_c()
                 time.sleep(0.3)
         gave_up.append(not released.wait(10))
         return 0

@@ -12,9 +12,14 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
+if sys.platform == "win32":
+    from smo._files import windows
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _MOST_LINKS = 40  # As in Linux.
+#: They stop a process without unwinding its stack. No system has all three.
+_STOPS = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if name in dir(signal)]
 
 
 @contextmanager
@@ -67,10 +72,12 @@ def _stream(path: PathLike) -> Iterator[BinaryIO]:
 def _draft(target: Path) -> Iterator[BinaryIO]:
     draft = target.with_name(f".smo-{secrets.token_hex(8)}.tmp")
     mode = 0o600 if target.exists() else 0o666  # Private until it has the old file's permissions.
-    with _removed_at_the_end(draft):
+    with _removed_at_the_end(draft) as opened:
         unnamed = _unnamed_file(target.parent, mode)
         descriptor = unnamed or os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-        with os.fdopen(descriptor, "wb") as file:
+        with opened.enter_context(os.fdopen(descriptor, "wb")) as file:
+            if sys.platform == "win32":
+                windows.copy_access_list(target, draft)
             yield file
             file.flush()
             _inherit(target, descriptor)
@@ -78,7 +85,10 @@ def _draft(target: Path) -> Iterator[BinaryIO]:
             if unnamed:
                 # With a folder's descriptor given, Python calls linkat, which follows the link.
                 os.link(f"/proc/self/fd/{unnamed}", draft, src_dir_fd=unnamed)
-        draft.replace(target)
+        if sys.platform == "win32":
+            windows.patiently(lambda: draft.replace(target))
+        else:
+            draft.replace(target)
     _sync_folder(target.parent)
 
 
@@ -91,26 +101,30 @@ def _unnamed_file(folder: Path, mode: int) -> int | None:
 
 
 @contextmanager
-def _removed_at_the_end(draft: Path) -> Iterator[None]:
-    """Also if the end is a signal that stops the process without unwinding its stack."""
+def _removed_at_the_end(draft: Path) -> Iterator[ExitStack]:
+    """Also if the end is a signal. Give the stack the open file, which Windows cannot remove."""
 
     def remove_and_stop(number: int, _: object) -> None:
+        with suppress(OSError, RuntimeError):  # The signal may have come during a write.
+            stack.close()
         draft.unlink(missing_ok=True)
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGHUP):
+            for number in _STOPS:
                 if signal.getsignal(number) == signal.SIG_DFL:
                     stack.callback(signal.signal, number, signal.SIG_DFL)
                     signal.signal(number, remove_and_stop)
         stack.callback(draft.unlink, missing_ok=True)
-        yield
+        yield stack
 
 
 def _inherit(target: Path, descriptor: int) -> None:
     """The old file's group, owner and permissions, as far as this user may give them."""
+    if sys.platform == "win32":
+        return
     try:
         old = target.stat()
     except FileNotFoundError:

@@ -49,7 +49,8 @@ class _Workers:
         """Wait for the tasks to end. Should a scorer or kernel hang, Ctrl-C ends the wait."""
         self._is_stopped = True
         with self._changed:
-            self._changed.wait_for(lambda: self._running <= {threading.get_ident()})
+            while self._running - {threading.get_ident()}:
+                self._changed.wait(0.05)  # On Windows, Ctrl-C cannot end a wait for a lock.
 
 
 @contextmanager
