@@ -1,6 +1,7 @@
 """The smo command."""
 
 import csv
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -206,3 +207,14 @@ def test_no_row_of_a_table_is_lost_or_gained(run):
     Path("new.csv").write_text("1,2\n" + rows)
     run("predict new.csv model", fails_with="line 1: the rows do not all have the same number")
     run("train data years.csv", fails_with="overwrite the data")
+
+
+def test_an_output_whose_encoding_lacks_a_name_loses_nothing(tmp_path):
+    """As when Windows writes to a file or a pipe."""
+    rows = "".join(f"{k},{'猫犬'[k > 9]}\n" for k in range(20))
+    (tmp_path / "data.csv").write_text("x,種\n" + rows, "utf-8")
+    script = "import smo; smo.train('data.csv', target='\\u7a2e', tune=False).save('m')"
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=narrow, check=True)
+    command = [sys.executable, "-m", "smo", "predict", "-q", "data.csv", "m"]
+    assert subprocess.check_output(command, cwd=tmp_path).startswith("prediction\n猫\n".encode())

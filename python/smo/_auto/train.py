@@ -1,5 +1,6 @@
 """From raw data to a good model in one call."""
 
+import sys
 import time
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -176,5 +177,7 @@ def train(
         raise ValueError(f"{given[0]!r} steers a search, and without targets there is none.")
     model: AutoClassifier = job.fit(began, sample_weight, None if is_name else groups)
     if not quiet:
-        print(model.summary())
+        # A name that the output's encoding lacks must not cost the caller the model.
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        print(model.summary().encode(encoding, "backslashreplace").decode(encoding))
     return model

@@ -1,6 +1,7 @@
 """The ``smo`` command. This module only parses arguments, so that ``--help`` answers at once."""
 
 import argparse
+import io
 import re
 import sys
 import warnings
@@ -189,6 +190,9 @@ def _complain(kind: str, message: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Into a file or a pipe, Windows would write a code page that lacks most labels' letters.
+    if sys.platform == "win32" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline=None if sys.stdout.isatty() else "\n")
     parser = _parser()
     options, extra = parser.parse_known_args(
         _spelled_out(sys.argv[1:] if arguments is None else arguments)
