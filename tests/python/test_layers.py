@@ -32,6 +32,7 @@ ROWS = [
     {"_incremental"},
     {"_search"},
     {"_auto"},
+    {"_interchange"},
     {"_files"},
     {"_command", "dask", "plot"},
     {"__main__"},
@@ -93,7 +94,8 @@ def test_includes_point_down():
 
 
 def test_no_other_solver_is_imported():
-    sources = [path for path in ROOT.glob("python/smo/**/*.py") if path.name != "demo.py"]
+    others = ("demo.py", "scikit_learn.py")  # One races scikit-learn, and one takes its place.
+    sources = [path for path in ROOT.glob("python/smo/**/*.py") if path.name not in others]
     assert sources
     for source in sources:
         assert not re.search(

@@ -50,7 +50,8 @@ class StatefulEstimator(BaseEstimator):
         """Write the fitted estimator to a file that ``smo.load`` opens.
 
         The old file, if any, stays whole until the new one is complete. ``format="libsvm"`` writes
-        a file for ``svm-predict``, or says why this model has none.
+        a file for ``svm-predict`` and C++, and ``format="onnx"`` one for any ONNX runtime; or they
+        say why this model has none.
         """
         from smo._files.models import save  # It needs every estimator, and they need this module.
 

@@ -1,4 +1,4 @@
-"""Saving and loading, in either format."""
+"""Saving and loading, in each format."""
 
 import os
 import struct
@@ -30,16 +30,22 @@ def _require_state(estimator: Any) -> None:
 
 
 def save(estimator: Any, path: PathLike, format: str) -> None:
-    if format not in ("smo", "libsvm"):
-        raise ValueError(f"The 'format' parameter must be 'smo' or 'libsvm'; got {format!r}.")
+    if format not in ("smo", "libsvm", "onnx"):
+        raise ValueError(
+            f"The 'format' parameter must be 'smo', 'libsvm' or 'onnx'; got {format!r}."
+        )
     _require_state(estimator)
     check_parameters(estimator)  # Or the file would not load.
     # Under the lock, an earlier state cannot overtake a later one on the way to the disk.
     with lock_of(estimator), replacing(path) as file:
         if format == "smo":
             native.write(estimator, file)
-        else:
+        elif format == "libsvm":
             file.write(libsvm_model.content_of(estimator._snapshot()))
+        else:
+            from smo._interchange import onnx_model  # Its imports are an extra.
+
+            file.write(onnx_model.content_of(estimator._snapshot()))
 
 
 def starts_a_model(start: bytes) -> bool:

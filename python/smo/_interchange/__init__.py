@@ -1,0 +1,1 @@
+"""Models to and from other libraries: ONNX, skl2onnx and scikit-learn."""
