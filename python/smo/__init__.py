@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from smo._files.models import load
     from smo._incremental.estimators import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
     from smo._installation import get_cmake_dir, get_include, instruction_set
+    from smo._interchange.scikit_learn import from_sklearn, patch_sklearn, register_skl2onnx
     from smo._search.estimators import SVCCV, SVRCV
     from smo._tables.sources import read_table
 
@@ -37,12 +38,15 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "from_sklearn",
     "get_cmake_dir",
     "get_include",
     "instruction_set",
     "kernels",
     "load",
+    "patch_sklearn",
     "read_table",
+    "register_skl2onnx",
     "train",
 ]
 
@@ -64,6 +68,9 @@ _HOMES = {
     "train": "_auto.train",
     "read_table": "_tables.sources",
     "load": "_files.models",
+    "from_sklearn": "_interchange.scikit_learn",
+    "patch_sklearn": "_interchange.scikit_learn",
+    "register_skl2onnx": "_interchange.scikit_learn",
     "get_cmake_dir": "_installation",
     "get_include": "_installation",
     "instruction_set": "_installation",
@@ -77,6 +84,12 @@ def __getattr__(name: str) -> Any:
         return globals()[name]
     if name in ("dask", "kernels", "plot"):
         return import_module(f"smo.{name}")
+    if name in ("LinearSVC", "LinearSVR"):
+        # "from smo import" would replace the message of an AttributeError with its own.
+        raise ImportError(
+            f"smo has no {name}. Use smo.{name[-3:]}(kernel='linear'), which solves a slightly "
+            f"different problem (see docs/shipping.md), or keep sklearn.svm.{name}."
+        )
     raise AttributeError(f"module 'smo' has no attribute {name!r}")
 
 

@@ -1,12 +1,10 @@
 """A pytest plugin that makes sklearn.svm's five kernel estimators ours."""
 
 import pytest
-import sklearn.svm
 
 import smo
 
-for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"):
-    setattr(sklearn.svm, name, getattr(smo, name))
+smo.patch_sklearn()
 
 PRIVATE = "pins private state"
 DEPRECATION = "expects the deprecation of probability=True, which we keep"
