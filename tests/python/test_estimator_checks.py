@@ -47,6 +47,7 @@ def test_docstring_examples(name):
         p
         for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
         if "```python\n" in p.read_text("utf-8")
+        and p.name != "shipping.md"  # tests/shipping has the libraries for that.
     ],
     ids=lambda page: page.name,
 )
