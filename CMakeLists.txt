@@ -12,6 +12,19 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(SMO_WARNINGS -Wall -Wextra -Wpedantic)
+if(MSVC)
+  list(TRANSFORM SMO_WARNINGS PREPEND /clang:)  # To clang-cl, -Wall means every warning there is.
+  list(APPEND SMO_WARNINGS -D_CRT_SECURE_NO_WARNINGS)
+endif()
+
+# Under Microsoft's ABI, older versions of Clang declare AVX only if it is on everywhere.
+if(WIN32 AND (NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang
+              OR (CMAKE_CXX_SIMULATE_ID STREQUAL MSVC AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19)))
+  message(FATAL_ERROR
+    "On Windows smo needs Clang 19 or later, not ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. "
+    "Install Visual Studio's \"C++ Clang tools for Windows\". Then give pip "
+    "--config-settings=cmake.args=-TClangCL, or give CMake -T ClangCL.")
+endif()
 
 find_package(Threads REQUIRED)
 add_library(smo INTERFACE)

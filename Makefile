@@ -8,7 +8,7 @@ CPP := $(shell find cpp tests/cpp examples bench -name '*.[ch]pp' -o -name '*.in
 ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
 
 .PHONY: demo test test-cpp test-python lint format bench sanitize test-arm test-old-cpu \
-	test-packages clean
+	test-packages test-shipping test-lowest test-newest cross test-windows fuzz clean
 
 demo: .venv/installed
 	"$(BIN)/smo" demo
@@ -35,6 +35,32 @@ test-old-cpu: .venv/installed .venv/group-test
 test-packages: .venv/group-build
 	tests/packages.sh
 
+# ONNX Runtime, skl2onnx, skops, MLflow and other libraries' use of smo; and the example in C++.
+test-shipping: .venv/installed .venv/group-test .venv/group-shipping
+	"$(BIN)/python" -m pytest -q tests/shipping
+
+# The suite with the lowest versions that pyproject.toml allows, and with the newest on $(PYTHON).
+test-lowest test-newest: test-%:
+	PYTHON="$(PYTHON)" tests/versions.sh $*
+
+# Compiles for both kinds of Mac and for Windows. Needs micromamba, for Python's Windows headers.
+cross: .venv/group-cross
+	tests/cross.sh compile
+
+# The C++ tests, the example and the Python tests, built for Windows. Also needs Debian's wine.
+test-windows: .venv/group-cross
+	tests/cross.sh cpp
+	tests/cross.sh python -q
+
+# LIBSVM's model reader under libFuzzer, ASan and UBSan. Needs Debian's clang and libclang-rt-dev.
+FUZZ_SECONDS ?= 60
+fuzz:
+	mkdir -p build/fuzz/corpus
+	clang++ -std=c++20 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+		-D_GLIBCXX_ASSERTIONS -Icpp/include tests/cpp/fuzz/libsvm.cpp -o build/fuzz/libsvm
+	cd build/fuzz/corpus && ../libsvm -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -malloc_limit_mb=64 \
+		-artifact_prefix=../ .
+
 preset-%: .venv/group-build
 	cmake --preset $* -B build/$*-$(notdir $(CXX)) --log-level=WARNING
 	cmake --build build/$*-$(notdir $(CXX))
@@ -44,6 +70,7 @@ lint: .venv/installed .venv/group-lint
 	ruff check .
 	ruff format --check .
 	mypy
+	mypy --platform win32
 	clang-format --dry-run --Werror $(CPP)
 	printf '%s\n' $(filter %.cpp,$(CPP)) | xargs -P 2 -I {} clang-tidy --quiet {} -- -std=c++20 \
 		-Icpp/include $$("$(BIN)/python" -m pybind11 --includes | sed 's/-I/-isystem /g')
@@ -70,5 +97,5 @@ clean:
 	touch $@
 
 .venv/installed: .venv/group-build $(ENGINE)
-	$(PIP) --no-build-isolation --config-settings=build-dir=build/python --editable ".[all]"
+	$(PIP) --no-build-isolation --config-settings=build-dir=build/python --editable ".[plot,dask]"
 	touch $@

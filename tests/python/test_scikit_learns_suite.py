@@ -7,9 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import sklearn.svm
 
 
+@pytest.mark.skipif(
+    not sklearn.__version__.startswith("1.9."), reason="the expected failures are those of 1.9"
+)
 def test_scikit_learns_svm_tests_pass(tmp_path):
     folder = Path(inspect.getfile(sklearn.svm)).parent / "tests"
     run = subprocess.run(
