@@ -21,7 +21,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, c
 from sklearn.pipeline import make_pipeline
 
 import smo
-from problems import blobs, interrupted, task
+from problems import blobs, interrupted, posix_only, task
 from smo._search.climb import Climb
 from smo.kernels import RBF, Linear
 
@@ -295,6 +295,7 @@ def test_a_second_ctrl_c_leaves_a_scorer_that_hangs():
     assert not any(gave_up)
 
 
+@posix_only
 def test_ctrl_c_in_the_commands_search_exits_with_130(tmp_path):
     dump_svmlight_file(*blobs(4000, 5, distance=0.1), str(tmp_path / "data"))
     script = """
