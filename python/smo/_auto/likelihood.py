@@ -24,7 +24,10 @@ from smo._types import Floats, Integers, Labels, Rows
 from smo._validation.inputs import occupied_columns, view_of
 from smo.kernels import Laplacian
 
-_STEPS, _BATCH, _RATE = 25, 640, 0.25
+_STEPS, _RATE = 25, 0.25
+#: The first steps need only a rough direction, so the batches grow.
+_FIRST_BATCH, _LAST_BATCH = 400, 640
+_LEAST_TO_HALVE = 80
 #: The ranges of one number; fewer where the numbers together would have more than `_MOST_RANGES`.
 _RANGES, _MOST_RANGES = 8, 640
 #: Two categories then lie about as far apart as two values of a number.
@@ -32,7 +35,7 @@ _CATEGORY_HEIGHT = 0.4
 #: The priors' standard deviations.
 _NOISE, _OVERALL, _COLUMN, _PIECE = 3.0, 0.3, 1.0, 0.6
 #: The rows are no draw from a Gaussian process, so their evidence counts for less than in theory.
-_TRUST = 0.4
+_TRUST = {True: 0.15, False: 0.4}  # For classes, which are least like one, and for values.
 _FIRST_DISTANCE = 1.0  # Between two rows, in the mean.
 _FIRST_NOISE = {True: 0.3, False: 0.03}  # For classes, and for values.
 _LEAST_NOISE = 1e-3  # float32 must be able to factorise the kernel matrix.
@@ -114,9 +117,10 @@ def learned_weights(
         if time.time() >= deadline:
             break
         noise = _FIRST_NOISE[classify] * np.exp(logs[0])
-        by_noise, by_piece = batches.gradient(chances, weights_now(), noise, run)
+        size = round(_FIRST_BATCH * (_LAST_BATCH / _FIRST_BATCH) ** (step / _STEPS))
+        by_noise, by_piece = batches.gradient(chances, size, weights_now(), noise, run)
         gradient = np.r_[by_noise, by_piece.sum(), np.bincount(owners, by_piece), by_piece]
-        gradient = _TRUST * max(1, len(y) / _BATCH) * gradient - logs / deviations**2
+        gradient = _TRUST[classify] * max(1, len(y) / size) * gradient - logs / deviations**2
         momentum = 0.7 * momentum + 0.3 * gradient
         energy = 0.9 * energy + 0.1 * gradient**2
         # The 1 keeps a piece of which the rows say little from moving at full speed.
@@ -137,10 +141,10 @@ class _Batches:
         self._random = np.random.default_rng(seed)
 
     def gradient(
-        self, chances: Floats, weights: Floats, noise: float, run: _core.Runner
+        self, chances: Floats, size: int, weights: Floats, noise: float, run: _core.Runner
     ) -> tuple[float, Floats]:
         """Of one batch's log likelihood, by the logarithms of the noise and of the weights."""
-        batch = np.argsort(self._random.exponential(size=len(chances)) / chances)[:_BATCH]
+        batch = np.argsort(self._random.exponential(size=len(chances)) / chances)[:size]
         numbers, categories = self._numbers[batch][:, :, None], self._categories[batch]
         edges, (slopes, heights) = self._pieces.edges, self._pieces._split(weights)
         heights = _CATEGORY_HEIGHT * heights
@@ -176,15 +180,34 @@ def _pull(kernel: Floats, noises: Floats, targets: Labels) -> Floats:
     """Twice the likelihood's gradient by the covariances, at the best size of the signal."""
     covariance = kernel + 1  # The 1 stands for an intercept.
     covariance.flat[:: len(kernel) + 1] += noises
-    factor, failed = lapack.spotrf(covariance.T, lower=1, overwrite_a=1)
-    if failed:
+    try:
+        root = _inverse_factor(covariance)
+    except np.linalg.LinAlgError:
         return np.zeros_like(kernel)
-    half, _ = lapack.spotri(factor, lower=1, overwrite_c=1)
-    inverse = half + half.T
-    inverse.flat[:: len(kernel) + 1] /= 2
-    solved = inverse @ targets
-    size = max(float((solved * targets).sum()) / len(kernel), 1e-9)
-    return np.asarray((solved / size) @ solved.T - inverse)
+    whitened = root @ targets
+    solved = root.T @ whitened
+    size = max(float(np.vdot(whitened, whitened)) / len(kernel), 1e-9)
+    pull = np.dot(solved / size, solved.T)
+    pull -= root.T @ root
+    return np.asarray(pull)
+
+
+def _inverse_factor(matrix: Floats) -> Floats:
+    """The inverse of the lower Cholesky factor, by halves.
+
+    SciPy's LAPACK holds the interpreter's lock, and NumPy's products let the other folds run.
+    """
+    if len(matrix) <= _LEAST_TO_HALVE:
+        factor, failed = lapack.spotrf(matrix, lower=1)
+        if failed:
+            raise np.linalg.LinAlgError
+        return np.asarray(lapack.strtri(factor, lower=1)[0])
+    half, result = len(matrix) // 2, np.zeros_like(matrix)
+    first = result[:half, :half] = _inverse_factor(matrix[:half, :half])
+    below = matrix[half:, :half] @ first.T
+    second = result[half:, half:] = _inverse_factor(matrix[half:, half:] - below @ below.T)
+    result[half:, :half] = -second @ (below @ first)
+    return result
 
 
 def _dense(rows: Rows) -> Floats:
