@@ -5,6 +5,7 @@ text and smooth laws. In the *learned* view each fold has a shaping of its own, 
 training rows alone, so the held-out rows judge that too. The final model gets their mean.
 """
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from smo._auto.likelihood import Pieces, learned_weights
 from smo._auto.preparation import TablePreparation, mean_and_scale
 from smo._auto.shaping import Shaping
 from smo._search.climb import Fold
-from smo._search.explore import COARSE, Explorer, Point, Scales, families_for, name_of
+from smo._search.explore import Explorer, Point, Scales, families_for, name_of
 from smo._search.trials import Trial, Trials, cv_results
 from smo._search.workers import results_of
 from smo._threads import thread_count
@@ -32,7 +33,7 @@ _LEAST_TO_LEARN = 40
 #: Beyond this many numbers a few hundred rows at a time cannot either.
 _MOST_NUMBERS = 1000
 #: Where each kernel is first tried: powers of two, of C and of gamma.
-_PROBES = {"laplacian": [(1, -2), (3, 0)], "rbf": [(0, -1), (4, -2)], "linear": [(2, 0)]}
+_PROBES = {"laplacian": [(1, -1)], "rbf": [(0, -1), (4, -2)], "linear": [(2, 0)]}
 #: The plain view is searched in full if its first tries lose less than this times the other's.
 _IN_THE_RACE = 0.97
 #: The plain view has more candidates, so chance favours it; and the final shaping is better than
@@ -45,6 +46,10 @@ _SIGNAL = 48
 _FOR_TEXT = ("linear", "rbf")
 #: A walk in the learned view ends with a step that gains less merit than this.
 _LEAST_GAIN = 0.001
+#: A share of the merit that the leader lacks.
+_CLEAR_LEAD = 0.01
+#: Over the root of the rows, about the standard error of a difference between classifiers' merits.
+_CHANCE = 0.15
 #: Targets as skewed as this, like prices, are learned as square roots.
 _SKEWED = 0.75
 #: Epsilon, as a share of the loss that a first candidate leaves, and its limits.
@@ -76,6 +81,26 @@ class _View(Trials):
 
     def loss(self) -> float:
         return min((1 - trial.verdict.fit for trial in self.done), default=np.inf)
+
+
+class _LearnedView(_View):
+    """Each fold has its own rows, and so its own table of kernel values."""
+
+    _first: tuple[Any, float, list[Floats]] | None = None  # A kernel, its gamma and its tables.
+
+    def _table_part(self, estimator: Any) -> float:
+        return 2 * self.fold_count * super()._table_part(estimator)
+
+    def _tables(self, estimator: Any) -> list[Floats]:
+        """Another gamma gives a power of the first tables. Shaped rows are near: none is 0."""
+        if self._first is None or self._first[0] != estimator.kernel:
+            self._first = None
+            tables = [self._table(estimator, fold.X) for fold in self._folds]
+            self._first = estimator.kernel, estimator.gamma, tables
+        _, gamma, tables = self._first
+        if estimator.gamma == gamma:
+            return tables
+        return [table ** (estimator.gamma / gamma) for table in tables]
 
 
 @dataclass(frozen=True)
@@ -128,17 +153,16 @@ class Search:
         scales = Scales.of(self.rows, None if self.scale is None else 1.0)
         plain = Explorer(view, scales, suited, given)
         _probe(plain)
-        racers = [(view, plain)]
         learned = self._learned(preparation, families, given, composes)
-        if learned is not None:
-            racers.append(learned)
-            is_in_the_race = is_signal or view.loss() < _IN_THE_RACE * learned[0].loss()
-            for stride in (COARSE, 1):
-                learned[1].walk(stride, _LEAST_GAIN)
-        if learned is None or is_in_the_race:
+        if learned is None or is_signal or view.loss() < _IN_THE_RACE * learned[0].loss():
             plain.run()
+        racers = [(view, plain)] if learned is None else [(view, plain), learned]
 
-        finished = [(view, best) for view, explorer in racers if (best := explorer.best())]
+        finished = [
+            (view, best)
+            for view, explorer in racers
+            if (best := explorer.best(self._slack if view.shaping else 0))
+        ]
         if not finished:
             return None
 
@@ -154,13 +178,19 @@ class Search:
         results["learned"] = np.array([v.shaping is not None for v, _ in racers for _ in v.done])
         return Found(best.params, view.shaping, best.verdict, (results, done.index(best)))
 
+    @property
+    def _slack(self) -> float:
+        """The merit that chance alone may give to a classifier over its neighbour."""
+        is_known = self.scale is None and self.judge.scorer is None
+        return _CHANCE / math.sqrt(len(self.weights)) if is_known else 0
+
     def _plain_view(self) -> _View:
         return _View(self, [self.rows] * len(self.judge.splits), self.scale)
 
     def _learned(
         self, preparation: Any, families: list[Any], given: Mapping[str, Any], composes: bool
     ) -> tuple[_View, Explorer] | None:
-        """The learned view after its first tries, if these rows and parameters allow one."""
+        """The learned view after its search, if these rows and parameters allow one."""
         if not isinstance(preparation, TablePreparation) or time.time() >= self.deadline:
             return None
         widths = [preparation.vocabularies[name].width for name in preparation.named("category")]
@@ -176,16 +206,24 @@ class Search:
         pieces, scale = Pieces.of(self.rows, numbers, widths), self._learned_scale(given)
         each = self._weights_by_fold(pieces, scale)
         shaped = [self._shaping(pieces, weights)(self.rows) for weights in each]
-        view = _View(self, shaped, scale)
+        view = _LearnedView(self, shaped, scale)
         view.shaping = self._shaping(pieces, np.exp(np.log(each).mean(axis=0)))
         scales = Scales.of(pieces.without_text(shaped[0]), None if scale is None else 1.0)
         if has_text:
             scales = _WithText(**vars(scales), columns=numbers + sum(widths))
         if scale is not None and "epsilon" not in given:
             scales = replace(scales, tube=self._tube(view, scale))
-        explorer = Explorer(view, scales, families, given)
-        _probe(explorer)
-        return view, explorer
+        # The weights were learned for the Laplacian, so another kernel must clearly beat it.
+        families.sort(key=lambda family: family["kernel"] != "laplacian")
+        leader, *rivals = (Explorer(view, scales, [family], given) for family in families)
+        _probe(leader)
+        leader.refine(_LEAST_GAIN)
+        for rival in rivals:
+            _probe(rival)
+            if _leads(rival, leader, -_CLEAR_LEAD):
+                rival.refine(_LEAST_GAIN)
+            leader = rival if _leads(rival, leader, _CLEAR_LEAD) else leader
+        return view, leader
 
     def _learned_scale(self, given: Mapping[str, Any]) -> TargetScale | None:
         y = self.judge.y
@@ -231,3 +269,11 @@ def _probe(explorer: Explorer) -> None:
         for number, family in enumerate(explorer.families)
         for place in _PROBES.get(name_of(family) or "", ())
     )
+
+
+def _leads(rival: Explorer, leader: Explorer, share: float) -> bool:
+    ours, theirs = rival.best(), leader.best()
+    if ours is None or theirs is None:
+        return ours is not None
+    needed = theirs.merit + share * abs(1 - theirs.merit)
+    return (ours.is_usable, ours.merit) > (theirs.is_usable, needed)

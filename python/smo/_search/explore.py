@@ -43,6 +43,8 @@ _FIRST_COST, _LEAST_CLIMB, _FURTHEST = -2, 4, 20
 #: A gain below this share of the score is not worth a further step in C.
 _WORTHWHILE = 5e-4
 _MOST_WALKS = 8
+#: Steps in C and in gamma: along C, and along the scores' ridge, where C rises as gamma falls.
+_LINES = [(1, 0), (1, -1)]
 _PAIRS_FOR_A_DISTANCE = 1000
 
 
@@ -73,6 +75,9 @@ class Point(NamedTuple):
     family: int
     cost: int
     width: int
+
+    def moved(self, line: tuple[int, int], steps: int) -> "Point":
+        return Point(self.family, self.cost + steps * line[0], self.width + steps * line[1])
 
 
 @dataclass(frozen=True)
@@ -123,13 +128,18 @@ class Explorer:
     def run(self) -> Trial | None:
         """The best trial, and the simplest among equals; None if time ran out before any."""
         self._climb()
-        self.walk(COARSE)
-        self.walk(1)
+        self._walk(COARSE)
+        self._walk(1)
         return self.best()
 
-    def best(self) -> Trial | None:
-        point = self._best_point()
-        return None if point is None else self._tried[point]
+    def best(self, slack: float = 0) -> Trial | None:
+        """With a `slack`, the smoothest of those whose merit is that near to the greatest."""
+        if (point := self._best_point()) is None:
+            return None
+        is_usable, merit = self._standing(point)
+        near = [p for p in self._tried if self._standing(p) > (is_usable, merit - slack)]
+        point = max(near, key=lambda p: (-p.cost - p.width, self._standing(p)), default=point)
+        return self._tried[point]
 
     def visit(self, points: Iterable[Point]) -> None:
         fresh = {
@@ -146,21 +156,35 @@ class Explorer:
             {p: t for p, t in fresh.items() if len(t.scores) == self._trials.fold_count}
         )
 
-    def walk(self, stride: int, least_gain: float = 0) -> None:
-        """From the best point to better neighbours, while a step gains more than `least_gain`."""
+    def _walk(self, stride: int) -> None:
+        """From the best point to better neighbours."""
         for _ in range(_MOST_WALKS):
             if (point := self._best_point()) is None:
                 return
-            # Scores form a ridge along which C rises as gamma falls.
-            moves = [(-1, 0), (1, 0), (0, -1), (0, 1), (1, -1), (-1, 1)]
-            around = [
-                Point(point.family, point.cost + stride * c, point.width + stride * w)
-                for c, w in moves
-            ]
+            around = [point.moved(line, s) for line in [*_LINES, (0, 1)] for s in (-stride, stride)]
             self.visit(p for p in around if max(abs(p.cost), abs(p.width)) <= _FURTHEST)
-            before, after = self._tried[point], self._tried[self._best_point() or point]
-            if after is before or (before.is_usable and after.merit - before.merit < least_gain):
+            if self._best_point() == point:
                 return
+
+    def refine(self, least_gain: float) -> None:
+        """A walk with half the candidates, for scores that are smooth.
+
+        It takes coarse steps along C and along the ridge in turn, while they gain `least_gain`.
+        Last, it tries a fine step on each of those lines, towards the better neighbour.
+        """
+        if (point := self._best_point()) is None:
+            return
+        leanings, idle = {}, 0
+        for line in _LINES * _MOST_WALKS:
+            ends = [point.moved(line, -COARSE), point.moved(line, COARSE)]
+            self.visit(ends)
+            way = 1 if self._standing(ends[1]) > self._standing(ends[0]) else -1
+            before, point = self._tried[point], self._best_point() or point
+            leanings[line] = -way if point in ends else way
+            gained = not before.is_usable or self._tried[point].merit - before.merit >= least_gain
+            if (idle := 0 if gained else idle + 1) == len(_LINES):
+                break
+        self.visit(point.moved(line, way) for line, way in leanings.items())
 
     def _allowed(self, point: Point) -> Point:
         """With 0 for each coordinate that is given, or that its kernel lacks."""
@@ -169,13 +193,13 @@ class Explorer:
 
     def _best_point(self) -> Point | None:
         """Among equals, the first kernel and then the parameters nearest to the data's own."""
-
-        def standing(point: Point) -> tuple[bool, float]:
-            trial = self._tried[point]
-            return trial.is_usable, float(f"{trial.merit:.10g}")  # Equal but for rounding is a tie.
-
         order = sorted(self._tried, key=lambda p: (p.family, abs(p.cost), abs(p.width), p))
-        return max(order, key=standing, default=None)
+        return max(order, key=self._standing, default=None)
+
+    def _standing(self, point: Point) -> tuple[bool, float]:
+        if (trial := self._tried.get(self._allowed(point))) is None:
+            return False, -np.inf
+        return trial.is_usable, float(f"{trial.merit:.10g}")  # Equal but for rounding is a tie.
 
     def _climb(self) -> None:
         # A wider kernel needs a larger C.

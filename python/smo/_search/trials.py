@@ -28,7 +28,7 @@ from smo._estimators.fit import BatchMachine
 from smo._search.climb import Climb, Fold, Outcome, Reader, Scorer
 from smo._search.workers import results_of
 from smo._threads import runner, thread_count
-from smo._types import Floats
+from smo._types import Data, Floats
 from smo._validation.inputs import NO_WEIGHTS, count_samples
 from smo._validation.parameters import check_parameter, check_parameters
 
@@ -160,7 +160,6 @@ class Trials:
         kernel = builtin_kernel(estimator)
         return (
             self._scorer is None  # The caller's scorer must get rows, not kernel values.
-            and all(fold.X is self._X for fold in self._folds)
             and (kernel is None or not waits_for_data(kernel))  # Each fold has its own "scale".
             and self._table_part(estimator) <= 1
         )
@@ -171,12 +170,16 @@ class Trials:
 
     def _climb_table(self, key: Hashable, estimator: BatchMachine, trials: list[Trial]) -> None:
         part = max(1 - self._table_part(estimator), _LEAST_BESIDE_A_TABLE)
-        path = (estimator, trials, self._table(estimator))
+        path = (estimator, trials, self._tables(estimator))
         self._climb({key: path}, part, self._cache_shares(part, False))
 
-    def _table(self, estimator: Any) -> Floats:
+    def _tables(self, estimator: Any) -> list[Floats]:
+        """One for each fold. A subclass whose folds have rows of their own must override this."""
+        return [self._table(estimator, self._X)] * self.fold_count
+
+    def _table(self, estimator: Any, X: Data) -> Floats:
         run = _core.Runner(thread_count(estimator.n_jobs), lambda *_: None)
-        training = training_kernel(settled_kernel(estimator, self._X, NO_WEIGHTS, run), self._X)
+        training = training_kernel(settled_kernel(estimator, X, NO_WEIGHTS, run), X)
         if isinstance(training.samples, int):
             assert isinstance(training.kernel, _core.KernelFunction)
             return training.kernel.matrix(training.samples, run)
@@ -185,17 +188,17 @@ class Trials:
 
     def _climb(
         self,
-        paths: Mapping[Hashable, tuple[Any, list[Trial], Floats | None]],
+        paths: Mapping[Hashable, tuple[Any, list[Trial], list[Floats] | None]],
         part: float,
         shares: int,
     ) -> None:
         """The tasks divide that `part` of the cache into `shares`."""
         tasks = []
-        for key, (estimator, trials, table) in paths.items():
+        for key, (estimator, trials, tables) in paths.items():
             trials = sorted(trials, key=lambda trial: trial.params.get("C", 0))
             costs = [trial.params.get("C", estimator.C) for trial in trials]
             for number, fold in enumerate(self._folds):
-                start = self._last.get((key, number))
+                start, table = self._last.get((key, number)), tables[number] if tables else None
                 climb = (estimator, fold, table, costs, start, self._scorer, self.reader)
                 tasks.append((key, number, trials, (*climb, self._deadline)))
         if not tasks:
