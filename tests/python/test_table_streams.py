@@ -120,3 +120,11 @@ def test_the_command_forgets_by_id_and_by_key(run):
     run("forget model --ids 0", fails_with="No kept row has id 0")
     run("train t.csv model")
     run("forget model --ids 0", fails_with="train it with --incremental")
+
+
+def test_a_key_is_found_whether_or_not_a_gap_made_its_column_fractional(run):
+    visits(0).assign(client=[None, *range(1, 60)]).to_csv("first.csv", index=False)
+    visits(0).assign(client=[*range(59), "008"]).to_csv("more.csv", index=False)
+    run("train --incremental --key client first.csv model")
+    run("update model more.csv")
+    assert "Forgot 2 rows" in run("forget model --keys 8")

@@ -10,6 +10,7 @@ from smo._auto.preparation import TablePreparation
 from smo._incremental.store import positions_in
 from smo._state import State
 from smo._tables.column import Column
+from smo._tables.labels import spelling_key
 from smo._tables.matching import column_in
 from smo._tables.sources import column_of
 from smo._types import Floats, Integers, Labels
@@ -80,7 +81,8 @@ class Register:
 
 
 def cells_as_text(column: Column) -> Labels:
-    return np.array(column.written.to_pylist(), object)[column.codes]
+    """One file may have 8.0 where another has 8, and both must be found."""
+    return np.array(list(map(spelling_key, column.written.to_pylist())), object)[column.codes]
 
 
 def with_new_values(

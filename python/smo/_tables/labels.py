@@ -85,14 +85,14 @@ def _known_places(words: list[str], known: Labels) -> Integers:
     names = [label_text(label) for label in cells_of(known).to_pylist()]
     places = places_of(words, names)
     if known.dtype.kind not in "biuf":
-        written = {_spelling_key(word) for word in words}
+        written = {spelling_key(word) for word in words}
         for k, place in enumerate(places.tolist()):
-            if place >= 0 and _spelling_key(words[k]) != (key := _spelling_key(names[place])):
+            if place >= 0 and spelling_key(words[k]) != (key := spelling_key(names[place])):
                 places[k] = -1 if key in written else place
     return places
 
 
-def _spelling_key(word: str) -> str:
+def spelling_key(word: str) -> str:
     """The same for texts that look the same, and for 1 and 1.0. But 1.000 may be a thousand."""
     return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", unicodedata.normalize("NFC", word))
 
@@ -100,7 +100,7 @@ def _spelling_key(word: str) -> str:
 def _spellings(column: Column, words: list[str], chosen: Integers, known: Labels | None) -> Labels:
     """The commonest spelling of each chosen word. A file's are numbers if those print the same."""
     counts = np.bincount(column.codes)
-    keys = {k: _spelling_key(words[k]) for k in chosen.tolist()}
+    keys = {k: spelling_key(words[k]) for k in chosen.tolist()}
     usual = {keys[k]: words[k] for k in sorted(keys, key=counts.__getitem__)}
     labels = np.array([usual[key] for key in keys.values()], object)
     after_numbers = known is not None and known.dtype.kind in "iuf"
@@ -130,7 +130,7 @@ def are_codes(column: Column, values: Floats, few: int) -> bool:
     if not column.is_text or len(column.distinct) > max(few, len(column) / 5):
         return False
     words = column.words.drop_null()
-    spellings = {_spelling_key(word) for word in words.to_pylist()}
+    spellings = {spelling_key(word) for word in words.to_pylist()}
     merged = len(np.unique(values[~np.isnan(values)])) < len(spellings) <= few
     return merged or bool(matches(words, r"0\d+|\d{16,}").any())
 
