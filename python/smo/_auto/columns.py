@@ -27,8 +27,9 @@ _KINDS = (*KINDS, "text")
 #: The roles that a user gives to columns that are no features.
 _ASIDE: tuple[Role, ...] = ("ignored", "group", "key")
 
-#: Free text has this many words in a cell, in the mean, and this share of its cells is distinct.
-_LEAST_WORDS, _LEAST_DISTINCT = 2.5, 0.3
+#: Free text has this many words in a cell, in the mean. And this share of its cells is distinct,
+#: or this share occurs only once, which is how often a new cell would be an unseen category.
+_LEAST_WORDS, _LEAST_DISTINCT, _LEAST_LONE = 2.5, 0.3, 0.02
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,9 @@ def _judged(column: Column, given: str | None) -> Judged:
     if len(words) == 1:
         return Judged("constant")
     present = np.count_nonzero(column.words.is_valid().to_numpy(False)[column.codes])
-    if (
-        given is None
-        and len(words) >= max(FEWEST_TO_JUDGE, _LEAST_DISTINCT * present)
-        and _is_prose(words)
-    ):
+    lone = np.count_nonzero(np.bincount(column.codes) == 1)
+    is_open = len(words) >= _LEAST_DISTINCT * present or lone >= _LEAST_LONE * present
+    if given is None and len(words) >= FEWEST_TO_JUDGE and is_open and _is_prose(words):
         return Judged("text")
     if given is None and present >= FEWEST_TO_JUDGE and len(words) >= 0.9 * present:
         return Judged("identifier")

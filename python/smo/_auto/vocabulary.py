@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,8 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 #: To Python the vowel signs of South Asia's scripts are no letters.
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0e7f])+")
 _GREATEST_SURPRISE = 5.0
+#: Pairs of words tell much of a short text. Of a long one they would mostly take time.
+_MOST_PAIRED = 40
 
 
 def words_in(text: str | None) -> list[str]:
@@ -132,5 +134,8 @@ class Vocabulary:
 
 
 def _texts(column: Column) -> list[Counter[str]]:
-    """The words of each distinct cell."""
-    return [Counter(words_in(text)) for text in column.words.to_pylist()]
+    """The words of each distinct cell, and the pairs of neighbours in a short one."""
+    return [
+        Counter(chain(words, map(" ".join, pairwise(words)) if len(words) <= _MOST_PAIRED else ()))
+        for words in map(words_in, column.words.to_pylist())
+    ]
