@@ -1,7 +1,7 @@
 """A few lines on what a table model read, guessed and chose, and how well it does."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from html import escape
 from typing import Any
 
@@ -12,9 +12,10 @@ from smo._auto.columns import Role
 from smo._auto.importances import affordable_rows, importances_of
 from smo._auto.preparation import TablePreparation
 from smo._auto.scores import score_lines
+from smo._tables.categories import category_numbers
 from smo._tables.labels import label_text, lookalikes
 from smo._tables.readings import Reading
-from smo._tables.table import counted, listed
+from smo._tables.table import Table, counted, listed
 
 _ROLES: dict[Role, str] = {
     "category": "Encoded text columns",
@@ -56,10 +57,32 @@ def summary_html(model: Any) -> str:
     )
 
 
+def surprises_in(model: Any, table: Table) -> Iterator[str]:
+    """The cells of new rows that the model can make no use of, unlike those that it trained on."""
+    if not isinstance(preparation := getattr(model, "preparation_", None), TablePreparation):
+        return
+    columns = model._schema().match(table)[0]
+    missing = {
+        name: np.isnan(reading.values(columns[name]))
+        for place, (name, reading) in enumerate(preparation.readings.items())
+        if (place, "missing") not in preparation.derived
+    }
+    unseen = {
+        name: category_numbers(columns[name], preparation.vocabularies[name].keys) < 0
+        for name in preparation.named("category")
+    }
+    for title, found in [
+        ("Took the median for missing cells", missing),
+        ("Met new categories", unseen),
+    ]:
+        if counts := [f"{name} ({cells.sum():,})" for name, cells in found.items() if cells.any()]:
+            yield f"{title}: {listed(counts, _MOST_GUESSES)}"
+
+
 def _important(model: Any) -> list[tuple[Hashable, float]]:
     if not affordable_rows(model):
         return []
-    names, shares = list(model.preparation_.roles), importances_of(model)
+    names, shares = _as_known(model, model.preparation_.roles), importances_of(model)
     order = np.argsort(-shares, kind="stable")[:_MOST_IMPORTANT]
     return [(names[k], shares[k]) for k in order if shares[k] >= _LEAST_IMPORTANCE]
 
@@ -95,7 +118,13 @@ def _on_columns(model: Any) -> Iterator[str]:
             yield f"Read as {how}: {listed(names, _MOST_GUESSES)}"
     for role, title in _ROLES.items() if isinstance(preparation, TablePreparation) else ():
         if names := preparation.named(role):
-            yield f"{title}: {listed(names, _MOST_GUESSES)}"
+            yield f"{title}: {listed(_as_known(model, names), _MOST_GUESSES)}"
+
+
+def _as_known(model: Any, names: Iterable[Any]) -> list[Hashable]:
+    """The columns of a file in LIBSVM's format go by their indices there."""
+    base = getattr(model, "index_base_", 0)
+    return [name + base if base else name for name in names]
 
 
 def _on_the_model(model: Any) -> Iterator[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import smo
+from smo._auto.summary import surprises_in
 from smo._command.data import indexed_for, options_of, read, table_for
 from smo._command.outputs import check_predictions_path
 from smo._command.scores import measures, outcomes, report
@@ -60,7 +61,7 @@ def run(options: Namespace) -> None:
         with replacing(options.out) as file:
             file.write(text.encode())
     if isinstance(data, Table) and not options.quiet:
-        print(*data.source.notes, sep="\n", file=sys.stderr)
+        print(*data.source.notes, *surprises_in(model, data), sep="\n", file=sys.stderr)
     if scores:
         print(*scores, sep="\n", file=sys.stdout if options.out else sys.stderr)
 
