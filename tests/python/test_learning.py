@@ -1,5 +1,7 @@
 """What smo.train learns from a table, how it judges that, and what it says of it."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,9 @@ from sklearn.model_selection import PredefinedSplit
 
 import smo
 from smo._auto import budget, search
+from smo._auto.likelihood import _inverse_factor
 from smo._auto.scores import auc_of
+from smo._command import main
 
 
 def train(*data, **options):
@@ -275,3 +279,59 @@ def test_a_time_limit_that_is_too_short_still_gives_a_model_and_says_so():
     assert "Scored no candidate" in str(model)
     assert "as many as max_time allowed" in str(model)
     assert model.predict_proba(rare(5)[0]).shape == (5, 2)
+
+
+def test_the_order_of_words_counts_and_so_do_the_words_of_cells_that_mostly_recur():
+    lone = [f"note {a}{b} says" for a in "abcdef" for b in "ghij"]
+    frame = pd.DataFrame({"text": ["it just says"] * 176 + lone, "y": np.arange(200) % 2})
+    frame["text"] += np.where(frame["y"], " dog bites man", " man bites dog")
+    new = {"text": ["a dog bites man", "a man bites dog"]}
+    assert train(frame, target="y").predict(new).tolist() == [1, 0]
+
+
+def test_predict_counts_the_cells_that_the_model_cannot_use(run, capsys):
+    steps(60).to_csv("t.csv", index=False)
+    run("train t.csv model")
+    new = steps(9).assign(x1=np.nan)
+    new.loc[:1, "shop"] = "z"
+    new.to_csv("new.csv", index=False)
+    assert main(["predict", "new.csv", "model", "out.csv"]) == 0
+    assert "missing cells: x1 (9)\nMet new categories: shop (2)\n" in capsys.readouterr().err
+
+
+def test_the_summary_of_a_libsvm_file_has_its_indices(run):
+    Path("t").write_text("".join(f"{k % 2} 1:5 2:{k % 2 + k / 99}\n" for k in range(30)))
+    shown = run("train --tune -t linear t model")
+    assert "constant columns: 1\n" in shown
+    assert "Columns that matter: 2 100%" in shown
+
+
+def test_tables_of_kernel_values_change_no_score_of_the_learned_view(monkeypatch):
+    scores = []
+    for is_expensive in (False, True):
+        monkeypatch.setattr(search._LearnedView, "_is_expensive", lambda *_, v=is_expensive: v)
+        model = train(steps(120), target="x0", tol=1e-7)
+        scores.append(model.search_.cv_results_["mean_test_score"])
+    assert_allclose(*scores, atol=1e-4)
+
+
+def test_the_inverse_factor_by_halves_is_the_inverse_of_cholesky_s():
+    root = np.random.default_rng(0).standard_normal((333, 500))
+    matrix = root @ root.T / 500
+    expected = np.linalg.inv(np.linalg.cholesky(matrix))
+    assert_allclose(_inverse_factor(matrix.astype(np.float32)), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("given", [{}, {"C": 0.7}, {"groups": np.arange(1500) // 9}])
+def test_a_classifier_of_many_rows_is_calibrated_on_more_than_were_searched(monkeypatch, given):
+    sizes, try_costs = [], search.Search.try_costs
+
+    def noting(self, *arguments):
+        sizes.extend(len(train) for train, _ in self.judge.splits)
+        return try_costs(self, *arguments)
+
+    monkeypatch.setattr(search.Search, "try_costs", noting)
+    model = train(*rare(1500), search_rows=200, cv=None, kernels=["linear"], tune=True, **given)
+    assert sizes == [pytest.approx(800, rel=0.1)]
+    assert model.estimator_.C == model.best_params_["C"] == given.get("C", model.estimator_.C)
+    assert model.predict_proba(rare(4000, 1)[0])[:, 0].mean() == pytest.approx(0.06, abs=0.02)

@@ -140,6 +140,18 @@ class Search:
         verdict: Verdict | None = trial.verdict
         return verdict
 
+    def try_costs(
+        self, params: dict[str, Any], is_fixed: bool
+    ) -> tuple[dict[str, Any], Verdict] | None:
+        """The best of a candidate and its neighbours in C, or None if time ran out before it."""
+        factors = [1] if is_fixed else [0.5, 1, 2]
+        trials = {factor: Trial({**params, "C": factor * params["C"]}) for factor in factors}
+        (view := self._plain_view()).run({None: list(trials.values())})
+        if trials[1] not in view.done:
+            return None
+        best = max(view.done, key=lambda trial: (trial.is_usable, trial.merit))
+        return best.params, best.verdict
+
     def run(
         self, preparation: Any, given: Mapping[str, Any], kernels: Any, composes: bool
     ) -> Found | None:

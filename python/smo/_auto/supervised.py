@@ -28,6 +28,7 @@ MODEL_PARAMETERS = {"kernel", "C", "gamma", "degree", "coef0", "epsilon"}
 _SEARCH_SHARE = 0.45
 #: Candidates are compared no better for being solved more closely.
 _SEARCH_TOL = 0.02
+_SECOND_FOLDS = 5
 _SECONDS_WITHOUT_A_BAR = 3
 
 
@@ -97,7 +98,7 @@ class Supervised(Automatic):
 
         chosen = subsample(examples.strata, examples.weights > 0, self.search_rows)
         verdict = None
-        if splits := self._splits(examples, chosen):
+        if splits := self._splits(examples, chosen, self.cv):
             bar = tqdm(
                 total=0,
                 desc="Search",
@@ -107,24 +108,46 @@ class Supervised(Automatic):
                 disable=not self.verbose,
             )
             with bar, one_blas_thread():
-                rows = self.preparation_.transform(examples.X[chosen])
-                base = self._base(given, len(chosen))
-                judge, scale = self._judging(base, examples, chosen, splits, tunes)
                 until = time.time() + _SEARCH_SHARE * (deadline - time.time())
-                search = Search(base, rows, examples.weights[chosen], judge, scale, until, bar)
+
+                def search_of(chosen: Integers, splits: Splits) -> Search:
+                    rows = self.preparation_.transform(examples.X[chosen])
+                    base = self._base(given, len(chosen))
+                    judge, scale = self._judging(base, examples, chosen, splits, tunes)
+                    return Search(base, rows, examples.weights[chosen], judge, scale, until, bar)
+
+                search = search_of(chosen, splits)
                 verdict = self._run(search, fixed) if tunes else search.try_only()
+                if verdict and tunes and (more := self._more_rows(examples, len(chosen))):
+                    second = search_of(*more)
+                    if found := second.try_costs(self.best_params_, "C" in fixed):
+                        search, (self.best_params_, verdict) = second, found
             if verdict is None:
                 self._notes_.append("Scored no candidate, since max_time left no time for one")
             else:
-                self.scores_ = judge.scores(verdict)
+                self.scores_ = search.judge.scores(verdict)
                 self.best_score_ = float(np.mean(verdict.fold_scores))
         self._accept(verdict, examples)
         return {**given, **self.best_params_}
 
-    def _splits(self, examples: Examples, chosen: Integers) -> Splits:
+    def _splits(self, examples: Examples, chosen: Integers, cv: Any) -> Splits:
         strata, places = np.full(len(examples.present), -1), np.flatnonzero(examples.present)
         strata[places] = examples.strata
-        return splits_of(self.cv, strata, examples.groups, places[chosen], is_classifier(self))
+        return splits_of(cv, strata, examples.groups, places[chosen], is_classifier(self))
+
+    def _more_rows(self, examples: Examples, searched: int) -> tuple[Integers, Splits] | None:
+        """For a second round, since a classifier's best C and its calibration move with its rows.
+
+        It has just enough of its folds to hold out about as many rows as the first.
+        """
+        if not is_classifier(self) or self.cv is not None:
+            return None
+        chosen = subsample(examples.strata, examples.weights > 0, _SECOND_FOLDS * searched)
+        groups = chosen if examples.groups is None else examples.groups[examples.present][chosen]
+        if len(chosen) < 2 * searched or len(np.unique(groups)) < _SECOND_FOLDS:
+            return None
+        splits = self._splits(examples, chosen, _SECOND_FOLDS)
+        return chosen, splits[: round(_SECOND_FOLDS * searched / len(chosen)) or 1]
 
     def _base(self, given: dict[str, Any], rows: int) -> Any:
         base = self._batch(tol=_SEARCH_TOL, max_iter=step_limit(rows))
