@@ -335,3 +335,10 @@ def test_a_classifier_of_many_rows_is_calibrated_on_more_than_were_searched(monk
     assert sizes == [pytest.approx(800, rel=0.1)]
     assert model.estimator_.C == model.best_params_["C"] == given.get("C", model.estimator_.C)
     assert model.predict_proba(rare(4000, 1)[0])[:, 0].mean() == pytest.approx(0.06, abs=0.02)
+
+
+def test_pixels_share_one_scale_and_mixed_units_do_not():
+    pixels = 255.0 * (np.random.default_rng(0).random((200, 64)) < np.linspace(0.03, 0.5, 64))
+    y, units = np.arange(200) % 2, np.r_[1000, np.ones(63)]
+    assert np.ptp(train(pixels, y, tune=False).preparation_.scales) == 0
+    assert_allclose(train(pixels * units, y, tune=False).preparation_.scales, units * pixels.std(0))

@@ -25,6 +25,8 @@ from smo._types import Data, Floats, Integers, Rows
 
 #: Rows are sparse if they are this wide, and at most this share of each can be other than zero.
 _SPARSE_WIDTH, _SPARSE_SHARE = 64, 1 / 8
+#: This many numbers and nothing else may well be pixels or an embedding, where all count alike.
+SIGNAL_WIDTH = 48
 _FEW_ROWS = 100  # Beyond these, making a table costs little beside the rest.
 
 
@@ -78,6 +80,9 @@ class TablePreparation:
         if not readings and not vocabularies:
             raise ValueError("X has no usable column: each is constant, an identifier or ignored.")
         medians, means, scales = np.reshape(statistics, (-1, 3)).T.copy()
+        if not vocabularies and _share_a_unit(values):
+            own = scales[: len(values)]
+            own[:] = own.max() * np.sqrt(np.mean((own / own.max()) ** 2))
         made = cls(roles, table.named, readings, derived, medians, means, scales, {}, False)
         return made.with_vocabularies(vocabularies)
 
@@ -221,6 +226,16 @@ def preparation_from_state(state: State) -> TablePreparation | SparsePreparation
 
 def _fields(record: Any) -> State:
     return {name: getattr(record, name) for name in record.__dataclass_fields__}
+
+
+def _share_a_unit(columns: list[Floats]) -> bool:
+    """Like pixels, of which unit variance would blow up those that are nearly always blank."""
+    if len(columns) < SIGNAL_WIDTH:
+        return False
+    spans = np.array([np.nanmax(values) - np.nanmin(values) for values in columns])
+    return bool(
+        spans.max() <= 1.1 * np.median(spans) and spans.max() <= 10 * np.quantile(spans, 0.1)
+    )
 
 
 def _statistics(values: Floats, weights: Floats) -> tuple[float, float, float]:

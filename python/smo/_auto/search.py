@@ -17,7 +17,7 @@ from scipy.stats import skew
 from smo._auto.calibration import TargetScale, outputs_of
 from smo._auto.judges import Judge, Verdict
 from smo._auto.likelihood import Pieces, learned_weights
-from smo._auto.preparation import TablePreparation, mean_and_scale
+from smo._auto.preparation import SIGNAL_WIDTH, TablePreparation, mean_and_scale
 from smo._auto.shaping import Shaping
 from smo._search.climb import Fold
 from smo._search.explore import Explorer, Point, Scales, families_for, name_of
@@ -39,9 +39,6 @@ _IN_THE_RACE = 0.97
 #: The plain view has more candidates, so chance favours it; and the final shaping is better than
 #: a fold's. So the learned view gets this much merit, but at most this share of what it lacks.
 _BONUS, _BONUS_SHARE = 0.01, 0.15
-#: This many numbers and nothing else may well be pixels or an embedding, where all count alike.
-#: The plain view is then searched in full, and has the bonus.
-_SIGNAL = 48
 #: An L1 distance between texts would mostly measure their lengths.
 _FOR_TEXT = ("linear", "rbf")
 #: A walk in the learned view ends with a step that gains less merit than this.
@@ -160,7 +157,9 @@ class Search:
         families = suited = families_for(kernels, given)
         if is_table and preparation.named("text"):
             suited = [family for family in families if name_of(family) in _FOR_TEXT] or families
-        is_signal = is_table and not preparation.vocabularies and len(preparation.means) >= _SIGNAL
+        # For pixels and embeddings the plain view is searched in full, and has the bonus.
+        is_wide = is_table and len(preparation.means) >= SIGNAL_WIDTH
+        is_signal = is_wide and not preparation.vocabularies
         view = self._plain_view()
         scales = Scales.of(self.rows, None if self.scale is None else 1.0)
         plain = Explorer(view, scales, suited, given)
