@@ -19,6 +19,7 @@ from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 from sklearn.model_selection import train_test_split
 
 import smo
+from measure import machine
 
 MOST_ROWS = 6000
 #: The source, the target, the metric, and any columns that would give the target away.
@@ -37,18 +38,18 @@ TABLES = {
     "hotel": ("modeldata/hotel_rates", "avg_price_per_room", "R²"),
 }
 HELD_OUT = {
-    "telecom": ("modeldata/wa_churn", "churn", "AUC"),
-    "cells": ("modeldata/cells", "class", "AUC", "case"),
-    "remote": ("modeldata/stackoverflow", "Remote", "AUC"),
-    "mortgages": ("AER/HMDA", "deny", "AUC"),
-    "email": ("openintro/email", "spam", "AUC"),
-    "chile": ("carData/Chile", "vote", "accuracy"),
-    "health": ("AER/NMES1988", "health", "accuracy"),
-    "deliveries": ("modeldata/deliveries", "time_to_delivery", "R²"),
-    "sacramento": ("modeldata/Sacramento", "price", "R²"),
-    "cars": ("modeldata/car_prices", "Price", "R²"),
-    "wages": ("AER/CPS1988", "wage", "R²"),
-    "checks": ("modeldata/check_times", "check_time", "R²"),
+    "arrests": ("carData/Arrests", "released", "AUC"),
+    "insurance": ("AER/HealthInsurance", "insurance", "AUC"),
+    "juice": ("ISLR/OJ", "Purchase", "AUC"),
+    "heart": ("DAAG/monica", "outcome", "AUC"),
+    "benefits": ("Ecdat/Benefits", "ui", "AUC"),
+    "schooling": ("Ecdat/HI", "education", "accuracy", "wght"),
+    "pitches": ("Stat2Data/Kershaw", "Result", "accuracy", "Outcome", "Class", "ABEvent"),
+    "houses": ("mosaicData/SaratogaHouses", "price", "R²"),
+    "wages": ("ISLR/Wage", "wage", "R²", "logwage"),
+    "births": ("openintro/ncbirths", "weight", "R²", "lowbirthweight"),
+    "grades": ("wooldridge/gpa2", "colgpa", "R²"),
+    "loans": ("openintro/loans_full_schema", "interest_rate", "R²", "grade", "sub_grade"),
 }
 
 
@@ -105,6 +106,7 @@ def show(name: str, metric: str, ours: np.ndarray, theirs: np.ndarray) -> None:
 if __name__ == "__main__":
     tables = HELD_OUT if "held-out" in sys.argv else TABLES
     names = [name for name in tables if name in sys.argv] or list(tables)
+    print(f"{machine()}\n")
     print(
         "| Table | Metric | smo | CatBoost | Difference | Accuracy: smo | CatBoost "
         "| Seconds: smo | CatBoost |"
