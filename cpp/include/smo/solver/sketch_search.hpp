@@ -38,21 +38,10 @@ public:
     void run(double target, Indices focus) {
         if (budget_.is_spent()) return;
         budget_.note(ShortCut::sketch);
-        Variables& all = cache_.variables();
-        const Variables before = all;
-        const double rough = accuracy_ * gap_of(all.extremes());
+        const Variables before = cache_.variables();
+        const double rough = accuracy_ * gap_of(before.extremes());
         on_sketch([&](BlockSolver<float>& solver) { solver.run(rough, focus); });
-
-        const std::vector<Index> members =
-            nearly_violating(all, cache_.tuning().sketch_band * rough);
-        Variables near = before.subset(members);
-        cache_.add_terms(change_to(before, all.coefficient), near);
-        near.coefficient = gather(all.coefficient, members);
-        refine(near, target);
-        for (Index m = 0; m < near.size(); ++m) {
-            all.coefficient[members[m]] = near.coefficient[m];
-            all.error[members[m]] = near.error[m];
-        }
+        refine(before, rough, target);
         correct_bound_variables(before);
     }
 
@@ -76,22 +65,38 @@ private:
         return members;
     }
 
-    /// The errors of `near` are true at the start, and nearly so at the end.
-    void refine(Variables& near, double target) {
-        for (double previous = infinity; !budget_.is_spent();) {
-            const double gap = gap_of(near.extremes());
-            if (gap <= target || gap > cache_.tuning().least_sketch_cut * previous) return;
-            previous = gap;
-            Variables rough = near;
-            on_sketch([&](BlockSolver<float>& solver) {
-                solver.descend(rough, std::max(safety * target, accuracy_ * gap));
-            });
-            // Certification will correct these errors anyway, and leave little to mend.
-            if (accuracy_ * gap < safety * target) {
-                near = std::move(rough);
-                return;
+    /// Corrects errors and solves again, on fewer variables each time. The errors of `known` are
+    /// true, and the sketch has since brought the gap down to `rough`.
+    void refine(Variables known, double rough, double target) {
+        Variables& all = cache_.variables();
+        std::vector<Index> members = index_range(0, all.size());
+        Variables found = all;
+        double previous = infinity;
+        for (bool goes_on = true; goes_on;) {
+            const Change change = change_to(known, found.coefficient);
+            const std::vector<Index> near = nearly_violating(found, tuning_.sketch_band * rough);
+            members = gather(members, near);
+            known = known.subset(near);
+            known.coefficient = gather(found.coefficient, near);
+            cache_.add_terms(change, known);
+
+            found = known;
+            const double gap = gap_of(known.extremes());
+            rough = accuracy_ * gap;
+            const bool pays =
+                gap > target && gap <= tuning_.least_sketch_cut * previous && !budget_.is_spent();
+            if (pays) {
+                on_sketch([&](BlockSolver<float>& solver) {
+                    solver.descend(found, std::max(safety * target, rough));
+                });
             }
-            cache_.assign(near, std::move(rough.coefficient));
+            for (Index m = 0; m < found.size(); ++m) {
+                all.coefficient[members[m]] = found.coefficient[m];
+                all.error[members[m]] = found.error[m];
+            }
+            // Certification will correct the last solve's errors anyway, and leave little to mend.
+            goes_on = pays && rough >= safety * target;
+            previous = gap;
         }
     }
 
@@ -115,7 +120,8 @@ private:
 
     ErrorCache& cache_;
     Budget& budget_;
-    double accuracy_ = cache_.tuning().sketch_accuracy;
+    const Tuning& tuning_ = cache_.tuning();
+    double accuracy_ = tuning_.sketch_accuracy;
 };
 
 }  // namespace smo
