@@ -121,7 +121,7 @@ struct Tuning {
     /// The share to which one solve on the sketch cuts the gap. Bytes leave about that much noise.
     double sketch_accuracy = 0.03;
     /// Variables within this many of those gaps of violating may yet move, and stay in the search.
-    double sketch_band = 3;
+    double sketch_band = 1.5;
     /// A sketch that cuts the true gap only to this share is too rough for the problem.
     double least_sketch_cut = 0.25;
 
@@ -153,6 +153,9 @@ struct Tuning {
     /// kernel values take the time, each variable that moves costs a row, and it ends sooner.
     double round_share = 0.15;
     double short_round_share = 0.4;
+    /// Steps on a visit overshoot by this factor, since the variables outside the set will give
+    /// way. That saves a fifth of the visits.
+    double visit_relaxation = 1.3;
     /// Steps may cost this many times a round's other work before the set is chosen anew.
     double steps_per_overhead = 16;
     /// The blur in the ranking of violators, as a share of the gap. Under the linear kernel the

@@ -109,8 +109,9 @@ private:
         Block<T> block(cache_, active, members, Watch::movable);
         const std::vector<Index> free = block.variables().free();
         const Index most_rows = plan_values_ / block.size();
-        if (std::ssize(free) < most_rows)
-            block.for_each_row(free, [](Index, const T*) {});  // In one batch.
+        // A round that settles the free variables needs all their rows, and a visit under half.
+        if (std::ssize(free) < most_rows && !planner_.is_visiting())
+            block.for_each_row(free, [](Index, const T*) {});
 
         const bool is_whole = std::ssize(members) == active.size();
         const Cost scans = scan_cost * static_cast<double>(active.size());
@@ -123,7 +124,8 @@ private:
                                .worthwhile = is_whole ? 2 * scans : scans / 4,
                                .is_whole = is_whole,
                                .allowance = tuning_.steps_per_overhead * overhead,
-                               .most_rows = most_rows});
+                               .most_rows = most_rows,
+                               .relaxation = planner_.relaxation(block.size())});
         planner_.set_steps_dominate(steps > 2 * overhead);
 
         const Variables part = block.result();

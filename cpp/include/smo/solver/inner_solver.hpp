@@ -24,6 +24,7 @@ public:
         bool is_whole;    ///< No variable outside can matter more, so rows count against that too.
         Cost allowance;   ///< A cost of steps that ends it, so that the set can be chosen anew.
         Index most_rows;  ///< Rows of K that it may use.
+        Relaxation relaxation;
     };
 
     InnerSolver(const ErrorCache& cache, Budget& budget)
@@ -37,7 +38,6 @@ public:
         const Cost step_cost = block.step_cost();
         const Cost row_cost =
             cost_factor<T> * cache_.gram().traits().value_cost * static_cast<double>(block.size());
-        const bool may_overshoot = tuning_.allows(ShortCut::over_relaxation);
         schedule_.start_round(gap_of(block.extremes()));
         Cost spent = 0;
         for (; !budget_.is_spent(); spent += step_cost) {
@@ -50,12 +50,10 @@ public:
             if (gap <= aim.enough && (aim.is_whole ? net : spent) > aim.worthwhile) break;
             if (net > aim.allowance || (block.rows_used() > aim.most_rows && spent > 0)) break;
 
-            const bool overshoots =
-                may_overshoot && schedule_.steps_without_halving() >
-                                     tuning_.crawl_share * static_cast<double>(block.size());
-            if (overshoots) budget_.note(ShortCut::over_relaxation);
-            const double gain = block.step(ends[group].low_at, block.best_partner(group),
-                                           overshoots ? tuning_.over_relaxation : 1);
+            const double relaxation = aim.relaxation.after(schedule_.steps_without_halving());
+            if (relaxation > 1) budget_.note(ShortCut::over_relaxation);
+            const double gain =
+                block.step(ends[group].low_at, block.best_partner(group), relaxation);
             if (gain == 0) break;
             budget_.count_step(step_cost);
             schedule_.count_step(gap, {gain, step_cost});

@@ -39,4 +39,15 @@ inline double pair_step(Bounded first, Bounded second, double slope, double curv
     return pair_gain(slope, curvature, most) >= pair_gain(slope, curvature, least) ? most : least;
 }
 
+/// How many times as far as its optimum a pair is moved.
+struct Relaxation {
+    double usual = 1;
+    double crawling = 1;
+    double crawl = infinity;  ///< Steps that fail to halve the gap before they count as crawling.
+
+    [[nodiscard]] double after(double steps_without_halving) const {
+        return steps_without_halving > crawl ? crawling : usual;
+    }
+};
+
 }  // namespace smo

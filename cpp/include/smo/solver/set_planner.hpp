@@ -11,6 +11,7 @@
 
 #include "smo/solver/cached_gram.hpp"
 #include "smo/solver/halving.hpp"
+#include "smo/solver/pair_step.hpp"
 #include "smo/solver/working_set.hpp"
 
 namespace smo {
@@ -36,6 +37,19 @@ public:
                                                                        : tuning_.round_share;
     }
 
+    /// Whether the last set that was chosen holds only some of the free variables.
+    [[nodiscard]] bool is_visiting() const { return visit_ < least_room; }
+
+    /// For the last set that was chosen, which has `size` slots.
+    [[nodiscard]] Relaxation relaxation(Index size) const {
+        if (!tuning_.allows(ShortCut::over_relaxation)) return {};
+        const auto slots = static_cast<double>(size);
+        // Visits halve the gap in less than a step for each free variable, if they go well.
+        if (is_visiting())
+            return {tuning_.visit_relaxation, tuning_.over_relaxation, slots / visit_};
+        return {1, tuning_.over_relaxation, tuning_.crawl_share * slots};
+    }
+
     /// Whether the last round's steps cost far more than the rest of it.
     void set_steps_dominate(bool dominate) { steps_dominate_ = dominate; }
 
@@ -45,14 +59,15 @@ public:
         std::vector<Index> kept = active.free();
         const Index free = std::ssize(kept);
         const Sizing sizing = present_sizing();
+        visit_ = infinity;
         const Index size = std::min({free + sizing.fresh, sizing.limit, affordable_});
         const auto stretched = static_cast<Index>(sizing.stretch * static_cast<double>(size));
         if (active.size() <= std::min(affordable_, stretched) || takes_whole(active))
             return index_range(0, active.size());
 
-        const double visit = static_cast<double>(size) / static_cast<double>(free);
-        if (visit < least_room) {
-            count_visit(gap_of(extremes), visit, previous.empty());
+        visit_ = static_cast<double>(size) / static_cast<double>(free);
+        if (is_visiting()) {
+            count_visit(gap_of(extremes), visit_, previous.empty());
             kept = carried_over(active, previous, size / carried_part);
         }
         const double jitter =
@@ -102,6 +117,7 @@ private:
     Index limit_ = tuning_.small_block;
     Index rounds_ = 0;
     bool steps_dominate_ = false;
+    double visit_ = infinity;  // The last set's size over the number of free variables.
     Halving visits_;
 };
 
