@@ -63,6 +63,33 @@ TEST(every_kernel_matches_its_formula_on_narrow_wide_and_sparse_rows) {
     }
 }
 
+TEST(a_sketch_is_close_to_its_kernel_even_with_a_few_huge_columns) {
+    if (smo::simd::instruction_set().packings.empty()) return;
+    for (const Index columns : {256, 300, 511}) {
+        oracle::Data data(200, columns);
+        for (Index i = 0; i < data.rows; ++i) {
+            data.values[i * columns] *= 20;
+            data.values[i * columns + columns - 1] += 1e6;
+        }
+        smo::ThreadPool pool(2);
+        const Kernel kernel = Kernel::rbf(0.01);
+        const auto gram = smo::make_gram(data.dense(), kernel, smo::Origin::fixed, pool);
+        const auto sketch = smo::make_sketch(data.dense(), kernel, *gram, {}, pool);
+        const std::vector<Index> all = smo::index_range(0, data.rows);
+        const smo::RowBuffer<float> values(data.rows, smo::row_stride(data.rows));
+        sketch->columns<float>(all, pool)->rows(all, values.rows(), pool);
+        double squares = 0;
+        for (const Index i : all) {
+            for (const Index j : all) {
+                const double miss =
+                    values[i][j] - oracle::kernel_value(kernel, data.row(i), data.row(j), columns);
+                squares += miss * miss;
+            }
+        }
+        CHECK(std::sqrt(squares) / static_cast<double>(data.rows) < 0.001);
+    }
+}
+
 TEST(distances_survive_offsets_and_outliers) {
     for (const double far : {1e2, 1e5, 1e12}) {
         oracle::Data data(80, 5);

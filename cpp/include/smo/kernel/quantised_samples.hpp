@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-
+#include <functional>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -13,10 +13,10 @@
 
 namespace smo {
 
-/// Takes any value in column j to the nearest origins[j] + unit * q, for q from 0 to 255.
-struct ByteGrid {
-    std::vector<double> origins;
+/// Takes any row to bytes, whose differences count `unit` each. Each thread copies `round`.
+struct Rounding {
     double unit;
+    std::function<void(Index row, simd::Quantised* out)> round;
 };
 
 class QuantisedSamples {
@@ -37,11 +37,11 @@ public:
                                       tuning);
     }
 
-    /// The rounded rows, as data of their own whose origin is at `grid.origins`.
-    QuantisedSamples(const Matrix& source, const Kernel& kernel, const ByteGrid& grid,
+    /// The rounded rows, as data of their own.
+    QuantisedSamples(const Matrix& source, const Kernel& kernel, const Rounding& rounding,
                      const simd::QuantisedLoops& loops, const Tuning& tuning, ThreadPool& pool)
-        : QuantisedSamples(source, index_range(0, source.rows()), {.unit = grid.unit}, loops, pool,
-                           grid.origins) {
+        : QuantisedSamples(source, index_range(0, source.rows()), {.unit = rounding.unit}, loops,
+                           pool, rounding.round) {
         plan_ = KernelPlan::quantised(kernel, std::ranges::max(lengths_), lattice_,
                                       source.columns(), tuning);
     }
@@ -111,27 +111,29 @@ private:
     /// Some rows of `source`, renumbered from 0.
     QuantisedSamples(const Matrix& source, Indices rows, const simd::Lattice& lattice,
                      const simd::QuantisedLoops& loops, ThreadPool& pool,
-                     std::span<const double> origins = {})
+                     const decltype(Rounding::round)& round = {})
         : lattice_(lattice),
           loops_(&loops),
           words_(ceil_div(source.columns(), loops.values_a_word)),
           records_(std::ssize(rows) * depth()),
           lengths_(rows.size()),
           fits_(rows.size()) {
-        pool.run_ranges(
-            std::ssize(rows), 3000 + 40 * source.mean_stored(), [&](Index begin, Index end) {
-                Reader reader(*this);
-                for (Index r = begin; r < end; ++r) {
-                    simd::Word* record = &records_[r * depth()];
-                    const bool fits = source.visit_row(rows[r], [&](const auto& view, Index row) {
-                        return origins.empty() ? reader.read(view, row)
-                                               : reader.round(view, row, origins);
-                    });
-                    loops.encode(reader.quantised.data(), words_, record);
-                    lengths_[r] = lattice.unit * lattice.unit * record[words_];
-                    fits_[r] = fits ? 1 : 0;
-                }
-            });
+        pool.run_ranges(std::ssize(rows), 3000 + 40 * source.mean_stored(),
+                        [&](Index begin, Index end) {
+                            Reader reader(*this);
+                            const auto own_round = round;
+                            for (Index r = begin; r < end; ++r) {
+                                simd::Word* record = &records_[r * depth()];
+                                const auto read = [&](const auto& view, Index row) {
+                                    return reader.read(view, row);
+                                };
+                                if (own_round) own_round(rows[r], reader.quantised.data());
+                                const bool fits = own_round || source.visit_row(rows[r], read);
+                                loops.encode(reader.quantised.data(), words_, record);
+                                lengths_[r] = lattice.unit * lattice.unit * record[words_];
+                                fits_[r] = fits ? 1 : 0;
+                            }
+                        });
     }
 
     /// Quantises one row after another, and says whether it is on the lattice.
@@ -158,23 +160,6 @@ private:
             } else {
                 return samples.loops_->quantise_doubles(samples.lattice_, from, size, to);
             }
-        }
-
-        template <class View>
-        bool round(const View& view, Index row, std::span<const double> origins) {
-            const Index width = view.columns;
-            values.assign(width, 0);
-            double* from = values.data();
-            view.for_each_entry(row, [from](Index j, double value) { from[j] = value; });
-            const double per_unit = 1 / samples.lattice_.unit;
-            simd::Quantised* to = quantised.data();
-            const double* origin = origins.data();
-            for (Index j = 0; j < width; ++j) {
-                const auto steps = static_cast<float>((from[j] - origin[j]) * per_unit + 0.5);
-                to[j] = static_cast<simd::Quantised>(
-                    static_cast<int>(std::min(255.0F, std::max(0.0F, steps))));
-            }
-            return true;
         }
 
         template <class Value>

@@ -1,6 +1,6 @@
-// A *sketch* of wide dense rows under the RBF kernel: the rows rounded to bytes, whose Gram matrix
-// costs a quarter to a half as much. It is the exact kernel of slightly different data, so a
-// solver may search with it, and nothing is ever proved with it.
+// A *sketch* of wide dense rows under the RBF kernel: the rows rotated and rounded to bytes, whose
+// Gram matrix costs a quarter to a half as much. It is the exact kernel of slightly different data,
+// so a solver may search with it, and nothing is ever proved with it.
 #pragma once
 
 #include <algorithm>
@@ -9,53 +9,80 @@
 #include <vector>
 
 #include "smo/kernel/make_gram.hpp"
+#include "smo/kernel/rotation.hpp"
 
 namespace smo {
 
 namespace detail {
 
-/// Each column is measured from the middle of its range in some rows. All share the step that
-/// loses least on those rows, between rounding and clipping.
-inline ByteGrid byte_grid(const Matrix& data, Indices rows) {
-    constexpr double top = 255;
-    constexpr int candidates = 12;
-    constexpr double shrinkage = 0.8;
-    const Index width = data.columns();
-    std::vector<double> values(std::ssize(rows) * width);
-    for (Index r = 0; r < std::ssize(rows); ++r)
-        data.for_each_entry(rows[r], [&](Index j, double value) { values[r * width + j] = value; });
-    std::vector<double> low(values.begin(), values.begin() + width);
-    std::vector<double> high = low;
-    for (Index r = 1; r < std::ssize(rows); ++r) {
-        for (Index j = 0; j < width; ++j) {
-            low[j] = std::min(low[j], values[r * width + j]);
-            high[j] = std::max(high[j], values[r * width + j]);
+/// Takes rows to bytes. Each thread needs a copy of its own.
+class Rounder {
+public:
+    Rounder(const Matrix& data, const Survey& survey)
+        : data_(data), centre_(survey.centre()), rotation_(data.columns()), row_(data.columns()) {
+        std::vector<float> values;
+        for (const Index row : survey.rows()) {
+            rotate(row);
+            values.insert(values.end(), row_.begin(), row_.end());
         }
+        unit_ = best_unit(values);
     }
-    ByteGrid grid{.origins = std::vector<double>(width), .unit = 0};
-    double half_range = 0;
-    for (Index j = 0; j < width; ++j) {
-        grid.origins[j] = (low[j] + high[j]) / 2;
-        half_range = std::max(half_range, (high[j] - low[j]) / 2);
+
+    /// The step of the grid; zero if the surveyed rows are all alike.
+    [[nodiscard]] double unit() const { return unit_; }
+
+    void operator()(Index row, simd::Quantised* out) {
+        rotate(row);
+        const auto per_unit = static_cast<float>(1 / unit_);
+        std::ranges::transform(row_, out, [per_unit](float value) {
+            const float steps = std::min(top, std::max(0.0F, value * per_unit + (top + 1) / 2));
+            return static_cast<simd::Quantised>(static_cast<int>(steps));
+        });
     }
-    double least_loss = infinity;
-    for (int k = 0; k < candidates; ++k, half_range *= shrinkage) {
-        const double unit = 2 * half_range / top;
-        double loss = static_cast<double>(values.size()) * unit * unit / 12;
-        for (Index j = 0; j < width; ++j) {
-            for (Index r = 0; r < std::ssize(rows) && high[j] - low[j] > 2 * half_range; ++r) {
-                const double clipped =
-                    std::max(0.0, std::abs(values[r * width + j] - grid.origins[j]) - half_range);
-                loss += clipped * clipped;
+
+private:
+    static constexpr float top = 255;
+
+    /// The step that loses least on these values, between rounding and clipping.
+    static double best_unit(const std::vector<float>& values) {
+        constexpr int candidates = 24;
+        constexpr double shrinkage = 0.85;
+        double half_range = 0;
+        for (const double value : values) half_range = std::max(half_range, std::abs(value));
+        double best = 0;
+        double least_loss = infinity;
+        for (int k = 0; k < candidates; ++k, half_range *= shrinkage) {
+            const double unit = 2 * half_range / top;
+            double loss = static_cast<double>(values.size()) * unit * unit / 12;
+            for (const double value : values) {
+                const double clipped = std::abs(value) - half_range;
+                if (clipped > 0) loss += clipped * clipped;
             }
+            if (loss >= least_loss) break;
+            least_loss = loss;
+            best = unit;
         }
-        if (loss >= least_loss) break;
-        least_loss = loss;
-        grid.unit = unit;
+        return best;
     }
-    for (double& origin : grid.origins) origin -= top / 2 * grid.unit;
-    return grid;
-}
+
+    void rotate(Index row) {
+        float* to = row_.data();
+        const double* centre = centre_.data();
+        std::ranges::transform(centre_, to,
+                               [](double value) { return static_cast<float>(-value); });
+        data_.for_each_entry(row, [to, centre](Index j, double value) {
+            to[j] = static_cast<float>(value - centre[j]);
+        });
+        rotation_.apply(row_, scratch_);
+    }
+
+    Matrix data_;
+    std::vector<double> centre_;
+    Rotation rotation_;
+    std::vector<float> row_;
+    std::vector<float> scratch_;
+    double unit_ = 0;
+};
 
 }  // namespace detail
 
@@ -72,10 +99,10 @@ inline std::unique_ptr<Gram> make_sketch(const Matrix& data, const Kernel& kerne
     const simd::QuantisedLoops& loops = packings.back();
     const Cost cost = QuantisedSamples::sum_cost(data.columns(), loops) + outer_cost;
     if (tuning.least_quantised_gain * cost > traits.value_cost) return nullptr;
-    const ByteGrid grid = detail::byte_grid(data, detail::Survey(data, tuning).rows());
-    if (!(grid.unit > 0)) return nullptr;
-    auto sketch = std::make_unique<TileGram<QuantisedSamples>>(
-        QuantisedSamples(data, kernel, grid, loops, tuning, pool));
+    const detail::Rounder rounder(data, detail::Survey(data, tuning));
+    if (!(rounder.unit() > 0)) return nullptr;
+    auto sketch = std::make_unique<TileGram<QuantisedSamples>>(QuantisedSamples(
+        data, kernel, {.unit = rounder.unit(), .round = rounder}, loops, tuning, pool));
     return sketch->traits().has_float ? std::move(sketch) : nullptr;
 }
 
