@@ -2,6 +2,7 @@
 // samples on both sides once and not their product.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <span>
@@ -21,7 +22,7 @@ public:
     void accumulate(Indices moved, std::span<const double> steps, Indices subset,
                     std::span<double> errors, Precision /*precision*/,
                     ThreadPool& pool) const override {
-        const Sum change = sum(moved, steps);
+        const Sum change = sum(moved, steps, pool);
         pool.run_ranges(
             std::ssize(subset), this->traits().sample_cost, [&](Index begin, Index end) {
                 walk(subset, begin, end, [&](Index j) { errors[j] += change.dot(subset[j]); });
@@ -30,7 +31,8 @@ public:
 
     [[nodiscard]] Hyperplane hyperplane(Indices samples,
                                         std::span<const double> coefficients) const override {
-        const Sum total = sum(samples, coefficients);
+        Sum total(this->samples());
+        add_terms(total, samples, coefficients);
         const std::vector<double>& weights = total.values();
         Hyperplane plane;
         for (Index f = 0; f < std::ssize(weights); ++f) {
@@ -77,6 +79,11 @@ private:
         }
         void expect(Index soon, Index later) const override { samples_.expect(soon, later); }
 
+        void add(const Sum& other) {
+            simd::loops<double>().add_scaled(1, other.values_.data(), nullptr, values_.data(),
+                                             std::ssize(values_));
+        }
+
         [[nodiscard]] const std::vector<double>& values() const { return values_; }
 
     private:
@@ -95,10 +102,27 @@ private:
         }
     }
 
-    [[nodiscard]] Sum sum(Indices samples, std::span<const double> scales) const {
-        Sum total(this->samples());
+    void add_terms(Sum& total, Indices samples, std::span<const double> scales) const {
         walk(samples, 0, std::ssize(samples), [&](Index k) { total.add(samples[k], scales[k]); });
-        return total;
+    }
+
+    /// Threads take parts, whose number ignores the threads, so that the rounding does too. Each is
+    /// long enough to pay for a weight vector of its own.
+    [[nodiscard]] Sum sum(Indices samples, std::span<const double> scales, ThreadPool& pool) const {
+        constexpr Index most_parts = 64;
+        const Index count = std::ssize(samples);
+        const Cost cost = this->traits().sample_cost * static_cast<double>(count);
+        const Cost least_part = 1e6 + 1000 * static_cast<double>(this->traits().rank);
+        const Index parts = std::clamp<Index>(static_cast<Index>(cost / least_part), 1, most_parts);
+        std::vector<Sum> sums;
+        for (Index part = 0; part < parts; ++part) sums.emplace_back(this->samples());
+        pool.run(parts, cost, [&](Index part) {
+            const Index first = part * count / parts;
+            const Index size = (part + 1) * count / parts - first;
+            add_terms(sums[part], samples.subspan(first, size), scales.subspan(first, size));
+        });
+        for (Index part = 1; part < parts; ++part) sums[0].add(sums[part]);
+        return std::move(sums[0]);
     }
 };
 
