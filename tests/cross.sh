@@ -80,8 +80,11 @@ END
     rm -rf "$packages/smo"
     cp -r python/smo "$packages/smo"
     cp "$out/_core.pyd" "$packages/smo"
-    # Under Wine, Python can use pipes as its standard streams, but not files.
-    : | WINEPATH=$python_home/Library/bin wine "$python_home/python.exe" -m pytest "$@" 2>&1 | cat
+    # Wine 8 lacks functions that _wmi needs, and that NumPy needs of its C library. And under it
+    # Python can use pipes as its standard streams, but not files.
+    rm -f "$python_home/DLLs/_wmi.pyd"
+    export WINEDLLOVERRIDES="ucrtbase=n,b" WINEPATH=$python_home/Library/bin
+    : | wine "$python_home/python.exe" -m pytest "$@" 2>&1 | cat
 }
 
 case $1 in
