@@ -1,7 +1,6 @@
 """Training through Dask gives the one-machine model."""
 
 import os
-import signal
 import threading
 from contextlib import contextmanager, suppress
 from unittest import mock
@@ -113,7 +112,7 @@ def test_a_worker_killed_mid_fit(tmp_path):
     def load(block):
         with suppress(FileNotFoundError):
             armed.rename(killed)
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(1)
         return block
 
     model = smo.SVC(tol=TOL)

@@ -138,7 +138,7 @@ class _Top:
         cells, *below = self.cells[place:, self.numeric[place]].tolist()
         if len(cells) < 2 or not all(map(str.isdecimal, cells)):
             return False
-        numbers, flat = list(map(int, cells)), pa.array(np.ravel(below), pa.large_string())
+        numbers, flat = list(map(int, cells)), pa.array(np.ravel(below).tolist(), pa.large_string())
         if numbers == list(range(len(cells))) and len(cells) > 2:  # As pandas numbers an array's.
             return not (np.array(below) == cells).any(axis=0).all()
         if len(below) < _FEWEST_TO_COMPARE or not _run(cells):
