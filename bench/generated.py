@@ -28,6 +28,17 @@ def blobs(rows: int, features: int, classes: int) -> tuple[Any, Any]:
     return X + rng.standard_normal(X.shape) / 2, blob % classes
 
 
+def spectrum(rows: int, features: int, rectified: bool = False, huge: float = 1) -> tuple[Any, Any]:
+    """Unit rows whose variance falls off by a power law, as that of embeddings does, on two sides
+    of a curved boundary. Three columns are `huge` times the size of the others."""
+    rng = np.random.default_rng(0)
+    hidden = rng.standard_normal((rows, features)) / np.arange(4, features + 4) ** 0.6
+    X = hidden @ np.linalg.qr(rng.standard_normal((features, features)))[0]
+    X = normalize(np.maximum(X, 0) if rectified else X)
+    X[:, :3] *= huge
+    return X, _sides(np.hstack([hidden[:, 4:64], np.abs(hidden[:, :4])]), rng)
+
+
 def plane(rows: int, features: int) -> tuple[Any, Any]:
     """Gaussian rows on the two sides of a blurred plane."""
     rng = np.random.default_rng(0)
