@@ -245,6 +245,14 @@ def test_anomalies_need_no_target(run):
     assert_allclose(pd.read_csv("out.csv")["score"], model.decision_function(frame), atol=0.01)
 
 
+def test_a_change_in_a_column_that_never_varied_is_an_anomaly():
+    frame = pd.DataFrame(rare(200)[0]).add_prefix("x").assign(status="ok", errors=0, year=2024)
+    model = smo.train(frame, task="anomaly", quiet=True)
+    usual = frame[:1].assign(x0=0.0, x1=0.0, x2=0.0)
+    new = pd.concat([usual.assign(year=2025), usual.assign(status="down"), usual.assign(errors=1)])
+    assert model.predict(new).tolist() == [1, -1, -1]
+
+
 def test_the_command_steers_the_search_and_reports_each_class(run):
     X, y = rare(300)
     pd.DataFrame(X).add_prefix("x").assign(g=np.arange(300) // 3, y=y).to_csv("t.csv", index=False)

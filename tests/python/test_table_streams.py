@@ -45,6 +45,16 @@ def test_new_categories_are_learned(tune):
     assert model.score(pd.concat([visits(0), visits(100)])) == 1
 
 
+@pytest.mark.parametrize(
+    ("values", "kinds"),
+    [(["a", "b"], None), ([False, True], None), ([0, 1], {"shop": "category"})],
+)
+def test_a_category_that_was_constant_in_the_first_batch_is_learned(values, kinds):
+    first = visits(0).assign(shop=values[0], y=["no"] * 55 + ["yes"] * 5)
+    later = visits(100).assign(shop=values * 30)
+    assert train(first, kinds=kinds).partial_fit(later).score(later) == 1
+
+
 @pytest.mark.parametrize("kernel", ["rbf", lambda A, B: A @ B.T])
 def test_learning_and_forgetting_categories_is_exact(kernel):
     options = {"kernel": kernel, "gamma": 0.5, "tol": 1e-8, "ignore": ["x"]}

@@ -26,6 +26,7 @@ from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._state import require
 from smo._tables.column import Column
 from smo._tables.matching import Schema, Target, column_in
+from smo._tables.readings import Kind
 from smo._tables.sources import column_of, table_of
 from smo._tables.table import Table, counted
 from smo._threads import lock_of
@@ -265,7 +266,10 @@ class Automatic(StatefulEstimator, ABC):
         given = given_roles(X, self.ignore, self.kinds)
         for name, role in ((self.groups, "group"), (self.key, "key")):
             given |= {} if name is None else {X.name_of(name): role}
-        judged = judge(X, given, examples.numbers[heavy], is_classifier(self))
+        # A stream leaves out a constant number, since nothing tells its scale.
+        awaited: list[Kind] = ["category"] if self.incremental else []
+        awaited += ["category", "number"] if is_outlier_detector(self) else []
+        judged = judge(X, given, examples.numbers[heavy], is_classifier(self), awaited)
         self.preparation_ = TablePreparation.of(
             X, judged, examples.weights[heavy], is_outlier_detector(self)
         )

@@ -1,7 +1,7 @@
 """The part that each column of a table plays: a kind of feature, or a reason to leave it out."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -54,34 +54,43 @@ def given_roles(
 
 
 def judge(
-    table: Table, given: Mapping[Hashable, str], y: Floats, classify: bool
+    table: Table,
+    given: Mapping[Hashable, str],
+    y: Floats,
+    classify: bool,
+    awaited: Collection[Kind],
 ) -> dict[Hashable, Judged]:
-    """`given` has the user's kinds, and "ignored". `y` is the targets as numbers."""
-    found = {name: _judged(table[name], given.get(name)) for name in table.columns}
+    """`given` has the user's kinds, and "ignored". `y` is the targets as numbers.
+
+    A constant column stays if its kind is `awaited`, since other values in later rows will matter.
+    """
+    found = {name: _judged(table[name], given.get(name), awaited) for name in table.columns}
     whole = {
         name: column.values
         for name, column in found.items()
         if column.role == "number" and column.values is not None and name not in given
-        if are_whole(column.values)
+        if are_whole(column.values) and np.ptp(column.values) != 0
     }
     has_others = sum(column.role in _KINDS for column in found.values()) > 1
     identifiers = identifiers_among(table, whole, y, classify, has_others)
     return found | dict.fromkeys(identifiers, Judged("identifier"))
 
 
-def _judged(column: Column, given: str | None) -> Judged:
+def _judged(column: Column, given: str | None, awaited: Collection[Kind]) -> Judged:
     for role in (*_ASIDE, "text"):
         if given == role:
             return Judged(role)
     if (kind := given or kind_of(column)) != "category":
         reading, values = quantities_of(column, kind)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        if low < high:
+        if low < high or (kind in awaited and not np.isnan(values).any()):
             return Judged(reading.kind or "number", reading, values)
         # One value that is sometimes missing is a category: being there is the information.
     words = column.words.fill_null("").unique()
     if len(words) == 1:
-        return Judged("constant")
+        word = words[0].as_py().lower()
+        is_category = (kind == "category" and bool(word or given)) or word in ("true", "false")
+        return Judged("category" if is_category and "category" in awaited else "constant")
     present = np.count_nonzero(column.words.is_valid().to_numpy(False)[column.codes])
     lone = np.count_nonzero(np.bincount(column.codes) == 1)
     is_open = len(words) >= _LEAST_DISTINCT * present or lone >= _LEAST_LONE * present

@@ -27,6 +27,8 @@ from smo._types import Data, Floats, Integers, Rows
 _SPARSE_WIDTH, _SPARSE_SHARE = 64, 1 / 8
 #: This many numbers and nothing else may well be pixels or an embedding, where all count alike.
 SIGNAL_WIDTH = 48
+#: For anomalies, the scale of a constant number, as a share of its size, or of 1 if it is 0.
+_CONSTANT_SCALE = 0.1
 _FEW_ROWS = 100  # Beyond these, making a table costs little beside the rest.
 
 
@@ -56,7 +58,8 @@ class TablePreparation:
         """The weights are positive."""
         readings = {name: c.reading for name, c in judged.items() if c.reading is not None}
         values = [c.values for c in judged.values() if c.values is not None]
-        statistics = [_statistics(column, weights) for column in values]
+        statistics_of = _usual_statistics if for_anomalies else _statistics
+        statistics = [statistics_of(column, weights) for column in values]
         derived = [
             (place, part)
             for place, reading in enumerate(readings.values())
@@ -230,9 +233,9 @@ def _fields(record: Any) -> State:
 
 def _share_a_unit(columns: list[Floats]) -> bool:
     """Like pixels, of which unit variance would blow up those that are nearly always blank."""
-    if len(columns) < SIGNAL_WIDTH:
-        return False
     spans = np.array([np.nanmax(values) - np.nanmin(values) for values in columns])
+    if len(spans := spans[spans > 0]) < SIGNAL_WIDTH:
+        return False
     return bool(
         spans.max() <= 1.1 * np.median(spans) and spans.max() <= 10 * np.quantile(spans, 0.1)
     )
@@ -244,6 +247,13 @@ def _statistics(values: Floats, weights: Floats) -> tuple[float, float, float]:
         return _median(values, weights), *mean_and_scale(values, weights)
     median = _median(values[~missing], weights[~missing])
     return median, *mean_and_scale(np.where(missing, median, values), weights)
+
+
+def _usual_statistics(values: Floats, weights: Floats) -> tuple[float, float, float]:
+    """For finding anomalies, where a number that never varied must not lose its say."""
+    if (value := values[0]) == values.min() == values.max():
+        return value, value, _CONSTANT_SCALE * (abs(value) or 1)
+    return _statistics(values, weights)
 
 
 def _median(values: Floats, weights: Floats) -> float:
