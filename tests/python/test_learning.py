@@ -245,6 +245,15 @@ def test_anomalies_need_no_target(run):
     assert_allclose(pd.read_csv("out.csv")["score"], model.decision_function(frame), atol=0.01)
 
 
+@pytest.mark.parametrize("wild", [-99999, 3.4e38])
+@pytest.mark.parametrize("incremental", [False, True])
+def test_a_wild_cell_hides_no_other_anomaly(wild, incremental):
+    X = rare(200)[0]
+    X[:2, 0] = wild
+    model = smo.train(X, task="anomaly", incremental=incremental, quiet=True)
+    assert model.predict([[0, 0, 0], [9, 0, 0], [0, 9, 0], X[0]]).tolist() == [1, -1, -1, -1]
+
+
 def test_a_change_in_a_column_that_never_varied_is_an_anomaly():
     frame = pd.DataFrame(rare(200)[0]).add_prefix("x").assign(status="ok", errors=0, year=2024)
     model = smo.train(frame, task="anomaly", quiet=True)

@@ -4,24 +4,30 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
 from smo._auto.base import Automatic, Examples, require_rows
 from smo._auto.budget import subsample
+from smo._engine.training import settled_kernel
 from smo._estimators.one_class import OneClassSVM
 from smo._estimators.stateful import Stored
 from smo._incremental.estimators import IncrementalOneClassSVM
 from smo._state import require
 from smo._tables.column import Column
+from smo._threads import runner
 from smo._types import Data, Floats, Integers, Labels, Rows, Same
-from smo._validation.parameters import check_parameter
+from smo._validation.parameters import check_parameter, check_parameters
 
 _SHARE = 0.05
 #: With a smaller nu a few anomalies that lie together would make a region of their own. So the SVM
 #: encloses only the bulk, and a threshold outside it marks the share that was asked for.
 _LEAST_NU = 0.25
-_ROWS_FOR_THE_THRESHOLD = 10_000
+#: These are enough to set gamma and the threshold.
+_SAMPLED_ROWS = 10_000
+#: A prepared cell counts in gamma as at most this, or one wild cell would flatten the kernel.
+_FURTHEST = 10.0
 
 
 class AutoOutlierDetector(OutlierMixin, Automatic):
@@ -92,11 +98,24 @@ class AutoOutlierDetector(OutlierMixin, Automatic):
         return y
 
     def _choose(self, examples: Examples, deadline: float) -> dict[str, Any]:
-        return {**(self.params or {}), "nu": max(self._share, _LEAST_NU)}
+        params = {**(self.params or {}), "nu": max(self._share, _LEAST_NU)}
+        inner = self._inner_class()().set_params(**params)
+        check_parameters(inner)
+        if isinstance(inner.kernel, str) and inner.gamma == "scale":
+            chosen, rows = self._sample(examples)
+            cells = rows.data if sp.issparse(rows) else rows
+            cells.clip(-_FURTHEST, _FURTHEST, out=cells)
+            kernel = settled_kernel(inner, rows, examples.weights[chosen], runner(inner.n_jobs))
+            params["gamma"] = getattr(kernel, "gamma", "scale")
+        return params
+
+    def _sample(self, examples: Examples) -> tuple[Integers, Rows]:
+        chosen = subsample(examples.strata, examples.weights > 0, _SAMPLED_ROWS)
+        return chosen, self.preparation_.transform(examples.X[chosen])
 
     def _after_fit(self, examples: Examples) -> None:
-        chosen = subsample(examples.strata, examples.weights > 0, _ROWS_FOR_THE_THRESHOLD)
-        scores = self._scores(self.preparation_.transform(examples.X[chosen]))
+        chosen, rows = self._sample(examples)
+        scores = self._scores(rows)
         order = np.argsort(scores)
         totals = examples.weights[chosen][order].cumsum()
         first_usual = min(

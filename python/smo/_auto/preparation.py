@@ -29,6 +29,9 @@ _SPARSE_WIDTH, _SPARSE_SHARE = 64, 1 / 8
 SIGNAL_WIDTH = 48
 #: For anomalies, the scale of a constant number, as a share of its size, or of 1 if it is 0.
 _CONSTANT_SCALE = 0.1
+#: For anomalies, a cell counts in its column's scale as at most this many times the range between
+#: these quantiles beyond them: 8 standard deviations, if the column is normal.
+_REACH, _BULK = 2, np.array([0.05, 0.95])
 _FEW_ROWS = 100  # Beyond these, making a table costs little beside the rest.
 
 
@@ -250,9 +253,15 @@ def _statistics(values: Floats, weights: Floats) -> tuple[float, float, float]:
 
 
 def _usual_statistics(values: Floats, weights: Floats) -> tuple[float, float, float]:
-    """For finding anomalies, where a number that never varied must not lose its say."""
+    """For finding anomalies. One wild cell must not set the scale, and so hide all milder ones."""
     if (value := values[0]) == values.min() == values.max():
         return value, value, _CONSTANT_SCALE * (abs(value) or 1)
+    present = ~np.isnan(values)
+    order = np.argsort(values[present])
+    totals = weights[present][order].cumsum()
+    low, high = values[present][order[np.searchsorted(totals, totals[-1] * _BULK)]]
+    if reach := _REACH * (high - low):
+        values = values.clip(low - reach, high + reach)
     return _statistics(values, weights)
 
 
