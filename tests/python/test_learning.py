@@ -150,6 +150,8 @@ def test_groups_stay_in_one_fold_and_are_no_feature():
     named = train(frame.assign(person=person), target="y", C=100, gamma=5, groups="person")
     assert named.best_score_ < 0.2
     assert named.predict(frame.drop(columns="y")).shape == (200,)
+    with pytest.raises(ValueError, match="a group that it also holds out"):
+        train(frame, target="y", groups=person, cv=[(range(0, 200, 2), range(1, 200, 2))])
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,11 @@ def splits_of(
         rows = np.empty((len(strata), 1))
         found = [(places[a], places[b]) for a, b in check_cv(cv).split(rows, strata, groups)]
         splits = [(train[train >= 0], test[test >= 0]) for train, test in found]
+        if groups is not None and _divide_a_group(splits, groups[chosen]):
+            raise ValueError(
+                "'cv' trains on rows of a group that it also holds out. With 'groups', give a "
+                "number of folds, or a splitter that follows them, such as GroupKFold."
+            )
     splits = [
         (train, test)
         for train, test in splits
@@ -53,6 +58,10 @@ def splits_of(
             "to train on."
         )
     return splits
+
+
+def _divide_a_group(splits: Splits, groups: Labels) -> bool:
+    return any(np.isin(groups[test], groups[train]).any() for train, test in splits)
 
 
 def _shuffled(count: Any, strata: Integers, groups: Labels | None, classify: bool) -> Splits:
