@@ -122,6 +122,20 @@ def test_f1_is_about_the_rarer_class_and_a_scorer_may_be_a_function():
     assert -20 < train(X, 1000 + 50 * X[:, 0], scoring=bias, kernels=["linear"]).best_score_ <= 0
 
 
+@pytest.mark.parametrize(
+    ("scoring", "y", "task"),
+    [
+        ("f1", np.arange(30) / 7, "a regression"),
+        ("roc_auc", np.arange(30) / 7, "a regression"),
+        ("f1", np.arange(30) % 3, "3 classes"),
+        ("r2", ["a", "b"] * 15, "2 classes"),
+    ],
+)
+def test_a_scoring_for_another_task_is_named(scoring, y, task):
+    with pytest.raises(ValueError, match=f"'scoring' failed on {task}"):
+        train(rare(30)[0], y, scoring=scoring, tune=False)
+
+
 @pytest.mark.parametrize("tune", [False, True])
 def test_many_classes_always_have_probabilities(tune):
     y = np.r_[np.arange(149) % 4, 4]

@@ -79,12 +79,17 @@ class Judge(ABC):
     def _scored(self, stand_in: Any, truth: Labels) -> list[float]:
         assert self.scorer is not None
         weights, (function, gets_weights, config) = self._held[1], self.scorer
-        with config_context(**config):
-            return [
-                float(function(stand_in, part, truth[part], **extra))
-                for part in self._parts
-                for extra in [{"sample_weight": weights[part]} if gets_weights else {}]
-            ]
+        extras = [{"sample_weight": weights[part]} if gets_weights else {} for part in self._parts]
+        try:
+            with config_context(**config):
+                return [
+                    float(function(stand_in, part, truth[part], **extra))
+                    for part, extra in zip(self._parts, extras, strict=True)
+                ]
+        except (ValueError, AttributeError) as error:
+            classes = getattr(stand_in, "classes_", None)
+            task = "a regression" if classes is None else f"{len(classes)} classes"
+            raise ValueError(f"The 'scoring' failed on {task}: {error}") from error
 
 
 def _best(options: list[Any], scores: list[list[float]]) -> tuple[Any, list[float]]:
