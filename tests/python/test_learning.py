@@ -224,6 +224,14 @@ def test_text_calendars_gaps_and_many_categories_are_used(make, tmp_path):
     assert sp.issparse(model.estimator_.support_vectors_) == (make not in (dates, gaps))
 
 
+def test_the_summary_puts_the_kernel_of_numbers_and_text_in_words():
+    frame = steps(200)[["x3", "shop", "y"]].assign(
+        note=["good value", "poor value", "fine"] * 66 + ["", ""]
+    )
+    shown = str(train(frame, target="y", kinds={"note": "text"}))
+    assert "kernel=laplacian + linear for the text, C=" in shown
+
+
 def test_the_notebook_s_summary_escapes_the_user_s_text():
     X, y = rare(100)
     frame = pd.DataFrame(X, columns=["<i>a", "<i>b", "c"]).assign(**{"<i>y": np.char.add("<i>", y)})
@@ -253,6 +261,7 @@ def test_anomalies_need_no_target(run):
     model = smo.train(frame, task="anomaly", quiet=True)
     assert (model.predict(frame) < 0).mean() == pytest.approx(0.05, abs=0.005)
     assert (model.predict(frame[:4]) < 0).all()
+    assert "nu=0.25" not in str(model)
     assert model.predict({"a": [0, 0], "b": [0, 0], "kind": ["u", "w"]}).tolist() == [1, -1]
     frame.to_csv("t.csv", index=False)
     assert "400 rows, anomalies" in run("train -s one-class --incremental t.csv model")

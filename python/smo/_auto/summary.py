@@ -16,6 +16,7 @@ from smo._tables.categories import category_numbers
 from smo._tables.labels import label_text, lookalikes
 from smo._tables.readings import Reading
 from smo._tables.table import Table, counted, listed
+from smo.kernels import Sum
 
 _ROLES: dict[Role, str] = {
     "category": "Encoded text columns",
@@ -131,13 +132,20 @@ def _on_the_model(model: Any) -> Iterator[str]:
     inner = model.estimator_
     if not inner.__sklearn_is_fitted__():
         return
-    size = {"nu": inner.nu} if is_outlier_detector(model) else {"C": inner.C}
+    # A detector's inner nu is not the user's.
+    size = {} if is_outlier_detector(model) else {"C": inner.C}
     chosen = {"kernel": inner.kernel, **size, **getattr(model, "best_params_", {})}
+    is_learned = getattr(model.preparation_, "curves", None) is not None
+    if is_learned and isinstance(inner.kernel, Sum):
+        chosen |= {
+            "kernel": "laplacian + linear for the text",
+            "gamma": inner.kernel.left.kernel.gamma,
+        }
     shown = ", ".join(
         f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={' '.join(str(v).split())}"
         for k, v in chosen.items()
     )
-    learned = " on learned columns" if getattr(model.preparation_, "curves", None) else ""
+    learned = " on learned columns" if is_learned else ""
     yield f"Model: {shown}{learned}; {len(inner.support_):,} support vectors"
     if is_outlier_detector(model):
         yield f"Calls the most unusual {model._share:.3g} of its first rows anomalies; nu sets that"
