@@ -111,6 +111,8 @@ def test_ids_count_the_rows_as_given_and_a_mistake_changes_nothing():
 def test_a_model_can_forget_every_row_and_learn_again():
     train(visits(0), ignore=["x"]).forget(range(60)).save("model")
     assert "on 0 rows" in str(smo.load("model"))
+    with pytest.raises(ValueError, match="keeps no rows"):
+        smo.load("model").predict(visits(0))
     assert smo.load("model").partial_fit(visits(100), classes=["no", "yes"]).score(visits(100)) == 1
 
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier, is_outlier_detector
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -187,6 +188,8 @@ class Automatic(StatefulEstimator, ABC):
     def _meeting(self, X: Data) -> tuple[Any, Rows]:
         """The model as it is now, whatever other threads do to it, and the prepared rows."""
         check_is_fitted(now := self._snapshot())
+        if not now.estimator_.__sklearn_is_fitted__():
+            raise NotFittedError("The model keeps no rows to predict from; add some first.")
         return now, now.preparation_.transform(X, now._target_)
 
     def _with_targets(self, X: Data, y: Any) -> tuple[Data, Any]:
