@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from smo._auto.base import Automatic, Examples, require_rows
 from smo._auto.budget import subsample
+from smo._auto.preparation import weighted_quantiles
 from smo._engine.training import settled_kernel
 from smo._estimators.one_class import OneClassSVM
 from smo._estimators.stateful import Stored
@@ -115,11 +116,7 @@ class AutoOutlierDetector(OutlierMixin, Automatic):
 
     def _after_fit(self, examples: Examples) -> None:
         chosen, rows = self._sample(examples)
-        scores = self._scores(rows)
-        order = np.argsort(scores)
-        totals = examples.weights[chosen][order].cumsum()
-        first_usual = min(
-            np.searchsorted(totals, self._share * totals[-1], "right"), len(order) - 1
-        )
+        scores, weights = self._scores(rows), examples.weights[chosen]
+        first_usual = weighted_quantiles(scores, weights, self._share)[1]
         # A little lower, so that rounding cannot make anomalies of the rows that are equal to it.
-        self.offset_ = float(scores[order[first_usual]] - 1e-6)
+        self.offset_ = float(first_usual - 1e-6)

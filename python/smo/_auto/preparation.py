@@ -257,9 +257,7 @@ def _usual_statistics(values: Floats, weights: Floats) -> tuple[float, float, fl
     if (value := values[0]) == values.min() == values.max():
         return value, value, _CONSTANT_SCALE * (abs(value) or 1)
     present = ~np.isnan(values)
-    order = np.argsort(values[present])
-    totals = weights[present][order].cumsum()
-    low, high = values[present][order[np.searchsorted(totals, totals[-1] * _BULK)]]
+    low, high = weighted_quantiles(values[present], weights[present], _BULK)[0]
     if reach := _REACH * (high - low):
         values = values.clip(low - reach, high + reach)
     return _statistics(values, weights)
@@ -269,13 +267,16 @@ def _median(values: Floats, weights: Floats) -> float:
     """That of the values, each repeated as often as its weight says."""
     if weights.min() == weights.max():
         return float(np.median(values))
+    return float(weighted_quantiles(values, weights, 0.5).mean())
+
+
+def weighted_quantiles(values: Floats, weights: Floats, shares: float | Floats) -> Floats:
+    """The first values at which the weights reach those `shares`, and the first that pass them."""
     order = np.argsort(values)
     totals = weights[order].cumsum()
-    middle = [
-        np.searchsorted(totals, totals[-1] / 2, "left"),
-        np.searchsorted(totals, totals[-1] / 2, "right"),
-    ]
-    return float(values[order[middle]].mean())
+    wanted = totals[-1] * shares
+    places = np.array([totals.searchsorted(wanted, "left"), totals.searchsorted(wanted, "right")])
+    return np.asarray(values[order[places.clip(max=len(order) - 1)]])
 
 
 def mean_and_scale(values: Floats, weights: Floats) -> tuple[float, float]:
