@@ -198,7 +198,8 @@ TEST(cached_rows_give_the_plain_values_within_and_past_their_plan) {
     const std::vector<Index> members = smo::index_range(10, 90);
     const std::vector<double> steps = {1, -2, 0.5, 3, -1, 2};
     const smo::Tuning tuning{.expensive_value = 0, .small_block = 0, .likely_rows = 0};
-    smo::Workspace workspace{1};
+    smo::KernelStore store(100, {members}, 1, 1);
+    smo::Workspace workspace{smo::CacheMemory(1), &store};
     const Index ten_rows = 14 * smo::RowCache<float>::stride_for(80) * 4;
     smo::CachedGram cached(*plain, nullptr, members, ten_rows, workspace, tuning, pool);
     // The second batch has a sample from outside, and the third goes past the plan.
@@ -230,7 +231,7 @@ TEST(column_major_floats_give_the_values_of_row_major_ones) {
 
 TEST(the_row_cache_evicts_the_least_recently_used_row) {
     smo::ThreadPool pool(1);
-    smo::CacheMemory memory;  // Room for the least number of rows, which is four.
+    smo::CacheMemory memory(0);  // Room for the least number of rows, which is four.
     const auto source = [](smo::Indices samples, double* const* out) {
         for (const Index i : samples) (*out++)[5] = static_cast<double>(6 * i + 5);
     };

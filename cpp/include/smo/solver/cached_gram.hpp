@@ -1,10 +1,10 @@
 // A Gram and the kernel values that one problem keeps of it. For one solver at a time.
 //
 // The block of the last working set is kept, so that the next round or fold on the same set finds
-// its rows. Where values cost far more to compute than to read, whole rows over the problem's
-// samples are kept too: working sets gather their blocks from those and accumulate adds them up, in
-// every round, fold and step of C. If the problem turns out to need more whole rows than planned,
-// they are computed as they are needed from then on.
+// its rows. Where values cost far more to compute than to read, whole rows come from a KernelStore:
+// working sets gather their blocks from those and accumulate adds them up, in every round, fold and
+// step of C. If the problem turns out to need more whole rows than planned, they are computed as
+// they are needed from then on.
 #pragma once
 
 #include <algorithm>
@@ -15,16 +15,42 @@
 
 #include "smo/base/tuning.hpp"
 #include "smo/dual/product.hpp"
-#include "smo/solver/row_cache.hpp"
+#include "smo/solver/stored_columns.hpp"
 
 namespace smo {
 
-/// One budget for the caches of one problem after another.
+/// Where one problem after another keeps its kernel values.
 struct Workspace {
-    Index budget_bytes = 0;
-    CacheMemory blocks = {};
-    CacheMemory whole_rows = {};
+    CacheMemory blocks;
+    KernelStore* store = nullptr;  ///< Null unless suits_store().
+    /// Whether other problems will ask the store for the same rows.
+    bool shares_rows = false;
 };
+
+inline bool suits_store(const Gram& gram, const Tuning& tuning) {
+    return tuning.allows(ShortCut::cached_rows) && has_expensive_rows(gram, tuning);
+}
+
+/// The part of a cache that is for whole rows.
+constexpr Index whole_share(Index bytes) { return bytes / 4 * 3; }
+
+inline Precision best_precision(const Gram& gram) {
+    return gram.traits().has_float ? Precision::float32 : Precision::float64;
+}
+
+/// How many whole rows over so many samples fit in `bytes`.
+inline Index rows_that_fit(Index bytes, Index samples, Precision precision) {
+    const Index each = precision == Precision::float32 ? sizeof(float) : sizeof(double);
+    return bytes / (RowCache<float>::stride_for(samples) * each);
+}
+
+/// Whether the whole rows that a problem on so many samples is likely to use fit in `bytes`.
+inline bool likely_rows_fit(Index bytes, Index samples, const Gram& gram, const Tuning& tuning) {
+    // Rows that share no loads are sparse and wide. Those are nearly orthogonal, and most of them
+    // become support vectors.
+    const Index likely = std::max(tuning.likely_rows, samples / (gram.traits().batch > 1 ? 8 : 2));
+    return rows_that_fit(bytes, samples, best_precision(gram)) >= std::min(likely, samples);
+}
 
 /// Whether so many samples could need more rows of K than the cache holds, and are worth a sketch.
 inline bool suits_sketch(Index samples, Index cache_bytes, const Tuning& tuning) {
@@ -36,7 +62,7 @@ inline bool suits_sketch(Index samples, Index cache_bytes, const Tuning& tuning)
 class CachedGram {
 public:
     /// `sketch` may be null. Subsets must lie within `samples`. Results depend on `plan_bytes`, and
-    /// only the time on the workspace's own budget, which varies with the number of threads.
+    /// only the time on the workspace's own budgets, which vary with the number of threads.
     CachedGram(const Gram& gram, const Gram* sketch, std::vector<Index> samples, Index plan_bytes,
                Workspace& workspace, const Tuning& tuning, ThreadPool& pool)
         : gram_(gram),
@@ -47,15 +73,9 @@ public:
           samples_(std::move(samples)),
           block_plan_(plan_bytes),
           row_plan_(whole_share(plan_bytes)) {
-        const Precision best = gram.traits().has_float ? Precision::float32 : Precision::float64;
-        const Index whole_bytes = suits_whole_rows(best) ? whole_share(workspace.budget_bytes) : 0;
-        workspace.whole_rows.set_budget(whole_bytes);
-        workspace.blocks.set_budget(workspace.budget_bytes - whole_bytes);
-        if (!suits_whole_rows(best)) return;
+        if (!suits_whole_rows()) return;
         block_plan_ -= row_plan_;
-        position_.assign(gram.size(), foreign);
-        for (Index k = 0; k < std::ssize(samples_); ++k) position_[samples_[k]] = k;
-        start_keeping(best);
+        start_keeping(best_precision(gram));
     }
 
     CachedGram(const CachedGram&) = delete;
@@ -107,9 +127,20 @@ public:
         if (last != nullptr && last->subset() == subset) return *last;
         block_.emplace<std::monostate>();
         if (keeps_rows() && kept_precision_ != precision_of<T>) start_keeping(precision_of<T>);
-        return block_.emplace<RowCache<T>>(subset,
-                                           keeps_rows() ? gathered<T>(subset) : computed<T>(subset),
-                                           workspace_.blocks, pool_);
+        // A problem that is one block needs whole rows in any case.
+        const bool is_stored =
+            keeps_rows() || (has_store() && !uses_sketch_ && workspace_.shares_rows && is_small() &&
+                             subset.size() >= samples_.size());
+        std::shared_ptr<Columns<T>> columns;
+        if (is_stored) {
+            columns = std::make_shared<StoredColumns<T>>(stored<T>(subset));
+        } else {
+            columns = gram().template columns<T>(subset, pool_);
+        }
+        return block_.emplace<RowCache<T>>(
+            subset,
+            [this, columns](Indices samples, T* const* out) { columns->rows(samples, out, pool_); },
+            workspace_.blocks, pool_);
     }
 
     /// As add_product.
@@ -118,7 +149,8 @@ public:
         // A few errors are not worth new rows.
         const bool is_few = 8 * subset.size() < samples_.size();
         const auto is_usable = [&](Index i) {
-            return position_[i] != foreign && (!is_few || used_[position_[i]] != 0);
+            return workspace_.store->part_of(i) != KernelStore::no_part &&
+                   (!is_few || used_[i] != 0);
         };
         if (!keeps_rows() || precision != kept_precision_ ||
             !std::ranges::all_of(change.samples, is_usable)) {
@@ -126,91 +158,49 @@ public:
                        ? add_product<float>(gram(), change, subset, errors, tuning_, pool_)
                        : add_product<double>(gram(), change, subset, errors, tuning_, pool_);
         }
-        std::vector<double> totals(samples_.size());
+        // Only the rows of samples that have moved count against the plan: which others a working
+        // set asks for depends on what its own cache holds, and so on the threads.
+        for (const Index i : change.samples) rows_left_ -= 1 - std::exchange(used_[i], 1);
         if (precision == Precision::float32) {
-            whole_rows<float>().add_to(totals, use(change.samples), change.steps);
+            stored<float>(subset).add_to(errors, change.samples, change.steps, pool_);
         } else {
-            whole_rows<double>().add_to(totals, use(change.samples), change.steps);
+            stored<double>(subset).add_to(errors, change.samples, change.steps, pool_);
         }
-        for (Index j = 0; j < std::ssize(subset); ++j) errors[j] += totals[position_[subset[j]]];
         return true;
     }
 
 private:
-    static constexpr Index foreign = -1;
-
     using AnyRowCache = std::variant<std::monostate, RowCache<float>, RowCache<double>>;
-
-    static constexpr Index whole_share(Index bytes) { return bytes / 4 * 3; }
 
     void use_sketch(bool wanted) {
         uses_sketch_ = wanted;
         block_.emplace<std::monostate>();
     }
 
-    [[nodiscard]] Index planned_rows(Precision precision) const {
-        const Index bytes = precision == Precision::float32 ? sizeof(float) : sizeof(double);
-        return row_plan_ / (RowCache<float>::stride_for(std::ssize(samples_)) * bytes);
+    [[nodiscard]] bool has_store() const {
+        return workspace_.store != nullptr && suits_store(gram_, tuning_);
     }
+
+    [[nodiscard]] bool is_small() const { return std::ssize(samples_) <= tuning_.small_block; }
 
     /// Whether the samples are too many for one block, and the rows that they are likely to use
     /// still fit.
-    [[nodiscard]] bool suits_whole_rows(Precision precision) const {
-        // Rows that share no loads are sparse and wide. Those are nearly orthogonal, and most of
-        // them become support vectors.
-        const Index count = std::ssize(samples_);
-        const Index likely =
-            std::max(tuning_.likely_rows, count / (gram_.traits().batch > 1 ? 8 : 2));
-        return tuning_.allows(ShortCut::cached_rows) && has_expensive_rows(gram_, tuning_) &&
-               count > tuning_.small_block && planned_rows(precision) >= likely;
+    [[nodiscard]] bool suits_whole_rows() const {
+        return has_store() && !is_small() &&
+               likely_rows_fit(row_plan_, std::ssize(samples_), gram_, tuning_);
     }
 
     /// The whole rows follow the precision of the working sets.
     void start_keeping(Precision precision) {
         kept_precision_ = precision;
-        used_.assign(samples_.size(), 0);
-        rows_left_ = planned_rows(precision);
+        used_.assign(gram_.size(), 0);
+        rows_left_ = rows_that_fit(row_plan_, std::ssize(samples_), precision);
     }
 
     template <class T>
-    RowCache<T>& whole_rows() {
-        if (auto* rows = std::get_if<RowCache<T>>(&whole_rows_)) return *rows;
-        whole_rows_.emplace<std::monostate>();
-        return whole_rows_.emplace<RowCache<T>>(samples_, computed<T>(samples_),
-                                                workspace_.whole_rows, pool_);
-    }
-
-    template <class T>
-    typename RowCache<T>::Source computed(Indices subset) {
-        return [this, columns = std::shared_ptr(gram().columns<T>(subset, pool_))](
-                   Indices samples, T* const* out) { columns->rows(samples, out, pool_); };
-    }
-
-    template <class T>
-    typename RowCache<T>::Source gathered(Indices subset) {
-        std::vector<Index> places = gather(position_, subset);
-        places.resize(round_up(std::ssize(subset), simd::padding));
-        return [this, places = std::move(places)](Indices samples, T* const* out) {
-            constexpr Cost gather_cost = 50;
-            const Cost each = gather_cost * static_cast<double>(places.size());
-            const auto copy = [&](Index first, std::span<const T*> whole) {
-                pool_.run_ranges(std::ssize(whole), each, [&](Index begin, Index end) {
-                    for (Index r = begin; r < end; ++r) {
-                        std::ranges::transform(places, out[first + r],
-                                               [row = whole[r]](Index j) { return row[j]; });
-                    }
-                });
-            };
-            whole_rows<T>().for_each_batch(gather(position_, samples), copy);
-        };
-    }
-
-    /// The positions of samples that have moved. Only their rows count against the plan: which
-    /// others a working set asks for depends on what its own cache holds, and so on the threads.
-    std::vector<Index> use(Indices samples) {
-        std::vector<Index> positions = gather(position_, samples);
-        for (const Index k : positions) rows_left_ -= 1 - std::exchange(used_[k], 1);
-        return positions;
+    StoredColumns<T> stored(Indices subset) {
+        return {*workspace_.store, subset,
+                [this](Indices part) { return gram_.columns<T>(part, pool_); }};
     }
 
     const Gram& gram_;
@@ -223,10 +213,8 @@ private:
     Index block_plan_;
     Index row_plan_;
     AnyRowCache block_;
-    AnyRowCache whole_rows_;
     Precision kept_precision_ = Precision::float64;
-    std::vector<Index> position_;  // By sample.
-    std::vector<char> used_;       // By position.
+    std::vector<char> used_;  // By sample.
     Index rows_left_ = -1;
 };
 

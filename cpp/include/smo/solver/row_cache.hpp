@@ -13,18 +13,28 @@
 
 namespace smo {
 
+/// totals += sum_r steps[r] * rows[r]. Threads take strips of the totals.
+template <class T>
+void add_rows(std::span<double> totals, std::span<const T* const> rows, const double* steps,
+              ThreadPool& pool) {
+    constexpr Index strip = 1024;
+    constexpr Cost read_cost = 4 * sizeof(T);
+    const Index size = std::ssize(totals);
+    const Cost cost = read_cost * static_cast<double>(size * std::ssize(rows));
+    pool.run(ceil_div(size, strip), cost, [&](Index s) {
+        std::vector<const T*> parts(rows.begin(), rows.end());
+        for (const T*& part : parts) part += s * strip;
+        simd::loops<T>().add_rows(steps, parts.data(), std::ssize(parts), &totals[s * strip],
+                                  std::min(strip, size - s * strip));
+    });
+}
+
 /// The memory of one row cache at a time. It outlives them because fresh pages are slow.
 class CacheMemory {
 public:
-    [[nodiscard]] Index budget() const { return budget_; }
+    explicit CacheMemory(Index budget_bytes) : budget_(budget_bytes) {}
 
-    /// Gives the memory back if it is over the new budget.
-    void set_budget(Index bytes) {
-        budget_ = bytes;
-        if (size_ <= bytes) return;
-        bytes_ = {};
-        size_ = 0;
-    }
+    [[nodiscard]] Index budget() const { return budget_; }
 
     /// Room for `count` values, valid until the next call.
     template <class T>
@@ -37,7 +47,7 @@ public:
     }
 
 private:
-    Index budget_ = 0;
+    Index budget_;
     Index size_ = 0;
     Buffer<std::byte> bytes_;
 };
@@ -107,19 +117,10 @@ public:
         }
     }
 
-    /// totals += sum_n steps[n] * row(positions[n]). Threads take strips of the subset.
+    /// totals += sum_n steps[n] * row(positions[n]).
     void add_to(std::span<double> totals, Indices positions, std::span<const double> steps) {
-        constexpr Index strip = 1024;
-        constexpr Cost read_cost = 4 * sizeof(T);
-        const Index size = std::ssize(totals);
         for_each_batch(positions, [&](Index first, std::span<const T*> rows) {
-            const Cost cost = read_cost * static_cast<double>(size * std::ssize(rows));
-            pool_.run(ceil_div(size, strip), cost, [&](Index s) {
-                std::vector<const T*> parts(rows.begin(), rows.end());
-                for (const T*& part : parts) part += s * strip;
-                simd::loops<T>().add_rows(&steps[first], parts.data(), std::ssize(parts),
-                                          &totals[s * strip], std::min(strip, size - s * strip));
-            });
+            add_rows<T>(totals, rows, &steps[first], pool_);
         });
     }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <functional>
 #include <mutex>
@@ -14,6 +13,7 @@
 
 #include "smo/train/assembly.hpp"
 #include "smo/train/pair_trainer.hpp"
+#include "smo/train/workers.hpp"
 
 namespace smo {
 
@@ -40,30 +40,16 @@ public:
         std::vector<Index> order = index_range(0, std::ssize(pairs_));
         std::ranges::stable_sort(order, std::greater{},
                                  [&](Index p) { return examples_.count(pairs_[p]); });
-        Cost total = 0;
-        for (const ClassPair pair : pairs_)
-            total += 2e4 * static_cast<double>(examples_.count(pair));
-
-        // Each worker takes the largest pair left. Threads beyond the workers, and workers that
-        // find
-        // no pair left, help with the kernel values of the pairs under way.
-        const Index workers = count_workers(examples_.count(pairs_[order.front()]));
-        std::atomic<Index> next = 0;
-        pool_.run(workers, total, [&](Index /*worker*/) {
-            Workspace workspace{parameters_.cache_bytes() / workers};
+        // The largest pairs come first.
+        Workers workers(gram_, examples_, parameters_, pool_, std::ssize(pairs_));
+        workers.run(std::ssize(order), [&](Index k, Workspace& workspace) {
+            const ClassPair pair = pairs_[order[k]];
             std::vector<Solution> solutions(count);
-            try {
-                for (Index k = next++; k < std::ssize(order); k = next++) {
-                    const ClassPair pair = pairs_[order[k]];
-                    solve_pair(pair, workspace, train, solutions);
-                    pool_.monitor().report_solved();
-                    const std::scoped_lock lock(assembling);
-                    for (Index m = 0; m < count; ++m) models[m].add(pair, solutions[m]);
-                }
-            } catch (...) {
-                next = std::ssize(order);
-                throw;
-            }
+            solve_pair(pair, workspace, train, solutions);
+            workers.finish(pair);
+            pool_.monitor().report_solved();
+            const std::scoped_lock lock(assembling);
+            for (Index m = 0; m < count; ++m) models[m].add(pair, solutions[m]);
         });
         std::vector<Fit> fits(count);
         for (Index m = 0; m < count; ++m) {
@@ -74,18 +60,6 @@ public:
     }
 
 private:
-    /// As many as there are threads, while each has room for the rows that a pair is likely to use.
-    [[nodiscard]] Index count_workers(Index largest_pair) const {
-        if (!gram_.traits().concurrent) return 1;
-        const Index likely_rows = parameters_.tuning.likely_rows;
-        const Index columns = has_expensive_rows(gram_, parameters_.tuning)
-                                  ? largest_pair
-                                  : std::min(largest_pair, 4 * likely_rows);
-        const Index likely_bytes = std::min(columns, likely_rows) * columns * Index{sizeof(float)};
-        const Index affordable = std::max<Index>(2, parameters_.cache_bytes() / likely_bytes);
-        return std::min({Index{pool_.threads()}, std::ssize(pairs_), affordable});
-    }
-
     void require_feasible_nu() const {
         ClassPair worst{};
         double limit = infinity;

@@ -1,0 +1,128 @@
+// K[:, subset] as a KernelStore serves it: copied out as rows, or added up where it lies.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "smo/solver/kernel_store.hpp"
+#include "smo/solver/row_cache.hpp"
+
+namespace smo {
+
+template <class T>
+class StoredColumns final : public Columns<T> {
+public:
+    /// Every sample of the subset must be in a part. `source` computes what the store lacks.
+    StoredColumns(KernelStore& store, Indices subset, KernelStore::Source<T> source)
+        : store_(store), source_(std::move(source)), size_(std::ssize(subset)) {
+        columns_.reserve(size_);
+        for (const Index sample : subset) columns_.push_back(store.column_of(sample));
+        for (Index begin = 0, end = 0; begin < size_; begin = end) {
+            const Index part = store.part_of(subset[begin]);
+            while (end < size_ && store.part_of(subset[end]) == part) ++end;
+            auto share = std::ranges::find(shares_, part, &Share::part);
+            if (share == shares_.end()) share = shares_.insert(share, Share{part});
+            cut_into_runs(begin, end, share->runs);
+        }
+    }
+
+    void rows(Indices samples, T* const* out, ThreadPool& pool) const override {
+        constexpr Cost gather_cost = 50;
+        for_each_batch(
+            samples, pool, [&](const Share& share, Index first, std::span<T* const> rows) {
+                const Cost each = gather_cost * static_cast<double>(size_ / std::ssize(shares_));
+                pool.run_ranges(std::ssize(rows), each, [&](Index begin, Index end) {
+                    for (Index r = begin; r < end; ++r) copy(share, rows[r], out[first + r]);
+                });
+            });
+        for (Index r = 0; r < std::ssize(samples); ++r)
+            std::fill(out[r] + size_, out[r] + round_up(size_, simd::padding), T{0});
+    }
+
+    /// errors += K[subset, samples] @ steps, summed in float64 and in that order.
+    void add_to(std::span<double> errors, Indices samples, std::span<const double> steps,
+                ThreadPool& pool) const {
+        std::vector<std::vector<double>> totals;
+        for (const Share& share : shares_) totals.emplace_back(store_.width(share.part));
+        for_each_batch(samples, pool,
+                       [&](const Share& share, Index first, std::span<T* const> rows) {
+                           add_rows<T>(totals[&share - shares_.data()], rows, &steps[first], pool);
+                       });
+        for (Index s = 0; s < std::ssize(shares_); ++s) {
+            for (const Run& run : shares_[s].runs) {
+                for (Index j = run.begin; j < run.end; ++j) errors[j] += totals[s][columns_[j]];
+            }
+        }
+    }
+
+    /// Has the store compute these rows now, in large batches.
+    void prefetch(Indices samples, ThreadPool& pool) const {
+        for_each_batch(samples, pool, [](const Share&, Index, std::span<T* const>) {});
+    }
+
+private:
+    /// A stretch of the subset.
+    struct Run {
+        Index begin;
+        Index end;
+        bool is_contiguous;  ///< In the store too.
+    };
+
+    /// What one part has of the subset.
+    struct Share {
+        Index part;
+        std::vector<Run> runs = {};
+    };
+
+    void cut_into_runs(Index begin, Index end, std::vector<Run>& runs) const {
+        constexpr Index worth_a_copy = 48;
+        Index scattered = begin;
+        for (Index first = begin, last = begin; first < end; first = last) {
+            while (last < end && columns_[last] - columns_[first] == last - first) ++last;
+            if (last - first < worth_a_copy) continue;
+            if (scattered < first) runs.push_back({scattered, first, false});
+            runs.push_back({first, last, true});
+            scattered = last;
+        }
+        if (scattered < end) runs.push_back({scattered, end, false});
+    }
+
+    void copy(const Share& share, const T* row, T* out) const {
+        for (const Run& run : share.runs) {
+            if (run.is_contiguous) {
+                std::copy_n(row + columns_[run.begin], run.end - run.begin, out + run.begin);
+            } else {
+                std::transform(&columns_[run.begin], columns_.data() + run.end, out + run.begin,
+                               [row](Index column) { return row[column]; });
+            }
+        }
+    }
+
+    /// Calls visit(a share, n, the rows of samples[n], samples[n + 1], ... against its part).
+    template <class Visit>
+    void for_each_batch(Indices samples, ThreadPool& pool, const Visit& visit) const {
+        const Index count = std::ssize(samples);
+        for (const Share& share : shares_) {
+            for (Index first = 0; first < count; first += store_.greatest_fetch()) {
+                KernelStore::Lease<T> lease(store_);
+                store_.fetch(
+                    samples.subspan(first, std::min(store_.greatest_fetch(), count - first)),
+                    share.part, lease, [&](Indices missing, T* const* out) {
+                        store_.columns<T>(share.part, source_)->rows(missing, out, pool);
+                    });
+                visit(share, first, lease.rows());
+            }
+        }
+    }
+
+    KernelStore& store_;
+    KernelStore::Source<T> source_;
+    Index size_;
+    std::vector<Index> columns_;  // In their parts, by position in the subset.
+    std::vector<Share> shares_;
+};
+
+}  // namespace smo
