@@ -66,6 +66,18 @@ public:
         });
     }
 
+    /// Takes output_of(sample), which must have been summed from terms() as fast() would.
+    template <class OutputOf>
+    void take(Indices positions, const OutputOf& output_of) {
+        renew(positions, [&](Indices samples, std::span<Output> outputs) {
+            for (Index j = 0; j < std::ssize(samples); ++j) {
+                const double value = output_of(samples[j]);
+                outputs[j] = {value, fast_bound_.of(rounding(samples[j]), value)};
+            }
+            return true;
+        });
+    }
+
 private:
     struct Output {
         double value = 0;  // (Kb)[i]

@@ -29,6 +29,8 @@ struct SolverOptions {
     double surplus = 1;    ///< Below 1: go on to this share of the tolerance, if float64 can.
     Index max_steps = -1;  ///< Negative for no limit.
     Indices focus = {};    ///< Variables that the block solver takes alone first, rising.
+    /// If not, the errors are taken at their word, and the report proves nothing.
+    bool certifies = true;
 };
 
 struct Report : Certificate {
@@ -98,6 +100,7 @@ inline Certificate run_once(ErrorCache& cache, const SolverOptions& options, Bud
     settle_at_bounds(cache);
     Certifier certifier(cache.problem(), cache.gram(), cache.tuning(), cache.pool());
     if (cache.is_abandoned()) return certifier.estimate();
+    if (!options.certifies) return {gap_of(cache.variables().extremes())};
     if (cache.precision() == Precision::float32) certifier.refine_objective(options.tolerance);
     return certifier.certify(target);
 }

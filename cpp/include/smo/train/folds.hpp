@@ -32,8 +32,8 @@ inline std::vector<Index> assign_folds(const Variables& all, std::uint64_t seed)
 }
 
 /// Sets the solution's sigmoid; and its status, if a limit stops a fold.
-inline void calibrate(const PairTrainer& trainer, const ErrorCache& solved,
-                      const Parameters& parameters, Solution& solution) {
+inline void calibrate(PairTrainer& trainer, const ErrorCache& solved, const Parameters& parameters,
+                      Solution& solution) {
     const Variables& all = solved.problem().variables;
     std::vector<Scored> scored(all.size());
     const auto score = [&](const Problem& problem, const Report& outcome, Indices positions) {
@@ -51,17 +51,22 @@ inline void calibrate(const PairTrainer& trainer, const ErrorCache& solved,
     };
     score(solved.problem(), solution.report, members(-1));
     const std::vector<Index> focus = near_margin(all);
-    for (Index fold = 0; fold < calibration_folds; ++fold) {
-        const std::vector<Index> held = members(fold);
-        if (held.empty()) continue;
-        ErrorCache cache = solved;
-        cache.problem().close_boxes(held);
-        trainer.restart(cache, all.coefficient);
-        const Report outcome = trainer.solve(cache, focus);
-        if (outcome.status > Status::work_limit)
-            solution.report.status = std::max(solution.report.status, outcome.status);
-        score(cache.problem(), outcome, held);
-    }
+    std::vector<std::vector<Index>> held;
+    for (Index fold = 0; fold < calibration_folds; ++fold) held.push_back(members(fold));
+    std::erase(held, std::vector<Index>{});
+    trainer.solve_together(
+        std::ssize(held),
+        [&](Index fold) {
+            ErrorCache cache = solved;
+            cache.problem().close_boxes(held[fold]);
+            trainer.restart(cache, all.coefficient);
+            return trainer.draft(cache, focus);
+        },
+        [&](Index fold, const ErrorCache& cache, const Report& outcome) {
+            if (outcome.status > Status::work_limit)
+                solution.report.status = std::max(solution.report.status, outcome.status);
+            score(cache.problem(), outcome, held[fold]);
+        });
     solution.sigmoid = SigmoidFit(scored).best();
 }
 

@@ -3,12 +3,35 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include "smo/precision/joint_recomputation.hpp"
 #include "smo/train/formulations.hpp"
 
 namespace smo {
+
+/// Where a search for the optimum ended, before its errors have been checked.
+struct Draft {
+    Problem problem;
+    Precision precision = Precision::float64;
+    Report report = {};
+    bool is_final = false;  ///< Whether the report is certified already.
+};
+
+/// Drafts are held and checked in groups of at most this many.
+inline constexpr Index most_drafts = 16;
+
+/// Recomputes in one pass the errors that certifying each draft would.
+inline void check_together(std::span<Draft> drafts, const Gram& gram, const Tuning& tuning,
+                           ThreadPool& pool) {
+    std::vector<Problem*> open;
+    for (Draft& draft : drafts) {
+        if (!draft.is_final) open.push_back(&draft.problem);
+    }
+    if (open.size() > 1) JointRecomputation(open, gram, tuning, pool).run();
+}
 
 class PairTrainer {
 public:
@@ -68,6 +91,67 @@ public:
         SolverOptions options = options_;
         options.focus = focus;
         return smo::solve(cache, options);
+    }
+
+    /// Whether several problems gain from leaving their certificates to one pass over K.
+    [[nodiscard]] bool shares_checks() const {
+        const Gram::Traits& traits = kernel_.gram().traits();
+        return traits.has_float && !traits.has_weights() &&
+               traits.value_cost > tuning_.least_symmetric_cost;
+    }
+
+    /// As solve(), but the certificate may be left to check_together() and finish().
+    Draft draft(ErrorCache& cache, Indices focus = {}) const {
+        SolverOptions options = options_;
+        options.focus = focus;
+        options.certifies = !shares_checks() || cache.precision() == Precision::float64;
+        const Report report = smo::solve(cache, options);
+        return {cache.problem(), cache.precision(), report,
+                options.certifies || !report.is_complete};
+    }
+
+    /// A cache at the draft's point, which takes its problem over.
+    [[nodiscard]] ErrorCache resume(Draft& draft) {
+        ErrorCache cache = at_zero({});
+        cache.problem() = std::move(draft.problem);
+        cache.set_precision(draft.precision);
+        return cache;
+    }
+
+    /// Certifies the draft that `cache` was resumed from, with more steps if it needs them.
+    Report finish(ErrorCache& cache, const Draft& draft) const {
+        if (draft.is_final) return draft.report;
+        SolverOptions options = options_;
+        options.max_steps = 0;
+        Report report = smo::solve(cache, options);
+        if (report.status == Status::step_limit) {
+            options.max_steps = options_.max_steps < 0
+                                    ? -1
+                                    : std::max<Index>(0, options_.max_steps - draft.report.steps);
+            cache.set_precision(next_precision(cache.precision(), 1, draft.report.short_cuts));
+            report = smo::solve(cache, options);
+        }
+        report.steps += draft.report.steps;
+        report.short_cuts.add(draft.report.short_cuts);
+        return report;
+    }
+
+    /// Solves problems 0 to count - 1 by search(k), which returns a draft, and then calls
+    /// take(k, its cache, its certified report).
+    template <class Search, class Take>
+    void solve_together(Index count, const Search& search, const Take& take) {
+        const Index group = shares_checks() ? most_drafts : 1;
+        for (Index first = 0; first < count; first += group) {
+            std::vector<Draft> drafts;
+            for (Index k = first; k < std::min(count, first + group); ++k)
+                drafts.push_back(search(k));
+            check_together(drafts, kernel_.gram(), tuning_, kernel_.pool());
+            for (Index k = 0; k < std::ssize(drafts); ++k) {
+                ErrorCache cache = resume(drafts[k]);
+                const Report report = finish(cache, drafts[k]);
+                take(first + k, cache, report);
+            }
+        }
     }
 
     [[nodiscard]] Solution conclude(const ErrorCache& cache, const Report& report) const {

@@ -31,12 +31,16 @@ inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters
     return pairs.run(std::ssize(factors), [&](PairTrainer& trainer, std::span<Solution> solutions) {
         ErrorCache cache =
             trainer.start(warm_start.apply(trainer.formulated().problem(), trainer.pair()));
-        for (Index k = 0; k < std::ssize(factors); ++k) {
+        const auto take = [&](Index k, const ErrorCache& solved, const Report& report) {
+            solutions[k] = trainer.conclude(solved, report);
+            if (parameters.probability) calibrate(trainer, solved, parameters, solutions[k]);
+        };
+        if (factors.size() == 1) return take(0, cache, trainer.solve(cache));
+        const auto climb = [&](Index k) {
             if (k > 0) trainer.widen(cache, factors[k] / factors[k - 1]);
-            const Report report = trainer.solve(cache);
-            solutions[k] = trainer.conclude(cache, report);
-            if (parameters.probability) calibrate(trainer, cache, parameters, solutions[k]);
-        }
+            return trainer.draft(cache);
+        };
+        trainer.solve_together(std::ssize(factors), climb, take);
     });
 }
 
