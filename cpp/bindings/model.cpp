@@ -43,9 +43,13 @@ Array<double> decide_by_function(const Expansion& expansion, const KernelFunctio
                              });
 }
 
+std::vector<Index> winners_shape(const Expansion& expansion, Index rows) {
+    return expansion.has_tags() ? std::vector{rows, expansion.columns()} : std::vector{rows};
+}
+
 Array<Index> classify_by_function(const Expansion& expansion, const KernelFunction& kernel,
                                   Index count, const Runner& run) {
-    return run.array<Index>({count}, [&](Index* out, ThreadPool& pool) {
+    return run.array<Index>(winners_shape(expansion, count), [&](Index* out, ThreadPool& pool) {
         classify(expansion, kernel, count, out, pool);
     });
 }
@@ -136,9 +140,9 @@ void bind_model(py::module_& module) {
         .def("screen", screen_new_rows)
         .def("violations", violations_of)
         .def("classify", [](const Predictor& self, const HeldMatrix& data, const Runner& run) {
-            return run.array<Index>({data.view.rows()}, [&](Index* out, ThreadPool& pool) {
-                self.classify(data.view, out, pool);
-            });
+            return run.array<Index>(
+                winners_shape(self.expansion(), data.view.rows()),
+                [&](Index* out, ThreadPool& pool) { self.classify(data.view, out, pool); });
         });
 }
 

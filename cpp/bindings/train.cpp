@@ -143,6 +143,8 @@ void bind_options(py::module_& module) {
         .def_readwrite("c", &Parameters::c)
         .def_readwrite("nu", &Parameters::nu)
         .def_readwrite("epsilon", &Parameters::epsilon)
+        .def_readwrite("quantiles", &Parameters::quantiles)
+        .def_readwrite("columns", &Parameters::columns)
         .def_readwrite("probability", &Parameters::probability)
         .def_readwrite("seed", &Parameters::seed)
         .def_readwrite("solver", &Parameters::solver)

@@ -154,6 +154,8 @@ class Parameters:
     c: float
     nu: float
     epsilon: float
+    quantiles: list[float]
+    columns: int
     probability: bool
     seed: int
     solver: Solver

@@ -200,6 +200,17 @@ def test_prediction_is_lazy_and_keeps_the_model_of_its_call():
     assert_array_equal(lazy.compute(), expected)
 
 
+def test_prediction_gives_a_column_for_each_quantile():
+    X, y = blobs(300)
+    model = smo.SVR(quantile=[0.1, 0.9]).fit(X, y)
+    rows = da.from_array(X, ((100, 0, 200), 2))
+    assert_array_equal(smo.dask.predict(model, rows).compute(), model.predict(X))
+    frame = dd.from_pandas(pd.DataFrame(X), 3)
+    assert_array_equal(smo.dask.predict(model, frame).compute(), model.predict(X))
+    with pytest.raises(ValueError, match="quantiles"):
+        smo.dask.fit(model, rows, y)
+
+
 @pytest.mark.parametrize("limit", [{"max_iter": 30}, {"max_time": 1e-6}])
 def test_a_limit_stops_with_a_model_and_a_warning(limit):
     X, y = blobs(5000, 3)

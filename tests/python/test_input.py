@@ -140,7 +140,7 @@ def test_values_too_large_for_arithmetic_are_refused(params):
         ([0.5, 1.5, 0.5, 1.7], "continuous"),
         ([0, 1, np.nan, 1], "NaN"),
         (np.array(["a", None, "b", "a"], object), "missing labels"),
-        ([[0, 1]] * 4, "1d array"),
+        (np.full((4, 2), 3), "0 or 1 for each tag"),
         (None, "requires y"),
     ],
 )

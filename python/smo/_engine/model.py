@@ -60,6 +60,15 @@ class Model(ABC):
         """The fields alone: what the engine derives from them is rebuilt on demand."""
         return {part.name: getattr(self, part.name) for part in fields(self)}
 
+    @property
+    def columns(self) -> int:
+        """How many targets, quantiles or tags it has."""
+        return len(self.intercepts) if len(self.class_sizes) == 1 else 1
+
+    @property
+    def has_tags(self) -> bool:
+        return self.columns > 1 and self.formulation.endswith("svc")
+
     def to_state(self) -> State:
         return {"kind": self.kind, **self.__getstate__()}
 
@@ -73,7 +82,7 @@ class Model(ABC):
         arrays = (self.support, self.class_sizes, self.coefficients, self.intercepts, self.sigmoids)
         layouts = [("int64", 1), ("int64", 1), ("float64", 2), ("float64", 1), ("float64", 2)]
         require([(array.dtype.name, array.ndim) for array in arrays] == layouts, "array types")
-        shape = (max(1, len(self.class_sizes) - 1), len(self.support))
+        shape = (max(self.columns, len(self.class_sizes) - 1), len(self.support))
         require(self.coefficients.shape == shape, "coefficients")
         require(self.sigmoids.shape[1] == 2 and np.isfinite(self.sigmoids).all(), "probabilities")
         if (order := self.vote_order) is not None:
@@ -101,7 +110,7 @@ class Model(ABC):
         """`targets` are class numbers or values."""
 
     def classify(self, X: Data, run: _core.Runner) -> Integers:
-        """The number of the class that wins the vote."""
+        """The number of the class that wins the vote; or 0 or 1 for each tag."""
         if self.vote_order is None:
             return self._vote(X, run)
         return self.vote_order[self.as_voting._vote(X, run)]

@@ -31,14 +31,15 @@ Settled: TypeAlias = kernels.Kernel | KernelCallable | Literal["precomputed"]
 class Targets:
     """y as the engine takes it."""
 
-    values: Floats
+    values: Floats  #: One for each sample, or a row of them.
     class_weights: Floats = field(default_factory=lambda: NO_WEIGHTS)
     classes: Labels | None = None
 
     def task(self, parameters: _core.Parameters, weights: Floats, run: _core.Runner) -> _core.Task:
         if self.classes is not None:
             parameters.class_names = list(map(repr, self.classes[: _core.MOST_CLASSES].tolist()))
-        return _core.Task(self.values, parameters, weights, self.class_weights, run)
+        parameters.columns = self.values.shape[1] if self.values.ndim == 2 else 1
+        return _core.Task(self.values.T, parameters, weights, self.class_weights, run)
 
 
 def engine_parameters(estimator: Any) -> _core.Parameters:
@@ -49,6 +50,9 @@ def engine_parameters(estimator: Any) -> _core.Parameters:
     parameters.c = float(given.get("C", parameters.c))
     parameters.nu = float(given.get("nu", parameters.nu))
     parameters.epsilon = float(given.get("epsilon", parameters.epsilon))
+    if given.get("quantile") is not None:  # A tube would pull it towards the median.
+        parameters.quantiles = np.atleast_1d(given["quantile"]).astype(float).tolist()
+        parameters.epsilon = 0
     parameters.tolerance = float(given["tol"])
     parameters.cache_megabytes = float(given["cache_size"])
     parameters.shrinking = bool(given.get("shrinking", True))
@@ -139,7 +143,8 @@ def record(estimator: Any, fit: _core.Fit) -> Ending:
     estimator.fit_status_ = int(fit.status != _core.Status.converged)
     estimator.kkt_gap_ = fit.kkt_gap
     estimator.objective_ = fit.objective
-    estimator.n_iter_ = fit.steps if hasattr(estimator, "classes_") else int(fit.steps[0])
+    steps = fit.steps
+    estimator.n_iter_ = steps if hasattr(estimator, "classes_") or len(steps) > 1 else int(steps[0])
     return Ending(fit.status, fit.is_coarse)
 
 

@@ -21,6 +21,7 @@ class KernelMachine(StatefulEstimator):
     """Fitted attributes are read from one immutable model, and converted to scikit-learn's form."""
 
     _formulation: ClassVar[_core.Formulation]
+    _takes_columns: ClassVar[bool] = False  #: Of targets, or of tags.
     _stored: ClassVar[Stored] = {
         "_model_": Model.from_state,
         **dict.fromkeys(["fit_status_", "kkt_gap_", "objective_", "n_iter_", "_any_width_"]),
@@ -49,6 +50,7 @@ class KernelMachine(StatefulEstimator):
         model = self._model_
         require(model.formulation == self._formulation.name, "kinds of model")
         model.check()
+        require(self._takes_columns or model.columns == 1, "intercepts")
         if isinstance(model, FeatureModel):
             width = model.vectors.shape[1]
             require(width == self.n_features_in_, "support vectors")
@@ -82,11 +84,16 @@ class KernelMachine(StatefulEstimator):
     @property
     def _sign(self) -> int:
         """With two classes scikit-learn is positive for the second, and we for the first."""
-        return -1 if len(self._model.class_sizes) == 2 else 1
+        return -1 if len(self._model.class_sizes) == 2 or self._model.has_tags else 1
 
     @property
     def _has_sparse_vectors(self) -> bool:
         return isinstance(self._model, FeatureModel) and sp.issparse(self._model.vectors)
+
+    @property
+    def n_outputs_(self) -> int:
+        """How many targets, quantiles or tags are predicted."""
+        return self._model.columns
 
     @property
     def support_(self) -> Any:

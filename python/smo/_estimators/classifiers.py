@@ -1,5 +1,6 @@
 """Support vector classifiers."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -17,7 +18,13 @@ from smo._estimators.stateful import Stored
 from smo._state import require
 from smo._threads import runner
 from smo._types import Data, Floats, KernelCallable, Labels
-from smo._validation.inputs import checked_labels, class_weights_of
+from smo._validation.inputs import (
+    checked_labels,
+    checked_tags,
+    class_weights_of,
+    has_columns,
+    tag_weights_of,
+)
 from smo.kernels import Gamma
 
 
@@ -33,39 +40,67 @@ class Voting(ClassifierMixin, KernelMachine):
         super()._check_state()
         if self.__sklearn_is_fitted__():
             model, count = self._model_, len(self.classes_)
+            if model.has_tags:
+                require(count == model.columns and model.vote_order is None, "tags")
+                return
             require(count > 0 and max(2, count) == len(model.class_sizes), "classes")
             require(count > 1 or (len(model.support) == 0 and model.intercepts[0] > 0), "classes")
 
     def predict(self, X: Data) -> Labels:
-        """Return the class of each sample."""
+        """Return the class of each sample, or 0 or 1 for each of its tags."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         now = self._snapshot()
         if now.break_ties and len(now._model.class_sizes) > 2:
             return np.asarray(now.classes_[now.decision_function(X).argmax(axis=1)])
         model, samples = now._meeting(X)
-        return now.classes_.take(model.classify(samples, runner(self.n_jobs)))
+        winners = model.classify(samples, runner(self.n_jobs))
+        return winners if winners.ndim == 2 else now.classes_.take(winners)
 
     def decision_function(self, X: Data) -> Floats:
         """Return the scores of each sample.
 
         With two classes there is one score, positive for ``classes_[1]``. With more there is one
         for each class or, if ``decision_function_shape="ovo"``, one for each pair, positive for its
-        first class.
+        first class. With tags there is one for each, positive where it applies.
         """
         now = self._snapshot()
         if len(now._model.class_sizes) == 2:
             return -now._decide(X)[:, 0]
+        if now._model.has_tags:
+            return -now._decide(X)
         if self.decision_function_shape == "ovo":
             return now._decide(X)
         return now._decide(X, _core.Output.class_scores)
 
 
 class _Classifier(Voting, BatchMachine):
+    _takes_columns = True
     class_weight: Mapping[Any, float] | str | None
     probability: bool
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _review(self) -> None:
+        model = self._model
+        if not model.has_tags or self.fit_status_ != 0:
+            return
+        if constant := np.flatnonzero(~model.coefficients.any(axis=1)).tolist():
+            warnings.warn(
+                f"The tags in columns {constant} apply to all samples or to none, and will be "
+                "predicted so for any input.",
+                stacklevel=3,
+            )
+
     def _read_targets(self, y: Any, count: int, weights: Floats) -> Targets:
+        if has_columns(y):
+            tags = checked_tags(y, count)
+            self.classes_ = np.arange(tags.shape[1])
+            self.class_weight_ = tag_weights_of(self.class_weight, tags, weights)
+            return Targets(tags, self.class_weight_, np.arange(2))
         self.classes_, numbers = checked_labels(y, count)
         self.class_weight_ = class_weights_of(self.class_weight, self.classes_, numbers, weights)
         return Targets(numbers.astype(np.float64), self.class_weight_, self.classes_)
@@ -77,7 +112,7 @@ class _Classifier(Voting, BatchMachine):
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Floats:
-        """Return the probability of each class, in the order of ``classes_``."""
+        """Return the probability of each class, in the order of ``classes_``, or of each tag."""
         now = self._snapshot()
         if len(now._model.sigmoids) == 0:
             raise NotFittedError(

@@ -12,6 +12,8 @@ nu : float
     In (0, 1]. The most margin errors, and the fewest support vectors, as shares of the samples.
 epsilon : float
     Errors up to this size cost nothing.
+quantile : float, rising list of floats or None
+    Predict this quantile of the target, or a column for each. ``epsilon`` then has no effect.
 kernel : str, kernel object or callable
     'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2', 'intersection', 'precomputed', an
     object from ``smo.kernels``, or a function ``k(A, B)`` that returns an array of shape
@@ -63,7 +65,7 @@ cv : int, splitter, iterable or None
 scoring : str, scorer or None
     As in scikit-learn; None means accuracy under any ``class_weight``, or R^2 for regression.
 warm_start : bool
-    Start from the last fit, if that had the same shape of X and the same classes.
+    Start from the last fit, if that had the same shapes of X and y and the same classes.
 """
 _ENTRIES = {
     name: entry for name, *entry in re.findall(r"^(\w+) : (.*)((?:\n .*)+)", _PARAMETERS, re.M)

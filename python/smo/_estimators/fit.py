@@ -41,8 +41,9 @@ class BatchMachine(KernelMachine):
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
             With ``kernel="precomputed"``, the kernel values between the samples. With a callable
             kernel, any sequence that it understands.
-        y : array of shape (n_samples,)
-            Labels or values. One-class estimators ignore it.
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+            Labels or values; or a column for each target, or one of 0 and 1 for each tag.
+            One-class estimators ignore it.
         sample_weight : array of shape (n_samples,), optional
             A weight counts as repetition of its sample, and 0 as absence.
 
@@ -73,20 +74,22 @@ class BatchMachine(KernelMachine):
         self.shape_fit_ = tuple(getattr(X, "shape", (count,)))
         weights = checked_weights(sample_weight, count)
         targets = self._read_targets(y, count, weights)
-        start = earlier._model.expansion if self._can_resume(earlier) else None
 
         with fit_runner(self.n_jobs, self.verbose, type(self).__name__, self.tol) as run:
             training = training_kernel(settled_kernel(self, X, weights, run), X)
-            task = targets.task(engine_parameters(self), weights, run)
+            parameters = engine_parameters(self)
+            task = targets.task(parameters, weights, run)
+            start = earlier._model.expansion if self._can_resume(earlier, parameters) else None
             (result,) = _core.fit_path(training.samples, training.kernel, task, start, [1])
 
         self._model_ = training.model_of(result.expansion)
         return record(self, result)
 
-    def _can_resume(self, earlier: Self) -> bool:
+    def _can_resume(self, earlier: Self, parameters: _core.Parameters) -> bool:
         return (
             self.warm_start
             and earlier.__sklearn_is_fitted__()
             and earlier.shape_fit_ == self.shape_fit_
+            and earlier.n_outputs_ == max(parameters.columns, len(parameters.quantiles))
             and np.array_equal(getattr(earlier, "classes_", ()), getattr(self, "classes_", ()))
         )

@@ -39,6 +39,8 @@ def exportable(estimator: Any) -> Any:
     if not isinstance(now._model, FeatureModel):
         is_callable = isinstance(now._model, CallableModel)
         raise UnexportableError(f"its kernel is {'Python code' if is_callable else 'precomputed'}")
+    if now.n_outputs_ > 1 or np.ndim(vars(now).get("quantile_")):
+        raise UnexportableError("it has several targets, quantiles or tags; fit a model for each")
     return now
 
 

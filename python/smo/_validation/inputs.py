@@ -123,6 +123,40 @@ def checked_labels(y: Any, count: int) -> tuple[Labels, Integers]:
     return classes, np.searchsorted(classes, labels)
 
 
+def has_columns(y: Any) -> bool:
+    """Whether y holds several targets. A single column is one target, as in scikit-learn."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def checked_columns(y: Any, count: int) -> Floats:
+    """Several targets, as a table of numbers."""
+    try:
+        table = np.asarray(y.toarray() if sp.issparse(y) else y)
+        values = table.astype(
+            np.float64, casting="same_kind" if table.dtype.kind == "c" else "unsafe"
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"A y of several columns must hold numbers, with none missing: {error}"
+        ) from None
+    _one_for_each(values[:, 0], "y", count)
+    if len(bad := np.argwhere(~np.isfinite(values))):
+        raise ValueError(f"y contains NaN or infinity (row {bad[0, 0]}, column {bad[0, 1]}).")
+    return values
+
+
+def checked_tags(y: Any, count: int) -> Floats:
+    """A column of 0 and 1 for each tag."""
+    values = checked_columns(y, count)
+    if len(bad := np.argwhere((values != 0) & (values != 1))):
+        raise ValueError(
+            f"A y of several columns must hold 0 or 1 for each tag; column {bad[0, 1]} has "
+            f"{values[tuple(bad[0])]:g}. For several columns of classes, use MultiOutputClassifier."
+        )
+    return values
+
+
 def checked_weights(sample_weight: Any, count: int) -> Floats:
     """Weights, with those that are not positive as 0; empty for none."""
     if sample_weight is None:
@@ -179,6 +213,14 @@ def class_weights_of(
     balanced = np.ones(len(classes))
     balanced[present] = totals.sum() / (present.sum() * totals[present])
     return balanced
+
+
+def tag_weights_of(
+    class_weight: Mapping[Any, float] | str | None, tags: Floats, weights: Floats
+) -> Floats:
+    """For each tag, the weights of its classes 0 and 1."""
+    numbers = tags.T.astype(np.int64)
+    return np.array([class_weights_of(class_weight, np.arange(2), own, weights) for own in numbers])
 
 
 def with_width(rows: Rows, width: int) -> Rows:

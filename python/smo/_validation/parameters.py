@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -34,6 +35,16 @@ def _is_one_of(value: Any, *choices: str) -> bool:
     return isinstance(value, str) and value in choices
 
 
+def _is_quantile(value: Any) -> bool:
+    is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    shares = list(value) if is_list else [value]
+    return (
+        len(shares) > 0
+        and all(map(_is_real, shares))
+        and all(low < high for low, high in pairwise([0, *shares, 1]))
+    )
+
+
 _FLAG: _Rule = ("True or False", lambda v: isinstance(v, bool | np.bool_))
 _POSITIVE: _Rule = ("a positive, finite number", lambda v: _is_real(v) and 0 < v < math.inf)
 
@@ -41,6 +52,10 @@ _RULES: dict[str, _Rule] = {
     "C": ("a positive number", lambda v: _is_real(v) and v > 0),
     "nu": ("a number in (0, 1]", lambda v: _is_real(v) and 0 < v <= 1),
     "epsilon": ("a finite number, at least 0", lambda v: _is_real(v) and 0 <= v < math.inf),
+    "quantile": (
+        "None, a number in (0, 1) or a rising list of such numbers",
+        lambda v: v is None or _is_quantile(v),
+    ),
     "kernel": (
         f"one of {', '.join(map(repr, KERNEL_NAMES))}, a kernel from smo.kernels, or a callable",
         lambda v: _is_one_of(v, *KERNEL_NAMES) or (callable(v) and not isinstance(v, type)),

@@ -93,6 +93,10 @@ def _check(estimator: Any) -> None:
     check_parameters(estimator)
     if estimator.kernel == "precomputed":
         raise ValueError("smo.dask.fit cannot use a precomputed kernel; pass it as a function.")
+    if getattr(estimator, "quantile", None) is not None:
+        raise ValueError(
+            "smo.dask.fit cannot do quantiles, for which every row is a support vector."
+        )
     if getattr(estimator, "probability", False):
         raise ValueError(
             "smo.dask.fit cannot do probability=True, whose folds need every row. Calibrate the "

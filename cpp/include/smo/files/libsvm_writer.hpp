@@ -19,6 +19,7 @@ namespace detail {
 inline void require_writable(const Description& model) {
     require(!model.kernel || model.kernel->kind <= Kernel::Kind::sigmoid,
             "its kernel is not one of LIBSVM's");
+    require(model.expansion.columns() == 1, "it has several targets, quantiles or tags");
     if (!is_classifier(model.expansion.formulation)) return;
     const auto is_whole = [](double label) {
         return label == std::floor(label) && label >= -greatest_whole - 1 &&

@@ -30,15 +30,13 @@ struct Decisions {
 template <class ScaleOf>
 std::vector<double> decision_bounds(const Expansion& expansion, Precision precision,
                                     const ScaleOf& scale_of) {
-    const std::vector<Index> starts = expansion.class_starts();
     std::vector<double> bounds;
-    for (const ClassPair pair : class_pairs(expansion.classes())) {
+    expansion.for_each_function([&](Indices vectors, std::span<const double> coefficients) {
         SumBound bound = decision_bound(precision);
-        expansion.for_each_term(pair, starts, [&](Index s, double coefficient) {
-            bound.add_term(scale_of(s), coefficient);
-        });
+        for (Index t = 0; t < std::ssize(vectors); ++t)
+            bound.add_term(scale_of(vectors[t]), coefficients[t]);
         bounds.push_back(bound.per_rounding());
-    }
+    });
     return bounds;
 }
 
@@ -79,7 +77,8 @@ public:
                 return shares[(own * count + r) * rows + row];
             };
             const double* intercept = expansion_.intercepts.data();
-            if (classes == 1) *out++ = share(0, 0) + *intercept;
+            for (Index row = 0; classes == 1 && row < rows; ++row)
+                *out++ = share(0, row) + *intercept++;
             for (Index i = 0; i < classes; ++i) {
                 for (Index j = i + 1; j < classes; ++j)
                     *out++ = share(i, j - 1) + share(j, i) + *intercept++;

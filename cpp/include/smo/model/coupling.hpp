@@ -35,6 +35,11 @@ inline void solve_symmetric(std::vector<double>& a, double* x, Index size) {
 
 }  // namespace detail
 
+/// Of two classes. It is not taken from 1, which would lose its digits where it is small.
+inline double second_probability(Sigmoid first, double decision) {
+    return std::max(Sigmoid{-first.slope, -first.offset}(decision), 1e-300);
+}
+
 /// p[c] = P(class c), from the decision values of one row. `system` is scratch.
 inline void couple(const Expansion& expansion, const double* decisions, std::vector<double>& system,
                    double* p) {
@@ -44,7 +49,7 @@ inline void couple(const Expansion& expansion, const double* decisions, std::vec
     if (classes == 2) {
         const Sigmoid first = expansion.sigmoids[0];
         p[0] = std::max(first(*decisions), 1e-300);
-        p[1] = std::max(Sigmoid{-first.slope, -first.offset}(*decisions), 1e-300);
+        p[1] = second_probability(first, *decisions);
         return;
     }
     system.assign(classes * classes, 1.0);

@@ -2,7 +2,8 @@
 //
 // A classifier has one for each pair of classes (i, j) with i < j, in the order (0, 1), (0, 2),
 // ..., (1, 2), ...; it is positive for class i. The layout is LIBSVM's. Other models have one
-// function.
+// "class", and a function with a row of coefficients for each *column*: a target, a quantile or a
+// tag. A tag's function is that of the classes 0 and 1, and so is positive where the tag is absent.
 #pragma once
 
 #include <algorithm>
@@ -74,9 +75,13 @@ struct Expansion {
 
     [[nodiscard]] Index size() const { return std::ssize(support); }
     [[nodiscard]] Index classes() const { return std::ssize(class_sizes); }
-    [[nodiscard]] Index rows() const { return std::max<Index>(1, classes() - 1); }
+    [[nodiscard]] Index columns() const {
+        return classes() == 1 ? std::max<Index>(1, std::ssize(intercepts)) : 1;
+    }
+    [[nodiscard]] bool has_tags() const { return is_classifier(formulation) && classes() == 1; }
+    [[nodiscard]] Index rows() const { return std::max(columns(), classes() - 1); }
     [[nodiscard]] Index functions() const {
-        return std::max<Index>(1, classes() * (classes() - 1) / 2);
+        return std::max(columns(), classes() * (classes() - 1) / 2);
     }
 
     /// Class c holds support vectors starts[c] to starts[c + 1].
@@ -88,15 +93,36 @@ struct Expansion {
 
     /// Calls visit(support vector, coefficient) for the non-zero terms of one function.
     template <class Visit>
-    void for_each_term(ClassPair pair, Indices starts, const Visit& visit) const {
+    void for_each_term(ClassPair pair, Indices starts, const Visit& visit, Index column = 0) const {
         const auto side = [&](Index own, Index other) {
-            const double* row = coefficients.data() + coefficient_row(own, other) * size();
+            const double* row =
+                coefficients.data() + (coefficient_row(own, other) + column) * size();
             for (Index s = starts[own]; s < starts[own + 1]; ++s) {
                 if (row[s] != 0) visit(s, row[s]);
             }
         };
         side(pair.first, pair.second);
         if (pair.second != pair.first) side(pair.second, pair.first);
+    }
+
+    /// Calls visit(support vectors, their coefficients) for each function in turn.
+    template <class Visit>
+    void for_each_function(const Visit& visit) const {
+        const std::vector<Index> starts = class_starts();
+        std::vector<Index> vectors;
+        std::vector<double> weights;
+        const auto note = [&](Index s, double coefficient) {
+            vectors.push_back(s);
+            weights.push_back(coefficient);
+        };
+        for (const ClassPair pair : class_pairs(classes())) {
+            for (Index column = 0; column < columns(); ++column) {
+                vectors.clear();
+                weights.clear();
+                for_each_term(pair, starts, note, column);
+                visit(vectors, weights);
+            }
+        }
     }
 
     void require_support(Index vectors) const {
@@ -109,9 +135,11 @@ struct Expansion {
         const auto check = [](bool condition, const char* what) {
             require(condition, "the model is inconsistent: ", what);
         };
-        check(is_classifier(formulation) ? classes() >= 2 && classes() <= most_classes
-                                         : classes() == 1,
+        check(is_classifier(formulation) && columns() == 1
+                  ? classes() >= 2 && classes() <= most_classes
+                  : classes() == 1,
               "the number of classes");
+        check(formulation != Formulation::one_class || columns() == 1, "the intercepts");
         check(std::ranges::all_of(class_sizes, [&](Index n) { return n >= 0 && n <= size(); }) &&
                   class_starts().back() == size(),
               "the numbers of support vectors");

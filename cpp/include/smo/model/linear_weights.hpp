@@ -1,6 +1,7 @@
 // The weight vectors of a model with the linear kernel.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "smo/data/table.hpp"
@@ -22,21 +23,14 @@ inline LinearWeights linear_weights(const Expansion& expansion, const Matrix& su
                                     ThreadPool& pool) {
     expansion.require_support(support.rows());
     const auto gram = make_gram(support, Kernel::linear(), origin_for(expansion.formulation), pool);
-    const std::vector<Index> starts = expansion.class_starts();
     LinearWeights weights{Table(support.columns()), {}};
-    for (const ClassPair pair : class_pairs(expansion.classes())) {
+    expansion.for_each_function([&](Indices terms, std::span<const double> coefficients) {
         pool.monitor().checkpoint();
-        std::vector<Index> terms;
-        std::vector<double> coefficients;
-        expansion.for_each_term(pair, starts, [&](Index s, double coefficient) {
-            terms.push_back(s);
-            coefficients.push_back(coefficient);
-        });
         const Hyperplane plane = gram->hyperplane(terms, coefficients);
         weights.table.add_row(plane.columns, plane.weights);
         weights.bounds.push_back(
             SumBound(*gram, Precision::float64, terms, coefficients).per_rounding());
-    }
+    });
     return weights;
 }
 

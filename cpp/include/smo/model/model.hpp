@@ -26,10 +26,11 @@ public:
     [[nodiscard]] const Predictor& predictor() const { return parts_->predictor; }
 
     /// A label for a classifier, a value for a regressor, and +1 (inside) or -1 for one class.
+    /// A model of several columns gives one of each, row by row.
     [[nodiscard]] std::vector<double> predict(const Matrix& data, int threads = 0) const {
         if (is_classifier(expansion().formulation)) {
             ThreadPool pool(threads);
-            std::vector<Index> winners(data.rows());
+            std::vector<Index> winners(data.rows() * expansion().columns());
             parts_->predictor.classify(data, winners.data(), pool);
             return gather(labels(), winners);
         }
@@ -45,7 +46,7 @@ public:
         return outputs(data, Output::decisions, threads);
     }
 
-    /// rows x classes, row-major.
+    /// rows x classes, or rows x tags, row-major.
     [[nodiscard]] std::vector<double> probabilities(const Matrix& data, int threads = 0) const {
         return outputs(data, Output::probabilities, threads);
     }
@@ -65,9 +66,9 @@ private:
               support_vectors(std::move(vectors)),
               labels(std::move(names)),
               predictor(expansion, kernel, support_vectors.view(), pool) {
-            require(
-                !is_classifier(expansion.formulation) || std::ssize(labels) == expansion.classes(),
-                "the model is inconsistent: the labels");
+            require(!is_classifier(expansion.formulation) ||
+                        std::ssize(labels) == std::max<Index>(2, expansion.classes()),
+                    "the model is inconsistent: the labels");
         }
     };
 

@@ -17,14 +17,17 @@ namespace smo {
 enum class Output : std::uint8_t {
     decisions,      ///< One for each function.
     class_scores,   ///< One for each class: see class_scores().
-    probabilities,  ///< One for each class.
+    probabilities,  ///< One for each class, or for each tag.
 };
 
 /// The numbers that a row has of that output. Refuses one that the model cannot give.
 inline Index output_width(const Expansion& expansion, Output output) {
     require(output != Output::probabilities || !expansion.sigmoids.empty(),
             "the model was trained without probabilities");
-    return output == Output::decisions ? expansion.functions() : expansion.classes();
+    require(output != Output::class_scores || expansion.classes() > 1,
+            "the model has no classes to score");
+    return output == Output::decisions || expansion.has_tags() ? expansion.functions()
+                                                               : expansion.classes();
 }
 
 /// Of turning one row's decisions into that output.
@@ -40,6 +43,11 @@ inline void write_output(const Expansion& expansion, Output output, const double
     const Index classes = expansion.classes();
     if (output == Output::decisions) {
         std::copy_n(decisions, count * functions, out);
+        return;
+    }
+    if (expansion.has_tags()) {
+        for (Index k = 0; k < count * functions; ++k)
+            out[k] = second_probability(expansion.sigmoids[k % functions], decisions[k]);
         return;
     }
     std::vector<double> scratch;

@@ -51,15 +51,17 @@ public:
                          });
     }
 
-    /// out[r] = the number of the class that wins the vote on row r.
+    /// For each row and column, writes the number of the class that wins the vote.
     void classify(const Matrix& data, Index* out, ThreadPool& pool) const {
+        const Index columns = expansion_.columns();
         settle(data, Precision::float32, pool, [&] {
             return [&, ballot = Ballot(expansion_.classes())](Index row,
                                                               const Decisions& found) mutable {
-                out[row] = found.precision == Precision::float64
-                               ? ballot.winner(found.values)
-                               : ballot.winner(found.values, found.unit_bounds, found.rounding);
-                return out[row] != Ballot::undecided;
+                Index* own = out + row * columns;
+                return found.precision == Precision::float64
+                           ? ballot.winners(found.values, columns, own)
+                           : ballot.winners(found.values, columns, own, found.unit_bounds,
+                                            found.rounding);
             };
         });
     }

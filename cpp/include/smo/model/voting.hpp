@@ -18,7 +18,9 @@ class Ballot {
 public:
     static constexpr Index undecided = -1;
 
-    explicit Ballot(Index classes) : classes_(classes), sure_(classes), unsure_(classes) {}
+    /// The one "class" of a model of tags stands for two.
+    explicit Ballot(Index classes)
+        : classes_(std::max<Index>(2, classes)), sure_(classes_), unsure_(classes_) {}
 
     /// The winner, or `undecided` if errors of up to scale * bounds[f] in the decisions could
     /// change it. Without bounds the decisions are taken as exact.
@@ -46,6 +48,17 @@ public:
                 return undecided;
         }
         return best;
+    }
+
+    /// The same for each of a row's columns, which are tags if there are several. Returns whether
+    /// all were decided.
+    bool winners(const double* decisions, Index columns, Index* out,
+                 std::span<const double> bounds = {}, double scale = 0) {
+        for (Index c = 0; c < columns; ++c) {
+            out[c] = winner(decisions + c, bounds.empty() ? bounds : bounds.subspan(c), scale);
+            if (out[c] == undecided) return false;
+        }
+        return true;
     }
 
 private:

@@ -70,6 +70,7 @@ private:
     void read_earlier() {
         const Expansion& expansion = *earlier_.expansion;
         expansion.validate();
+        require(expansion.columns() == 1, "the earlier model has several columns");
         const Index size = gram_.size() * expansion.rows();
         require(
             std::ssize(earlier_.decisions) == size && std::ssize(earlier_.bounds) == size &&
@@ -257,6 +258,8 @@ namespace detail {
 template <class Begin>
 IncrementalState adapt(Index count, std::span<const double> targets, const Parameters& parameters,
                        const Earlier& earlier, Strategy strategy, const Begin& begin) {
+    require(parameters.columns == 1 && parameters.quantiles.empty(),
+            "adaptive learning covers one target, without quantiles");
     try {
         Session session = begin();
         return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)

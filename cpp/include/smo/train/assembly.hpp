@@ -1,4 +1,4 @@
-// Joins the solutions of the pairs of classes into one model, as they arrive.
+// Joins the solutions of the pairs of classes, or of the columns, into one model, as they arrive.
 //
 // A sample gets room for its coefficients when it first becomes a support vector, so the memory is
 // that of the model, and twice that while it is put in order at the end.
@@ -26,36 +26,21 @@ public:
         Expansion& expansion = fit_.expansion;
         expansion.formulation = parameters.formulation;
         expansion.class_sizes.resize(examples.classes());
-        expansion.intercepts.resize(expansion.functions());
+        if (parameters.columns > 1 && is_classifier(parameters.formulation)) fit_.labels = {0, 1};
+        expansion.intercepts.resize(std::max(expansion.functions(), parameters.functions()));
         expansion.sigmoids.resize(parameters.probability ? expansion.functions() : 0);
         fit_.summary.steps.resize(expansion.functions());
         objectives_.resize(expansion.functions());
     }
 
-    /// The order of the calls does not affect the result.
+    // The order of the calls does not affect the result.
+
     void add(ClassPair pair, const Solution& solution) {
-        Expansion& expansion = fit_.expansion;
-        const Index rows = expansion.rows();
-        for (Index t = 0; t < std::ssize(solution.samples); ++t) {
-            Index& slot = slot_of_[solution.samples[t]];
-            if (slot == unused) {
-                slot = std::ssize(by_slot_) / rows;
-                by_slot_.resize(by_slot_.size() + rows);
-            }
-            by_slot_[slot * rows + coefficient_row(pair, solution.coefficients[t] > 0)] =
-                solution.coefficients[t];
-        }
-        const Index number = pair_number(pair, expansion.classes());
-        expansion.intercepts[number] = solution.intercept;
-        if (!expansion.sigmoids.empty()) expansion.sigmoids[number] = solution.sigmoid;
-        objectives_[number] = solution.objective;
-        Summary& summary = fit_.summary;
-        summary.steps[number] = solution.report.steps;
-        summary.status = std::max(summary.status, solution.report.status);
-        summary.kkt_gap = std::max(summary.kkt_gap, solution.report.gap);
-        summary.is_coarse |= solution.report.is_coarse;
-        summary.short_cuts.add(solution.report.short_cuts);
+        add(pair_number(pair, fit_.expansion.classes()), solution, coefficient_row(pair, true),
+            coefficient_row(pair, false));
     }
+
+    void add(Index column, const Solution& solution) { add(column, solution, column, column); }
 
     Fit finish() && {
         Expansion& expansion = fit_.expansion;
@@ -82,11 +67,44 @@ public:
 private:
     static constexpr Index unused = -1;
 
+    /// Positive coefficients go to one row, and negative ones to another.
+    void add(Index number, const Solution& solution, Index positive_row, Index negative_row) {
+        Expansion& expansion = fit_.expansion;
+        const Index rows = expansion.rows();
+        for (Index t = 0; t < std::ssize(solution.samples); ++t) {
+            Index& slot = slot_of_[solution.samples[t]];
+            if (slot == unused) {
+                slot = std::ssize(by_slot_) / rows;
+                by_slot_.resize(by_slot_.size() + rows);
+            }
+            const double coefficient = solution.coefficients[t];
+            by_slot_[slot * rows + (coefficient > 0 ? positive_row : negative_row)] = coefficient;
+        }
+        expansion.intercepts[number] = solution.intercept;
+        if (!expansion.sigmoids.empty()) expansion.sigmoids[number] = solution.sigmoid;
+        objectives_[number] = solution.objective;
+        Summary& summary = fit_.summary;
+        summary.steps[number] = solution.report.steps;
+        summary.status = std::max(summary.status, solution.report.status);
+        summary.kkt_gap = std::max(summary.kkt_gap, solution.report.gap);
+        summary.is_coarse |= solution.report.is_coarse;
+        summary.short_cuts.add(solution.report.short_cuts);
+    }
+
     const Examples* examples_;
     Fit fit_;
     std::vector<Index> slot_of_;      // By sample.
     std::vector<double> by_slot_;     // A support vector's coefficients lie together.
     std::vector<double> objectives_;  // By pair.
 };
+
+inline std::vector<Fit> finished(std::vector<Assembly> models, const Gram& gram) {
+    std::vector<Fit> fits;
+    for (Assembly& model : models) {
+        fits.push_back(std::move(model).finish());
+        if (gram.traits().quantised) fits.back().summary.short_cuts.add(ShortCut::quantised_tiles);
+    }
+    return fits;
+}
 
 }  // namespace smo

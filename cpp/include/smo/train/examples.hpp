@@ -123,6 +123,9 @@ private:
     }
 
     void sort_into_classes(std::span<const double> class_weights) {
+        // A tag has a weight for 0 and one for 1, even where only one of them occurs.
+        if (labels_.size() == 1 && class_weights.size() == 2)
+            class_weights = class_weights.subspan(labels_[0] == 1 ? 1 : 0, 1);
         require(class_weights.empty() || class_weights.size() == labels_.size(), "there are ",
                 labels_.size(), " classes, but ", class_weights.size(), " class weights");
         // A lone class gets an empty rival, since a classifier has at least one pair.

@@ -8,6 +8,7 @@
 //     one-class     n          0                         [0, 1]              nu n
 //
 // Weights scale the boxes, and n stands for their sum. Variables with a positive box come first.
+// A quantile q multiplies the positive boxes of epsilon-SVR by 2 q, and the others by 2 (1 - q).
 #pragma once
 
 #include <algorithm>
@@ -199,9 +200,10 @@ private:
         Problem problem;
         problem.reserve(std::ssize(examples_.members(pair_.first)) +
                         std::ssize(examples_.members(pair_.second)));
-        add_side(problem, pair_.first, bound, t);
+        const double quantile = parameters_.quantiles.empty() ? 0.5 : parameters_.quantiles.front();
+        add_side(problem, pair_.first, 2 * quantile * bound, t);
         const Index positives = problem.variables.size();
-        add_side(problem, pair_.second, -bound, -t);
+        add_side(problem, pair_.second, -2 * (1 - quantile) * bound, -t);
         problem.variables.split = two_groups ? positives : problem.variables.size();
         problem.sums = {sum, -sum};
         return problem;

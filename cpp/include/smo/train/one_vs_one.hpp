@@ -17,6 +17,31 @@
 
 namespace smo {
 
+inline void require_feasible_nu(const Examples& examples, double nu) {
+    ClassPair worst{};
+    double limit = infinity;
+    for (const ClassPair pair : class_pairs(examples.classes())) {
+        const double greatest = examples.greatest_nu(pair);
+        const bool present =
+            !examples.members(pair.first).empty() && !examples.members(pair.second).empty();
+        if (present && greatest < limit) std::tie(worst, limit) = std::pair(pair, greatest);
+    }
+    // The limit is shown rounded down, so that the number in the message works.
+    const double unit = std::pow(10, std::floor(std::log10(limit)) - 3);
+    require(nu <= limit * (1 + 0x1p-50), "the specified nu is infeasible for the sizes of ",
+            examples.describe(worst), ": nu=", nu, ", and the largest feasible nu is ",
+            std::floor(limit / unit + 1e-9) * unit);
+}
+
+/// A class without weight loses to every class that has some, whatever the input.
+inline Solution walkover(bool has_first, bool has_second) {
+    constexpr double certain = -700;
+    Solution solution;
+    solution.intercept = (has_first ? 1 : 0) - (has_second ? 1 : 0);
+    solution.sigmoid.slope = certain;
+    return solution;
+}
+
 class OneVsOne {
 public:
     /// `sketch` may be null.
@@ -35,7 +60,8 @@ public:
     std::vector<Fit> run(Index count, const Train& train) {
         std::vector<Assembly> models(count, Assembly(examples_, parameters_, gram_.size()));
         std::mutex assembling;
-        if (parameters_.formulation == Formulation::nu_svc) require_feasible_nu();
+        if (parameters_.formulation == Formulation::nu_svc)
+            require_feasible_nu(examples_, parameters_.nu);
         pool_.monitor().expect_problems(std::ssize(pairs_));
         std::vector<Index> order = index_range(0, std::ssize(pairs_));
         std::ranges::stable_sort(order, std::greater{},
@@ -51,32 +77,10 @@ public:
             const std::scoped_lock lock(assembling);
             for (Index m = 0; m < count; ++m) models[m].add(pair, solutions[m]);
         });
-        std::vector<Fit> fits(count);
-        for (Index m = 0; m < count; ++m) {
-            fits[m] = std::move(models[m]).finish();
-            if (gram_.traits().quantised) fits[m].summary.short_cuts.add(ShortCut::quantised_tiles);
-        }
-        return fits;
+        return finished(std::move(models), gram_);
     }
 
 private:
-    void require_feasible_nu() const {
-        ClassPair worst{};
-        double limit = infinity;
-        for (const ClassPair pair : pairs_) {
-            const double greatest = examples_.greatest_nu(pair);
-            const bool present =
-                !examples_.members(pair.first).empty() && !examples_.members(pair.second).empty();
-            if (present && greatest < limit) std::tie(worst, limit) = std::pair(pair, greatest);
-        }
-        // The limit is shown rounded down, so that the number in the message works.
-        const double unit = std::pow(10, std::floor(std::log10(limit)) - 3);
-        require(parameters_.nu <= limit * (1 + 0x1p-50),
-                "the specified nu is infeasible for the sizes of ", examples_.describe(worst),
-                ": nu=", parameters_.nu, ", and the largest feasible nu is ",
-                std::floor(limit / unit + 1e-9) * unit);
-    }
-
     template <class Train>
     void solve_pair(ClassPair pair, Workspace& workspace, const Train& train,
                     std::span<Solution> solutions) const {
@@ -88,15 +92,6 @@ private:
         } else {
             std::ranges::fill(solutions, walkover(has_first, has_second));
         }
-    }
-
-    /// A class without weight loses to every class that has some, whatever the input.
-    static Solution walkover(bool has_first, bool has_second) {
-        constexpr double certain = -700;
-        Solution solution;
-        solution.intercept = (has_first ? 1 : 0) - (has_second ? 1 : 0);
-        solution.sigmoid.slope = certain;
-        return solution;
     }
 
     const Gram& gram_;

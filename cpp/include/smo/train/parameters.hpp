@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "smo/model/expansion.hpp"
@@ -18,9 +19,15 @@ struct Parameters {
     double c = 1;  ///< May be infinite: a hard margin.
     double nu = 0.5;
     double epsilon = 0.1;
+    /// For epsilon-SVR: a function for each, rising. Errors above it cost 2 q C, and those below it
+    /// 2 (1 - q) C. With an epsilon of 0 that estimates the quantile q of the target.
+    std::vector<double> quantiles = {};
+    /// The targets hold this many columns, one after another, and each gets a function of its own.
+    /// A classifier's columns are *tags*, of 0 and 1.
+    Index columns = 1;
     /// A weight counts as repetition of its row, and one that is not positive as absence.
     std::span<const double> sample_weights = {};
-    std::span<const double> class_weights = {};  ///< For the labels in rising order.
+    std::span<const double> class_weights = {};  ///< For each column's labels in rising order.
     bool probability = false;
     std::uint64_t seed = 0;  ///< For the folds of the probability calibration.
 
@@ -48,6 +55,15 @@ struct Parameters {
         require(nu > 0 && nu <= 1, "nu must lie in (0, 1], not ", nu);
         require(epsilon >= 0 && std::isfinite(epsilon),
                 "epsilon must be finite and not negative, not ", epsilon);
+        require(columns == 1 || (columns > 1 && formulation != Formulation::one_class),
+                "this model cannot have ", columns, " columns of targets");
+        require(quantiles.empty() || formulation == Formulation::epsilon_svr,
+                "only epsilon-SVR has quantiles");
+        require(quantiles.size() <= 1 || columns == 1, "several quantiles need a single target");
+        for (double last = 0; const double quantile : quantiles) {
+            require(quantile > std::exchange(last, quantile) && quantile < 1,
+                    "the quantiles must rise and lie between 0 and 1");
+        }
         require(tolerance > 0, "the tolerance must be positive, not ", tolerance);
         require(cache_megabytes > 0, "the cache size must be positive, not ", cache_megabytes);
         require(max_seconds > 0, "the time limit must be positive, not ", max_seconds);
@@ -60,6 +76,21 @@ struct Parameters {
                 "the sample weights contain NaN or infinity");
         require(std::ranges::all_of(class_weights, finite),
                 "the class weights contain NaN or infinity");
+    }
+
+    /// How many problems share all the rows.
+    [[nodiscard]] Index functions() const { return std::max(columns, std::ssize(quantiles)); }
+
+    /// For one of those alone.
+    [[nodiscard]] Parameters of_column(Index column) const {
+        Parameters one = *this;
+        one.columns = 1;
+        if (quantiles.size() > 1) one.quantiles = {quantiles[column]};
+        if (!class_weights.empty()) {
+            require(std::ssize(class_weights) == 2 * columns, "each tag needs two class weights");
+            one.class_weights = class_weights.subspan(2 * column, 2);
+        }
+        return one;
     }
 
     [[nodiscard]] Index cache_bytes() const {

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "smo/train/columns.hpp"
 #include "smo/train/folds.hpp"
 #include "smo/train/one_vs_one.hpp"
 #include "smo/train/session.hpp"
@@ -26,6 +27,7 @@ inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters
     require(factors.size() == 1 || parameters.formulation == Formulation::c_svc ||
                 parameters.formulation == Formulation::epsilon_svr,
             "only C-SVC and epsilon-SVR have a path");
+    if (parameters.functions() > 1) return ColumnTrainer(session, parameters).run(factors);
     const WarmStart warm_start(parameters.warm_start, session.examples.classes());
     OneVsOne pairs(*session.gram, session.examples, parameters, session.pool, session.sketch.get());
     return pairs.run(std::ssize(factors), [&](PairTrainer& trainer, std::span<Solution> solutions) {

@@ -27,6 +27,7 @@ inline double violation(Formulation formulation, double epsilon, double target, 
 /// target. Returns false for a class that the model lacks.
 template <class Visit>
 bool for_each_function(const Expansion& expansion, double target, const Visit& visit) {
+    if (expansion.columns() > 1) refuse("screening covers models of one target");
     if (!is_classifier(expansion.formulation)) {
         visit(0, 0, target);
         return true;

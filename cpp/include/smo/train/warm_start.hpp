@@ -14,20 +14,22 @@ namespace smo {
 class WarmStart {
 public:
     /// Without an earlier model, problems stay as they are.
-    WarmStart(const Expansion* earlier, Index classes) : earlier_(earlier) {
+    WarmStart(const Expansion* earlier, Index classes, Index columns = 1) : earlier_(earlier) {
         if (earlier == nullptr) return;
         earlier->validate();
         require(earlier->classes() == classes, "the warm start has other classes than y");
+        require(earlier->columns() == columns, "the warm start has other columns than y");
         class_starts_ = earlier->class_starts();
     }
 
-    /// The problem, with the coefficients of the pair's function. Any start reaches the optimum.
-    [[nodiscard]] Problem apply(Problem problem, ClassPair pair) const {
+    /// The problem, with the coefficients of one function. Any start reaches the optimum.
+    [[nodiscard]] Problem apply(Problem problem, ClassPair pair, Index column = 0) const {
         if (earlier_ == nullptr) return problem;
         std::unordered_map<Index, double> by_sample;
-        earlier_->for_each_term(pair, class_starts_, [&](Index s, double coefficient) {
-            by_sample[earlier_->support[s]] = coefficient;
-        });
+        earlier_->for_each_term(
+            pair, class_starts_,
+            [&](Index s, double coefficient) { by_sample[earlier_->support[s]] = coefficient; },
+            column);
         Variables& all = problem.variables;
         std::vector<double> shares(all.size());  // Of the box.
         for (Index k = 0; k < all.size(); ++k) {
