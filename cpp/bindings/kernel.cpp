@@ -55,26 +55,6 @@ KernelFunction precomputed_part(const HeldMatrix& values, const Array<Index>& ro
                                        vector_of(columns));
 }
 
-bool is_expensive(const Kernel& kernel, const HeldMatrix& data, const Runner& run) {
-    return run([&](ThreadPool& pool) {
-        return has_expensive_rows(*make_gram(data.view, kernel, Origin::fixed, pool), Tuning{});
-    });
-}
-
-Array<double> matrix_of(const KernelFunction& function, Index count, const Runner& run) {
-    return run.array<double>({count, count}, [&](double* out, ThreadPool& pool) {
-        const std::vector<Index> all = index_range(0, count);
-        const FunctionColumns columns(function, all);
-        constexpr Index height = 256;
-        const RowBuffer<double> rows(std::min(height, count), row_stride(count));
-        for (Index first = 0; first < count; first += height) {
-            const Indices some = Indices(all).subspan(first, std::min(height, count - first));
-            columns.rows(some, rows.rows(), pool);
-            for (const Index i : some) std::copy_n(rows[i - first], count, out + i * count);
-        }
-    });
-}
-
 /// Of the rising `columns`, or of all if there are none.
 double variance_of(const HeldMatrix& data, const std::vector<Index>& columns,
                    const Array<double>& weights, const Runner& run) {
@@ -107,12 +87,10 @@ void bind_kernel(py::module_& module) {
              py::arg("columns") = py::list());
 
     py::class_<KernelFunction>(module, "KernelFunction")
-        .def("matrix", matrix_of)
         .def_static("of_blocks", of_blocks)
         .def_static("precomputed", precomputed, py::keep_alive<0, 1>())
         .def_static("precomputed", precomputed_part, py::keep_alive<0, 1>());
 
-    module.def("has_expensive_rows", is_expensive);
     module.def("scale_gamma", py::overload_cast<Kind, Index, double>(scale_gamma));
     module.def("entry_variance", variance_of);
     module.def("kernel_matrix", [](const Kernel& kernel, const HeldMatrix& a, const HeldMatrix& b,

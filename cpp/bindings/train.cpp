@@ -4,6 +4,7 @@
 
 #include "glue.hpp"
 #include "smo/train/adaptive.hpp"
+#include "smo/train/distances.hpp"
 #include "smo/train/path.hpp"
 
 namespace smo::python {
@@ -79,19 +80,69 @@ std::vector<Fit> fit_task(const Samples& samples, const KernelForm& kernel, cons
 /// The fit, and the state's decisions, bounds and standings.
 template <class Samples, class KernelForm>
 py::tuple adapt_task(const Samples& samples, const KernelForm& kernel, const Task& task,
-                     const EarlierArrays* arrays, Strategy strategy) {
+                     const EarlierArrays* arrays, Strategy strategy, KeptKernel& kept) {
     Earlier earlier;
     if (arrays != nullptr) {
         earlier = {&arrays->expansion,      span_of(arrays->labels), span_of(arrays->decisions),
                    span_of(arrays->bounds), arrays->standings.each,  arrays->first_new};
     }
-    IncrementalState state =
-        task.run([&](std::span<const double> targets, const Parameters& parameters) {
-            return adapt(samples_of(samples), targets, kernel, parameters, earlier, strategy);
-        });
+    IncrementalState state = task.run([&](std::span<const double> targets,
+                                          const Parameters& parameters) {
+        return adapt(samples_of(samples), targets, kernel, parameters, earlier, strategy, &kept);
+    });
     const Index width = state.fit.expansion.rows();
     return py::make_tuple(std::move(state.fit), table_of(state.decisions, width),
                           table_of(state.bounds, width), Standings{std::move(state.standings)});
+}
+
+template <class Samples, class KernelForm>
+SharedKernel share_kernel(const Samples& samples, const KernelForm& kernel,
+                          const Array<Index>& classes, double cache_megabytes, const Runner& run) {
+    const SharedKernel::Plan plan{span_of(classes),
+                                  Parameters{.cache_megabytes = cache_megabytes}.cache_bytes()};
+    return run(
+        [&](ThreadPool& pool) { return SharedKernel(samples_of(samples), kernel, plan, pool); });
+}
+
+void bind_stores(py::module_& module) {
+    py::class_<SharedKernel>(module, "SharedKernel")
+        .def(py::init(&share_kernel<HeldMatrix, Kernel>), py::keep_alive<1, 2>())
+        .def(py::init(&share_kernel<Index, KernelFunction>), py::keep_alive<1, 3>())
+        .def_property_readonly("is_worthwhile", &SharedKernel::is_worthwhile)
+        .def_property_readonly("bytes", &SharedKernel::bytes)
+        .def("predicts", &SharedKernel::predicts)
+        .def(
+            "values",
+            [](const SharedKernel& self, const Array<Index>& rows) {
+                return self.values(vector_of(rows));
+            },
+            py::keep_alive<0, 1>())
+        .def("fit_path", [](const SharedKernel& self, const Task& task, const Expansion* warm_start,
+                            const std::vector<double>& factors) {
+            return task.run([&](std::span<const double> targets, Parameters& parameters) {
+                parameters.warm_start = warm_start;
+                return fit_path(Session(self, targets, parameters), parameters, factors);
+            });
+        });
+
+    py::class_<Distances>(module, "Distances")
+        .def(py::init([](const HeldMatrix& data, const Kernel& kernel, const Runner& run) {
+            return run([&](ThreadPool& pool) { return Distances(data.view, kernel, pool); });
+        }))
+        .def_static("bytes_for", &Distances::bytes_for)
+        .def("reaches", &Distances::reaches)
+        .def("at", [](const Distances& self, double gamma, const Array<Index>& rows) {
+            return self.at(gamma, vector_of(rows));
+        });
+
+    py::class_<KeptKernel>(module, "KeptKernel")
+        .def(py::init<>())
+        .def("clear", &KeptKernel::clear)
+        .def("forget",
+             [](KeptKernel& self, const Array<Index>& rows) { self.forget(span_of(rows)); })
+        .def_property_readonly("bytes", [](const KeptKernel& self) {
+            return self.store() != nullptr ? self.store()->bytes() : 0;
+        });
 }
 
 void bind_standings(py::module_& module) {
@@ -171,6 +222,7 @@ void bind_options(py::module_& module) {
 void bind_train(py::module_& module) {
     bind_options(module);
     bind_standings(module);
+    bind_stores(module);
 
     py::enum_<Status>(module, "Status")
         .value("converged", Status::converged)

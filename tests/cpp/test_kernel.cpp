@@ -199,7 +199,7 @@ TEST(cached_rows_give_the_plain_values_within_and_past_their_plan) {
     const std::vector<double> steps = {1, -2, 0.5, 3, -1, 2};
     const smo::Tuning tuning{.expensive_value = 0, .small_block = 0, .likely_rows = 0};
     smo::KernelStore store(100, {members}, 1, 1);
-    smo::Workspace workspace{smo::CacheMemory(1), &store};
+    smo::Workspace workspace{smo::CacheMemory(1), 0, &store};
     const Index ten_rows = 14 * smo::RowCache<float>::stride_for(80) * 4;
     smo::CachedGram cached(*plain, nullptr, members, ten_rows, workspace, tuning, pool);
     // The second batch has a sample from outside, and the third goes past the plan.

@@ -348,10 +348,10 @@ def test_the_summary_of_a_libsvm_file_has_its_indices(run):
     assert "Columns that matter: 2 100%" in shown
 
 
-def test_tables_of_kernel_values_change_no_score_of_the_learned_view(monkeypatch):
+def test_stores_of_kernel_values_change_no_score_of_the_learned_view(monkeypatch):
     scores = []
     for is_expensive in (False, True):
-        monkeypatch.setattr(search._LearnedView, "_is_expensive", lambda *_, v=is_expensive: v)
+        monkeypatch.setattr("smo._search.trials.is_expensive", lambda *_, v=is_expensive: v)
         model = train(steps(120), target="x0", tol=1e-7)
         scores.append(model.search_.cv_results_["mean_test_score"])
     assert_allclose(*scores, atol=1e-4)

@@ -17,7 +17,7 @@ from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file, make_circles
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.metrics.pairwise import laplacian_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 
 import smo
@@ -265,9 +265,10 @@ def test_no_task_outlives_ctrl_c():
 
     def kernel(A, B):
         inside.append(None)
-        if once.acquire(blocking=False):
-            press_ctrl_c()
-        time.sleep(0.05)
+        if threading.current_thread() is not threading.main_thread():
+            if once.acquire(blocking=False):
+                press_ctrl_c()
+            time.sleep(0.05)
         inside.pop()
         return A @ B.T
 
@@ -333,25 +334,42 @@ def test_the_tasks_that_run_at_once_share_one_cache_size(monkeypatch):
     assert_array_equal(one.cv_results_["mean_test_score"], many.cv_results_["mean_test_score"])
 
 
-@pytest.mark.parametrize("cache_size", [200, 17.2])  # The table takes 17.17 MB.
-def test_folds_read_one_table_of_expensive_kernel_values_in_place(cache_size):
-    X, y = blobs(1500, 3)
+@pytest.mark.parametrize("scoring", [None, "accuracy"])
+def test_folds_share_one_store_of_expensive_kernel_values(scoring):
+    X, y = blobs(600, 3, classes=3)
     computed = []
 
     def kernel(A, B):
         computed.append(len(A) * len(B))
         return A @ B.T
 
-    search = smo.SVCCV({"kernel": [kernel], "C": [0.1, 1]}, cache_size=cache_size, n_jobs=5)
-    tracemalloc.start()
-    search.fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    search = smo.SVCCV({"kernel": [kernel], "C": [0.1, 1]}, scoring=scoring, n_jobs=1).fit(X, y)
     in_all = sum(computed)
     computed.clear()
     clone(search.best_estimator_).fit(X, y)
-    assert in_all - sum(computed) == 1500**2
-    assert peak < 1.5 * 8 * 1500**2
+    # A scorer predicts from the rows, once for each C.
+    assert in_all - sum(computed) < (1.1 if scoring is None else 2.7) * 600**2
+
+
+@pytest.mark.parametrize("cache_size", [200, 0.4])
+@pytest.mark.parametrize("kind", ["classes", "tags", "value", "targets", "quantiles"])
+def test_a_search_on_wide_rows_scores_as_separate_fits_do(kind, cache_size):
+    X, y = blobs(240, 140, classes=4, distance=4)
+    X, weights = X / 12, np.arange(240) % 5 / 2
+    Y = np.column_stack([X[:, :40].sum(axis=1), X[:, 30:90].sum(axis=1)])
+    y = {"classes": y, "tags": Y > 0, "targets": Y}.get(kind, Y[:, 0])
+    search, plain = (smo.SVCCV, smo.SVC) if kind in ("classes", "tags") else (smo.SVRCV, smo.SVR)
+    options = {"tol": 1e-4} | ({"quantile": [0.2, 0.7]} if kind == "quantiles" else {})
+    grid, folds = {"C": [0.5, 4, 32], "gamma": [0.1, 1]}, KFold(3, shuffle=True, random_state=0)
+    ours, alone = (
+        search(grid, cv=folds, cache_size=cache_size, n_jobs=n, **options).fit(X, y, weights)
+        for n in (4, 1)
+    )
+    theirs = GridSearchCV(plain(**options), grid, cv=folds).fit(X, y, sample_weight=weights)
+    found = ours.cv_results_["mean_test_score"]
+    assert_allclose(found, theirs.cv_results_["mean_test_score"], atol=2e-4)
+    assert_array_equal(found, alone.cv_results_["mean_test_score"])
+    assert ours.predict(X).shape == theirs.predict(X).shape
 
 
 def test_a_search_keeps_no_copy_of_the_rows_for_each_candidate():

@@ -72,32 +72,12 @@ class _View(Trials):
         verdict = trial.verdict = self.judge.verdict(outputs, self.scale)
         trial.scores = dict(enumerate(verdict.fold_scores))
 
-    def _cache_shares(self, part: float, is_expensive: bool) -> int:
+    def _cache_shares(self, keeps_rows: bool) -> int:
         """Most rows become support vectors, so a task gains from a cache of them all."""
-        return super()._cache_shares(part, True)
+        return super()._cache_shares(True)
 
     def loss(self) -> float:
         return min((1 - trial.verdict.fit for trial in self.done), default=np.inf)
-
-
-class _LearnedView(_View):
-    """Each fold has its own rows, and so its own table of kernel values."""
-
-    _first: tuple[Any, float, list[Floats]] | None = None  # A kernel, its gamma and its tables.
-
-    def _table_part(self, estimator: Any) -> float:
-        return 2 * self.fold_count * super()._table_part(estimator)
-
-    def _tables(self, estimator: Any) -> list[Floats]:
-        """Another gamma gives a power of the first tables. Shaped rows are near: none is 0."""
-        if self._first is None or self._first[0] != estimator.kernel:
-            self._first = None
-            tables = [self._table(estimator, fold.X) for fold in self._folds]
-            self._first = estimator.kernel, estimator.gamma, tables
-        _, gamma, tables = self._first
-        if estimator.gamma == gamma:
-            return tables
-        return [table ** (estimator.gamma / gamma) for table in tables]
 
 
 @dataclass(frozen=True)
@@ -217,7 +197,7 @@ class Search:
         pieces, scale = Pieces.of(self.rows, numbers, widths), self._learned_scale(given)
         each = self._weights_by_fold(pieces, scale)
         shaped = [self._shaping(pieces, weights)(self.rows) for weights in each]
-        view = _LearnedView(self, shaped, scale)
+        view = _View(self, shaped, scale)
         view.shaping = self._shaping(pieces, np.exp(np.log(each).mean(axis=0)))
         scales = Scales.of(pieces.without_text(shaped[0]), None if scale is None else 1.0)
         if has_text:

@@ -43,6 +43,13 @@ class MatrixPart:
         return len(self.rows), len(self.columns)
 
 
+class StoredValues(NamedTuple):
+    """Kernel values against the training samples that the engine has in its store."""
+
+    function: _core.KernelFunction
+    shape: tuple[int, int]
+
+
 @dataclass(frozen=True, eq=False)
 class Model(ABC):
     kind: ClassVar[str]  #: Its name in a stored state.
@@ -161,11 +168,6 @@ class Model(ABC):
         model = self._with_vectors(order)
         coefficients = self.coefficients[:, order]
         return replace(model, support=numbers[model.support], coefficients=coefficients)
-
-    def without_vectors(self) -> "Model":
-        """The coefficients alone, which are all that a warm start needs."""
-        size = int(self.support.max(initial=0)) + 1
-        return PrecomputedModel(**fields_of(self.expansion), training_size=size)
 
     def violations(self, X: Data, targets: Floats, epsilon: float, run: _core.Runner) -> Floats:
         """How far each sample, if it is no support vector, is from its KKT conditions."""
@@ -307,6 +309,8 @@ def fields_of(expansion: _core.Expansion) -> dict[str, Any]:
 
 
 def precomputed_function(values: Rows) -> _core.KernelFunction:
+    if isinstance(values, StoredValues):
+        return values.function
     is_part = isinstance(values, MatrixPart)
     if sp.issparse(values.whole if is_part else values):
         raise TypeError("Sparse precomputed kernels are not supported.")

@@ -1,6 +1,6 @@
 """What an incremental estimator holds between updates, beside its model."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,8 @@ class Learning:
     standings: _core.Standings  #: Empty if there is no solution to go on from.
     solved_for: Any  #: The parameters, other than the kernel, for which the standings hold.
     support: Integers  #: Ids, rising.
+    #: Kernel values by slot. They only save time, and are no part of the state.
+    values: _core.KeptKernel = field(default_factory=_core.KeptKernel)
 
     def to_state(self) -> State:
         """Without the support, which the model has."""
@@ -49,7 +51,7 @@ class Learning:
 
     @classmethod
     def from_state(cls, state: State) -> "Learning":
-        choice = KernelChoice(*(state[field.name] for field in fields(KernelChoice)))
+        choice = KernelChoice(*(state[part.name] for part in fields(KernelChoice)))
         kept, standings = Kept.from_state(state["kept"]), _core.Standings(**state["standings"])
         return cls(
             kept, state["next_id"], choice, standings, state["solved_for"], np.empty(0, np.int64)

@@ -4,27 +4,27 @@ import inspect
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import is_classifier
-from sklearn.metrics import check_scoring, r2_score
+from sklearn.metrics import check_scoring
 from sklearn.utils.validation import validate_data
 
 from smo import _core
-from smo._engine.model import MatrixPart, Model
+from smo._engine.model import MatrixPart, Model, PrecomputedModel, StoredValues, fields_of
 from smo._engine.training import (
     Targets,
-    TrainingKernel,
     check_square,
     engine_parameters,
     record,
     settled_kernel,
     training_kernel,
 )
+from smo._search.sharing import Shared
 from smo._types import Data, Floats, Integers, Labels
 from smo._validation.inputs import NO_WEIGHTS, only_for, take_samples
 
@@ -109,11 +109,20 @@ class Fold:
         return take_samples(self.X, self.test)
 
 
+class _Path(NamedTuple):
+    """A fold as the engine takes it, and the way from a fit to a model and the held-out rows."""
+
+    targets: Targets
+    weights: Floats
+    fit: Callable[..., list[_core.Fit]]
+    meeting: Callable[[_core.Expansion], tuple[Model, Data]]
+
+
 @dataclass
 class Climb:
     estimator: Any  #: The task's own.
     fold: Fold
-    table: Floats | None  #: Kernel values between all the rows.
+    shared: Shared | None
     costs: list[float]
     start: Model | None
     scorer: Scorer | None
@@ -121,10 +130,10 @@ class Climb:
     deadline: float
 
     def run(self, run: _core.Runner) -> tuple[list[Outcome], Model | None]:
-        fold, estimator, model = self.fold, self.estimator, self.start
+        fold, estimator, start = self.fold, self.estimator, self.start
         outcomes: list[Outcome] = []
         if time.time() >= self.deadline:
-            return outcomes, model
+            return outcomes, start
         weights = fold.weights_of(fold.train)
         y = fold.y[fold.train]
         if is_classifier(estimator):
@@ -134,43 +143,69 @@ class Climb:
                 )
             estimator.set_params(class_weight=only_for(classes, estimator.class_weight))
         targets = estimator._read_targets(y, len(y), weights)
-        training, queries = self._kernel_and_queries(weights, run)
+        path = (
+            self._on_own_rows(targets, weights, run)
+            if self.shared is None
+            else self._on_all_rows(self.shared, targets, weights)
+        )
         began = time.time()
         estimator.C, estimator.max_time = self.costs[0], max(1e-9, self.deadline - began)
         factors = [1, *(cost / self.costs[0] for cost in self.costs[1:])]
-        task = targets.task(engine_parameters(estimator), weights, run)
-        start = model.expansion if model else None
-        fits = _core.fit_path(training.samples, training.kernel, task, start, factors)
+        task = path.targets.task(engine_parameters(estimator), path.weights, run)
+        fits = path.fit(task, start.expansion if start else None, factors)
         seconds = (time.time() - began) / len(fits)
         for cost, fit in zip(self.costs, fits, strict=True):
             if fit.status == _core.Status.time_limit:
                 break
             estimator.C = cost
-            model = training.model_of(fit.expansion)
+            model, queries = path.meeting(fit.expansion)
             outputs = self.reader and self.reader(model, queries, run)
             score = np.nan if self.reader else self._score(model, fit, queries, targets, run)
             converged = fit.status == _core.Status.converged
             is_stable = _is_stable(model, cost, targets, weights)
             outcomes.append(Outcome(score, seconds, converged, is_stable, outputs))
-        return outcomes, model and model.without_vectors()
+        if outcomes:  # The coefficients alone are all that a warm start needs.
+            parts = fields_of(fits[len(outcomes) - 1].expansion)
+            start = PrecomputedModel(**parts, training_size=len(path.targets.values))
+        return outcomes, start
 
     @property
     def _weighs_scores(self) -> bool:
         return self.scorer is None or self.scorer.gets_weights
 
-    def _kernel_and_queries(
-        self, weights: Floats, run: _core.Runner
-    ) -> tuple[TrainingKernel, Data]:
+    def _on_own_rows(self, targets: Targets, weights: Floats, run: _core.Runner) -> _Path:
         fold = self.fold
-        table = fold.X if self.estimator.kernel == "precomputed" else self.table
-        if table is None:
+        if self.estimator.kernel != "precomputed":
             kernel = settled_kernel(self.estimator, fold.X_train, weights, run)
-            return training_kernel(kernel, fold.X_train), fold.X_test
-        check_square(table)
-        training = training_kernel("precomputed", MatrixPart(table, fold.train, fold.train))
-        if self.scorer is not None:  # Which needs an array.
-            return training, table[np.ix_(fold.test, fold.train)]
-        return training, MatrixPart(table, fold.test, fold.train)
+            training, queries = training_kernel(kernel, fold.X_train), fold.X_test
+        else:
+            check_square(fold.X)
+            training = training_kernel("precomputed", MatrixPart(fold.X, fold.train, fold.train))
+            queries = MatrixPart(fold.X, fold.test, fold.train)
+            if self.scorer is not None:  # Which needs an array.
+                queries = fold.X[np.ix_(fold.test, fold.train)]
+        fit = partial(_core.fit_path, training.samples, training.kernel)
+        return _Path(
+            targets, weights, fit, lambda expansion: (training.model_of(expansion), queries)
+        )
+
+    def _on_all_rows(self, shared: Shared, targets: Targets, weights: Floats) -> _Path:
+        """The held-out rows have no weight, and the target of some other row."""
+        fold, count = self.fold, len(self.fold.y)
+        places, spread = np.zeros(count, np.int64), np.zeros(count)
+        places[fold.train] = np.arange(len(fold.train))
+        spread[fold.train] = weights if len(weights) else 1
+
+        def meeting(expansion: _core.Expansion) -> tuple[Model, Data]:
+            values = shared.values(fold.test, expansion, self.estimator.tol)
+            if self.scorer is None and values:  # The caller's scorer must get rows.
+                stored = StoredValues(values, (len(fold.test), count))
+                return PrecomputedModel(**fields_of(expansion), training_size=count), stored
+            model = shared.training.model_of(expansion)
+            return replace(model, support=places[model.support]), fold.X_test
+
+        targets = replace(targets, values=targets.values[places])
+        return _Path(targets, spread, shared.engine.fit_path, meeting)
 
     def _score(
         self, model: Model, fit: _core.Fit, X: Data, targets: Targets, run: _core.Runner
@@ -191,8 +226,10 @@ class Climb:
             with config_context(**self.scorer.config):
                 return float(self.scorer.function(self.estimator, X, y, **weighted))
         if targets.classes is None:
-            return float(r2_score(y, model.decide(X, run)[:, 0], **weighted))
+            values = self.estimator._values(model.decide(X, run))
+            return float(self.estimator._score(y, values, weighted.get("sample_weight")))
         right = targets.classes[model.classify(X, run)] == y
+        right = right.all(axis=1) if model.has_tags else right
         weights = weighted.get("sample_weight", np.ones(len(y)))
         if len(self.fold.importance):
             weights = weights * self.fold.importance[self.fold.test]
@@ -200,7 +237,7 @@ class Climb:
 
 
 def _is_stable(model: Model, cost: float, targets: Targets, weights: Floats) -> bool:
-    if targets.classes is None:
+    if targets.classes is None or model.has_tags:
         return True
     sizes = np.bincount(targets.values.astype(int), weights if len(weights) else None)
     greatest = cost * (sizes @ targets.class_weights) * (len(sizes) - 1)

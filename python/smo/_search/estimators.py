@@ -30,11 +30,14 @@ from smo._state import require
 from smo._types import Data, Floats, Labels, Same
 from smo._validation.inputs import (
     NO_WEIGHTS,
+    checked_columns,
     checked_labels,
+    checked_tags,
     checked_values,
     checked_weights,
     class_weights_of,
     count_samples,
+    has_columns,
     rows_of,
 )
 from smo._validation.parameters import check_parameters
@@ -117,6 +120,10 @@ class _Search(StatefulEstimator):
         return int(self._best.n_features_in_)
 
     @property
+    def n_outputs_(self) -> int:
+        return int(self._best.n_outputs_)
+
+    @property
     def feature_names_in_(self) -> Labels:
         return np.asarray(self._best.feature_names_in_)
 
@@ -140,7 +147,9 @@ class _Search(StatefulEstimator):
         objects = grid is not None and all(takes_objects(p.get("kernel")) for p in grid)
         rows = indexable(X) if objects else rows_of(X, finite=True)
         count = count_samples(rows)
-        if is_classifier(self):
+        if has_columns(y):
+            y = (checked_tags if is_classifier(self) else checked_columns)(y, count)
+        elif is_classifier(self):
             classes, numbers = checked_labels(y, count)
             y = classes[numbers]
         else:
@@ -151,12 +160,12 @@ class _Search(StatefulEstimator):
         base, importance = self._base(), NO_WEIGHTS
         if not objects and hasattr(X, "columns"):
             base._names = np.asarray(X.columns, object)  # For kernels that choose columns by name.
-        if is_classifier(self):
+        if is_classifier(self) and y.ndim == 1:
             # Folds pass over the classes that they lack, so this is checked here.
             factors = class_weights_of(base.class_weight, classes, numbers, weights)
             importance = NO_WEIGHTS if base.class_weight is None else factors[numbers]
-            if self.scoring is None:
-                base.probability = False  # Accuracy has no use for them.
+        if is_classifier(self) and self.scoring is None:
+            base.probability = False  # Accuracy has no use for them.
         if grid is None:
             base.max_iter = step_limit(count)
         scorer = Scorer.of(base, self.scoring, len(weights) > 0)
@@ -165,7 +174,8 @@ class _Search(StatefulEstimator):
             folds = [Fold(rows, y, weights, X, places[a], places[b], importance) for a, b in splits]
             trials = Trials(base, folds, scorer, time.time() + (self.max_time or math.inf), bar)
             if grid is None:
-                scales = Scales.of(rows, None if is_classifier(self) else float(np.std(y)) or 1.0)
+                spread = None if is_classifier(self) else float(np.std(y, axis=0).mean()) or 1.0
+                scales = Scales.of(rows, spread)
                 best = Explorer(trials, scales, families_for(self.kernels, {}), {}).run()
                 done = trials.done
             else:
@@ -238,6 +248,11 @@ class SVCCV(ClassifierMixin, _Search):
     _plain = SVC
     score = _Search.score
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def __init__(
         self,
         param_grid: Grid | None = None,
@@ -288,6 +303,11 @@ class SVRCV(RegressorMixin, _Search):
     _plain = SVR
     score = _Search.score
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
     def __init__(
         self,
         param_grid: Grid | None = None,
@@ -295,6 +315,7 @@ class SVRCV(RegressorMixin, _Search):
         kernels: Sequence[str] | None = None,
         cv: Any = None,
         scoring: Any = None,
+        quantile: float | Sequence[float] | None = None,
         tol: float = 1e-3,
         cache_size: float = 200,
         max_time: float | None = None,

@@ -2,7 +2,8 @@
 
 Candidates that differ only in C form a *path*, which one fold climbs by warm starts. Each pair of
 path and fold is a task for joblib. A fold never starts from another's solution, so its held-out
-rows have no influence on it at all.
+rows have no influence on it at all. Where kernel values are expensive, the folds of a path share
+a store of them.
 """
 
 import math
@@ -18,28 +19,17 @@ from sklearn.base import clone
 
 from smo import _core
 from smo._engine.model import Model
-from smo._engine.training import (
-    builtin_kernel,
-    settled_kernel,
-    training_kernel,
-    waits_for_data,
-)
 from smo._estimators.fit import BatchMachine
 from smo._search.climb import Climb, Fold, Outcome, Reader, Scorer
+from smo._search.sharing import MEGABYTE, Shared, Sharing, is_expensive
 from smo._search.workers import results_of
-from smo._threads import runner, thread_count
-from smo._types import Data, Floats
-from smo._validation.inputs import NO_WEIGHTS, count_samples
+from smo._threads import thread_count
+from smo._types import Floats
 from smo._validation.parameters import check_parameter, check_parameters
 
 #: A task with cheaper kernel values gains little from a cache of more rows than this.
 _CACHED_ROWS = 512
-#: This many rows are enough to tell what a kernel value costs.
-_ROWS_FOR_A_COST = 64
-#: The tasks that read a table get the part of the cache that it leaves, and at least this part.
-_LEAST_BESIDE_A_TABLE = 1 / 8
 _LEAST_SHARES, _MOST_SHARES = 2, 64
-_MEGABYTE = 2**20
 
 
 @dataclass(eq=False)
@@ -108,6 +98,9 @@ class Trials:
             raise ValueError("The 'cv' parameter gives no splits.")
         self._X, self._folds, self._deadline = folds[0].X, folds, deadline
         self._last: dict[tuple[Hashable, int], Model | None] = {}
+        # A row that a fold repeats cannot be told by its number alone.
+        repeats = any(np.bincount(fold.train, minlength=1).max() > 1 for fold in folds)
+        self._sharing = None if repeats else Sharing([fold.X for fold in folds], folds[0].y)
         self.done: list[Trial] = []
 
     @property
@@ -122,13 +115,16 @@ class Trials:
         """Score the trials of each path, going on from where that path last stood."""
         self._bar.total += sum(map(len, paths.values())) * self.fold_count
         estimators = {key: self._estimator(trials) for key, trials in paths.items()}
-        expensive = {key for key in paths if self._is_expensive(estimators[key])}
-        tabulated = [k for k in paths if k in expensive and self._tabulates(estimators[k])]
-        plain = {key: (estimators[key], paths[key], None) for key in paths if key not in tabulated}
-        self._climb(plain, 1.0, self._cache_shares(1.0, bool(expensive & plain.keys())))
-        for key in tabulated:  # One at a time, since each table may fill the cache.
-            if not self.out_of_time:
-                self._climb_table(key, estimators[key], paths[key])
+        expensive = {key for key in paths if is_expensive(estimators[key], self._X)}
+        order = [key for key in paths if key in expensive]
+        if (sharing := self._sharing) is not None:
+            order.sort(key=lambda key: not sharing.has_distances(estimators[key]))
+        # One at a time, since a store may fill the cache.
+        done = {key for key in order if self._climb_on_a_store(key, estimators[key], paths[key])}
+        if sharing is not None and expensive - done:
+            sharing.release()
+        plain = {key: (estimators[key], paths[key], None) for key in paths if key not in done}
+        self._climb(plain, 1.0, self._cache_shares(bool(expensive - done)))
         for trial in chain.from_iterable(paths.values()):
             if len(trial.scores) == self.fold_count:
                 self._conclude(trial)
@@ -145,61 +141,32 @@ class Trials:
             check_parameter("C", trial.params.get("C", 1))
         return estimator
 
-    def _is_expensive(self, estimator: Any) -> bool:
-        """Whether looking a kernel value up is much cheaper than computing it again."""
-        if builtin_kernel(estimator) is None:
-            return callable(estimator.kernel)
-        some = self._X[:: max(1, count_samples(self._X) // _ROWS_FOR_A_COST)]
-        run = runner(1)
-        training = training_kernel(settled_kernel(estimator, some, NO_WEIGHTS, run), some)
-        assert isinstance(training.kernel, _core.Kernel) and not isinstance(training.samples, int)
-        return _core.has_expensive_rows(training.kernel, training.samples, run)
-
-    def _tabulates(self, estimator: Any) -> bool:
-        """Whether all the folds and values of C can share one table of kernel values."""
-        kernel = builtin_kernel(estimator)
-        return (
-            self._scorer is None  # The caller's scorer must get rows, not kernel values.
-            and (kernel is None or not waits_for_data(kernel))  # Each fold has its own "scale".
-            and self._table_part(estimator) <= 1
-        )
-
-    def _table_part(self, estimator: Any) -> float:
-        """What part of the cache a table takes."""
-        return float(8 * count_samples(self._X) ** 2 / (estimator.cache_size * _MEGABYTE))
-
-    def _climb_table(self, key: Hashable, estimator: BatchMachine, trials: list[Trial]) -> None:
-        part = max(1 - self._table_part(estimator), _LEAST_BESIDE_A_TABLE)
-        path = (estimator, trials, self._tables(estimator))
-        self._climb({key: path}, part, self._cache_shares(part, False))
-
-    def _tables(self, estimator: Any) -> list[Floats]:
-        """One for each fold. A subclass whose folds have rows of their own must override this."""
-        return [self._table(estimator, self._X)] * self.fold_count
-
-    def _table(self, estimator: Any, X: Data) -> Floats:
-        run = _core.Runner(thread_count(estimator.n_jobs), lambda *_: None)
-        training = training_kernel(settled_kernel(estimator, X, NO_WEIGHTS, run), X)
-        if isinstance(training.samples, int):
-            assert isinstance(training.kernel, _core.KernelFunction)
-            return training.kernel.matrix(training.samples, run)
-        assert isinstance(training.kernel, _core.Kernel)
-        return _core.kernel_matrix(training.kernel, training.samples, training.samples, run)
+    def _climb_on_a_store(self, key: Hashable, estimator: Any, trials: list[Trial]) -> bool:
+        """Returns False if the path can have none."""
+        if self._sharing is None or self.out_of_time:
+            return False
+        if (stores := self._sharing.stores(estimator)) is None:
+            return False
+        taken = sum({id(store): store.megabytes for store in stores}.values())
+        part = 1 - taken / estimator.cache_size
+        shares = min(self.fold_count, self._cache_shares(True))
+        self._climb({key: (estimator, trials, stores)}, part, shares)
+        return True
 
     def _climb(
         self,
-        paths: Mapping[Hashable, tuple[Any, list[Trial], list[Floats] | None]],
+        paths: Mapping[Hashable, tuple[Any, list[Trial], list[Shared] | None]],
         part: float,
         shares: int,
     ) -> None:
         """The tasks divide that `part` of the cache into `shares`."""
         tasks = []
-        for key, (estimator, trials, tables) in paths.items():
+        for key, (estimator, trials, stores) in paths.items():
             trials = sorted(trials, key=lambda trial: trial.params.get("C", 0))
             costs = [trial.params.get("C", estimator.C) for trial in trials]
             for number, fold in enumerate(self._folds):
-                start, table = self._last.get((key, number)), tables[number] if tables else None
-                climb = (estimator, fold, table, costs, start, self._scorer, self.reader)
+                start, shared = self._last.get((key, number)), stores[number] if stores else None
+                climb = (estimator, fold, shared, costs, start, self._scorer, self.reader)
                 tasks.append((key, number, trials, (*climb, self._deadline)))
         if not tasks:
             return
@@ -217,14 +184,14 @@ class Trials:
                         trial.outputs[number] = outcome.outputs
                 self._bar.update(len(trials))
 
-    def _cache_shares(self, part: float, is_expensive: bool) -> int:
-        """Into how many equal shares that part of the cache is cut, one for each running task.
+    def _cache_shares(self, keeps_rows: bool) -> int:
+        """Into how many equal shares the cache is cut, one for each running task.
 
         The number of threads has no say in it, since a solution depends on its cache's size.
         """
         count = len(self._folds[0].train)
-        rows = count if is_expensive else min(count, _CACHED_ROWS)
-        wanted = part * self._base.cache_size * _MEGABYTE // max(1, 8 * count * rows)
+        rows = count if keeps_rows else min(count, _CACHED_ROWS)
+        wanted = self._base.cache_size * MEGABYTE // max(1, 8 * count * rows)
         return int(min(max(wanted, _LEAST_SHARES), _MOST_SHARES))
 
 

@@ -1,5 +1,5 @@
 // Kernels of the caller's own: a function of two samples, a function that fills blocks, or a matrix
-// of values computed beforehand. All are in double.
+// of values computed beforehand. All are computed in double.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/precision/kernel_values.hpp"
+#include "smo/precision/choice.hpp"
 
 namespace smo {
 
@@ -24,6 +24,8 @@ struct KernelFunction {
     Cost value_cost = 1000;
     Index batch = 1;         ///< Rows worth asking for together, if each call has an overhead.
     bool concurrent = true;  ///< Whether several threads may call it at once.
+    /// Whether a solver may search on its values rounded to float32, which take half the memory.
+    bool narrows = false;
 
     /// From any function object k(row number, column number), safe to call from many threads.
     template <class Function>
@@ -115,20 +117,34 @@ private:
     KernelFunction::Rows rows_;
 };
 
-/// Whether a table of all the values between `count` samples leaves half of a cache for rows.
-inline bool table_fits(Index count, Index cache_bytes) {
-    const auto side = static_cast<double>(count);
-    return side * side * sizeof(double) <= static_cast<double>(cache_bytes) / 2;
-}
+/// Values in float64, rounded to float32.
+class NarrowedColumns final : public Columns<float> {
+public:
+    NarrowedColumns(std::unique_ptr<Columns<double>> wide, Index size)
+        : wide_(std::move(wide)), size_(round_up(size, simd::padding)) {}
 
-/// The same kernel on samples 0 to count - 1, from a table of all its values.
-inline KernelFunction tabulated(const KernelFunction& function, Index count, ThreadPool& pool) {
-    const auto table = std::make_shared<RowBuffer<double>>(count, row_stride(count));
-    const std::vector<Index> all = index_range(0, count);
-    FunctionColumns(function, all).rows(all, table->rows(), pool);
-    return KernelFunction::of_pairs([table](Index i, Index j) { return (*table)[i][j]; },
-                                    KernelFunction::lookup_cost);
-}
+    void rows(Indices samples, float* const* out, ThreadPool& pool) const override {
+        constexpr Index height = 8;
+        // Subnormal numbers would slow every sum that they are in.
+        const auto narrow = [](double value) {
+            return static_cast<float>(std::abs(value) < narrowing_floor ? 0 : value);
+        };
+        const Cost each = KernelFunction::lookup_cost * static_cast<double>(size_);
+        pool.run_ranges(std::ssize(samples), each, [&](Index begin, Index end) {
+            const RowBuffer<double> values(height, row_stride(size_));
+            for (Index first = begin; first < end; first += height) {
+                const Index count = std::min(height, end - first);
+                wide_->rows(samples.subspan(first, count), values.rows(), pool);
+                for (Index r = 0; r < count; ++r)
+                    std::transform(values[r], values[r] + size_, out[first + r], narrow);
+            }
+        });
+    }
+
+private:
+    std::unique_ptr<Columns<double>> wide_;
+    Index size_;
+};
 
 class FunctionGram final : public Gram {
 public:
@@ -157,19 +173,25 @@ public:
                 measures.magnitudes[first + r] = std::sqrt(largest);
                 measures.rounding(Precision::float64)[first + r] =
                     exact_scale(std::sqrt(largest)).rounding;
+                measures.rounding(Precision::float32)[first + r] =
+                    narrowed_rounding(std::sqrt(largest));
             }
         }
         require(asymmetry <= 0.01 * total,
                 "the kernel is not symmetric: k(x, y) must equal k(y, x)");
 
+        const bool has_float = function_.narrows && function_.concurrent && suits_float32(measures);
         describe({.value_cost = function_.value_cost,
                   .batch = function_.batch,
-
+                  .has_float = has_float,
                   .concurrent = function_.concurrent},
                  std::move(measures));
     }
 
 protected:
+    std::unique_ptr<Columns<float>> float_columns(Indices subset, ThreadPool& pool) const override {
+        return std::make_unique<NarrowedColumns>(double_columns(subset, pool), std::ssize(subset));
+    }
     std::unique_ptr<Columns<double>> double_columns(Indices subset,
                                                     ThreadPool& /*pool*/) const override {
         return std::make_unique<FunctionColumns>(function_, subset);

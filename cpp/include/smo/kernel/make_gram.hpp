@@ -121,11 +121,13 @@ std::unique_ptr<Gram> gram_over(Samples samples) {
 /// In floating point.
 inline std::unique_ptr<Gram> plain_gram(const Matrix& data, const Survey& survey,
                                         const Kernel& kernel, Origin origin, const Tuning& tuning,
-                                        ThreadPool& pool) {
+                                        ThreadPool& pool, std::span<const double> given_centre) {
     const bool centred = kernel.ignores_origin() ||
                          (kernel.kind == Kernel::Kind::linear && origin == Origin::movable);
     if (survey.is_dense() || (centred && survey.needs_centre(kernel))) {
-        auto centre = centred ? survey.centre() : std::vector<double>(data.columns());
+        std::vector<double> centre(given_centre.begin(), given_centre.end());
+        if (centre.empty())
+            centre = centred ? survey.centre() : std::vector<double>(data.columns());
         return gram_over(DenseSamples(data, kernel, std::move(centre), tuning, pool));
     }
     return gram_over(SparseSamples(data, kernel, tuning, pool));
@@ -133,9 +135,11 @@ inline std::unique_ptr<Gram> plain_gram(const Matrix& data, const Survey& survey
 
 }  // namespace detail
 
-/// The Gram matrix of `kernel` on the rows of `data`, which must outlive it.
+/// The Gram matrix of `kernel` on the rows of `data`, which must outlive it. A kernel that ignores
+/// the origin may be given the `centre` of dense rows.
 inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel, Origin origin,
-                                       ThreadPool& pool, const Tuning& tuning = {}) {
+                                       ThreadPool& pool, const Tuning& tuning = {},
+                                       std::span<const double> centre = {}) {
     kernel.validate(data.columns());
     require(data.columns() > 0, "X has no columns");
     if (kernel.is_composite()) {
@@ -151,12 +155,12 @@ inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel,
     const bool is_exact =
         quantised && quantised->lattice().tolerance == lattice_tolerance(Precision::float64);
     if (!quantised || !(is_exact || quantised->plan().has_float()))
-        return detail::plain_gram(data, survey, kernel, origin, tuning, pool);
+        return detail::plain_gram(data, survey, kernel, origin, tuning, pool, centre);
 
     auto gram = std::make_unique<TileGram<QuantisedSamples>>(std::move(*quantised));
     if (is_exact) return gram;
     return std::make_unique<MixedGram>(
-        std::move(gram), detail::plain_gram(data, survey, kernel, origin, tuning, pool));
+        std::move(gram), detail::plain_gram(data, survey, kernel, origin, tuning, pool, centre));
 }
 
 /// The linear kernel on weight vectors, for meeting rows like those of `samples`. A sum of sparse

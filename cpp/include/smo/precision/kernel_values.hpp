@@ -205,6 +205,14 @@ inline Scale exact_scale(double magnitude) {
             magnitude * std::sqrt(summing_roundoffs) + underflow_floor(Precision::float64)};
 }
 
+/// Such a value may be rounded to float32, which is one roundoff more, and to 0 if it is below
+/// this.
+inline constexpr double narrowing_floor = 0x1p-125;
+
+inline double narrowed_rounding(double magnitude) {
+    return magnitude * std::sqrt(summing_roundoffs + 1) + underflow_floor(Precision::float32);
+}
+
 // Scales under the sum, the product and a multiple of kernels. Each adds its own roundoffs, and
 // Cauchy and Schwarz turn a sum of products r_i r_j into one.
 

@@ -22,9 +22,12 @@ namespace smo {
 /// Where one problem after another keeps its kernel values.
 struct Workspace {
     CacheMemory blocks;
+    Index plan_bytes = 0;          ///< For CachedGram. Unlike the memory, it ignores the threads.
     KernelStore* store = nullptr;  ///< Null unless suits_store().
     /// Whether other problems will ask the store for the same rows.
     bool shares_rows = false;
+    /// The bytes that a problem's whole rows are planned for. If 0, they share those of its blocks.
+    Index row_plan = 0;
 };
 
 inline bool suits_store(const Gram& gram, const Tuning& tuning) {
@@ -72,9 +75,9 @@ public:
           workspace_(workspace),
           samples_(std::move(samples)),
           block_plan_(plan_bytes),
-          row_plan_(whole_share(plan_bytes)) {
+          row_plan_(workspace.row_plan > 0 ? workspace.row_plan : whole_share(plan_bytes)) {
         if (!suits_whole_rows()) return;
-        block_plan_ -= row_plan_;
+        if (workspace.row_plan == 0) block_plan_ -= row_plan_;
         start_keeping(best_precision(gram));
     }
 
@@ -127,12 +130,8 @@ public:
         if (last != nullptr && last->subset() == subset) return *last;
         block_.emplace<std::monostate>();
         if (keeps_rows() && kept_precision_ != precision_of<T>) start_keeping(precision_of<T>);
-        // A problem that is one block needs whole rows in any case.
-        const bool is_stored =
-            keeps_rows() || (has_store() && !uses_sketch_ && workspace_.shares_rows && is_small() &&
-                             subset.size() >= samples_.size());
         std::shared_ptr<Columns<T>> columns;
-        if (is_stored) {
+        if (keeps_rows() || is_small_and_stored()) {
             columns = std::make_shared<StoredColumns<T>>(stored<T>(subset));
         } else {
             columns = gram().template columns<T>(subset, pool_);
@@ -149,18 +148,18 @@ public:
         // A few errors are not worth new rows.
         const bool is_few = 8 * subset.size() < samples_.size();
         const auto is_usable = [&](Index i) {
-            return workspace_.store->part_of(i) != KernelStore::no_part &&
-                   (!is_few || used_[i] != 0);
+            return workspace_.store->has(i) && (!keeps_rows() || !is_few || used_[i] != 0);
         };
-        if (!keeps_rows() || precision != kept_precision_ ||
-            !std::ranges::all_of(change.samples, is_usable)) {
+        const bool is_stored = keeps_rows() ? precision == kept_precision_ : is_small_and_stored();
+        if (!is_stored || !std::ranges::all_of(change.samples, is_usable)) {
             return precision == Precision::float32
                        ? add_product<float>(gram(), change, subset, errors, tuning_, pool_)
                        : add_product<double>(gram(), change, subset, errors, tuning_, pool_);
         }
         // Only the rows of samples that have moved count against the plan: which others a working
         // set asks for depends on what its own cache holds, and so on the threads.
-        for (const Index i : change.samples) rows_left_ -= 1 - std::exchange(used_[i], 1);
+        for (const Index i : change.samples)
+            rows_left_ -= keeps_rows() ? 1 - std::exchange(used_[i], 1) : 0;
         if (precision == Precision::float32) {
             stored<float>(subset).add_to(errors, change.samples, change.steps, pool_);
         } else {
@@ -183,6 +182,13 @@ private:
 
     [[nodiscard]] bool is_small() const { return std::ssize(samples_) <= tuning_.small_block; }
 
+    /// A problem that is about one block needs whole rows in any case, and needs no plan for them.
+    [[nodiscard]] bool is_small_and_stored() const {
+        return has_store() && workspace_.shares_rows && is_small() && !uses_sketch_ &&
+               rows_that_fit(row_plan_, std::ssize(samples_), best_precision(gram_)) >=
+                   std::ssize(samples_);
+    }
+
     /// Whether the samples are too many for one block, and the rows that they are likely to use
     /// still fit.
     [[nodiscard]] bool suits_whole_rows() const {
@@ -200,7 +206,7 @@ private:
     template <class T>
     StoredColumns<T> stored(Indices subset) {
         return {*workspace_.store, subset,
-                [this](Indices part) { return gram_.columns<T>(part, pool_); }};
+                [this](Indices part, ThreadPool& pool) { return gram_.columns<T>(part, pool); }};
     }
 
     const Gram& gram_;

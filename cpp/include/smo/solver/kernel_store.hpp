@@ -1,144 +1,117 @@
 // Kernel values by sample, for all the problems on one set of samples: pairs of classes, targets,
-// folds and values of C. Any number of threads may use it at once.
+// folds, values of C and updates. Any number of threads may fetch from it at once.
 //
 // The samples are divided into *parts*, usually the classes. What is kept is one sample's row of
 // values against one part, so a pair of classes finds the rows within each class where another pair
-// left them. Rows lie in pages of one size, and a page that has not been used lately makes way.
+// left them. Between updates samples leave their columns as *holes*, which new ones fill.
 //
 // A value is the same whenever it is computed, so what the store holds affects only the time.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
-#include <deque>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <tuple>
-#include <unordered_map>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "smo/dual/gram.hpp"
+#include "smo/solver/row_pages.hpp"
 
 namespace smo {
 
 class KernelStore {
-    struct Page;
-
 public:
-    static constexpr Index no_part = -1;
-
     /// Makes K[:, subset] ready.
     template <class T>
-    using Source = std::function<std::unique_ptr<Columns<T>>(Indices subset)>;
+    using Source = std::function<std::unique_ptr<Columns<T>>(Indices subset, ThreadPool& pool)>;
+
+    /// Whether samples will come and go.
+    enum class Life : std::uint8_t { fixed, changing };
 
     /// Of samples 0 to count - 1, some of which may be in no part. Up to `users` fetch at once.
-    KernelStore(Index count, std::vector<std::vector<Index>> parts, Index budget_bytes, Index users)
-        : parts_(std::move(parts)),
-          part_of_(count, no_part),
-          column_of_(count),
-          packed_(parts_.size()) {
+    KernelStore(Index count, std::vector<std::vector<Index>> parts, Index budget_bytes, Index users,
+                Life life = Life::fixed)
+        : parts_(parts.size()), part_of_(count, none), column_of_(count), budget_(budget_bytes) {
+        Index page_bytes = 1;
         Index all_bytes = 0;
-        for (Index part = 0; part < std::ssize(parts_); ++part) {
-            for (Index column = 0; column < width(part); ++column) {
-                part_of_[parts_[part][column]] = part;
-                column_of_[parts_[part][column]] = column;
-            }
-            page_bytes_ = std::max(page_bytes_, 2 * row_bytes<double>(part));
-            all_bytes += count * row_bytes<double>(part);
+        for (Index p = 0; p < std::ssize(parts_); ++p) {
+            Part& part = parts_[p];
+            part.samples = std::move(parts[p]);
+            part.room =
+                row_stride(width(p) + (life == Life::changing ? width(p) / spare_part + 1 : 0));
+            for (Index column = 0; column < width(p); ++column)
+                seat(part.samples[column], p, column);
+            page_bytes = std::max(page_bytes, 2 * row_bytes<double>(p));
+            all_bytes += count * row_bytes<double>(p);
         }
-        most_pages_ = budget_bytes / page_bytes_;
-        pages_a_chunk_ =
-            std::max<Index>(1, std::min({chunk_bytes, all_bytes, budget_bytes}) / page_bytes_);
-        greatest_fetch_ = std::clamp<Index>(most_pages_ / users, 1, long_fetch);
+        pages_ = std::make_unique<RowPages>(page_bytes, budget_, all_bytes, life == Life::changing);
+        greatest_fetch_ = std::clamp<Index>(budget_ / page_bytes / users, 1, long_fetch);
     }
 
+    [[nodiscard]] bool has(Index sample) const {
+        return sample >= 0 && sample < std::ssize(part_of_) && part_of_[sample] != none;
+    }
     [[nodiscard]] Index part_of(Index sample) const { return part_of_[sample]; }
     [[nodiscard]] Index column_of(Index sample) const { return column_of_[sample]; }
-    [[nodiscard]] Index width(Index part) const { return std::ssize(parts_[part]); }
+    [[nodiscard]] Index width(Index part) const { return std::ssize(parts_[part].samples); }
+    [[nodiscard]] Index budget() const { return budget_; }
     /// So many rows for each user fit the budget, however they lie in the pages.
     [[nodiscard]] Index greatest_fetch() const { return greatest_fetch_; }
 
     /// The memory that rows have been given.
     [[nodiscard]] Index bytes() const {
         const std::scoped_lock lock(mutex_);
-        return std::ssize(pages_) * page_bytes_;
+        return pages_->bytes();
     }
 
-    /// A part's samples, packed once for all who need them in the same precision.
-    template <class T>
-    std::shared_ptr<const Columns<T>> columns(Index part, const Source<T>& source) {
-        Packed& packed = packed_[part];
-        const std::scoped_lock lock(packed.mutex);
-        using Pointer = std::shared_ptr<const Columns<T>>;
-        if (const auto* kept = std::get_if<Pointer>(&packed.columns)) return *kept;
-        packed.columns = std::monostate{};
-        return packed.columns.template emplace<Pointer>(source(parts_[part]));
-    }
-
-    /// Rows that stay where they are while this lives.
-    template <class T>
-    class Lease {
-    public:
-        explicit Lease(KernelStore& store) : store_(store) {}
-        Lease(const Lease&) = delete;
-        Lease& operator=(const Lease&) = delete;
-        ~Lease() {
-            const std::scoped_lock lock(store_.mutex_);
-            for (Page* page : pages_) --page->leases;
-        }
-
-        [[nodiscard]] std::span<T* const> rows() const { return rows_; }
-
-    private:
-        friend KernelStore;
-
-        KernelStore& store_;
-        std::vector<T*> rows_;
-        std::vector<Page*> pages_;
-    };
-
-    /// Leases the rows of `samples` against a part. Those that are missing come from one call of
-    /// compute(samples, out). Two threads may compute the same row, and neither waits.
-    template <class T, class Compute>
-    void fetch(Indices samples, Index part, Lease<T>& lease, const Compute& compute) {
+    /// Calls use(the rows of `samples` against a part), which stay in place until it returns. Those
+    /// that are missing are computed in one batch. Two threads may compute the same row.
+    template <class T, class Use>
+    void fetch(Indices samples, Index part, const Source<T>& source, ThreadPool& pool,
+               const Use& use) {
+        Lease lease(mutex_, std::ssize(samples));
+        std::vector<T*> rows(samples.size());
         std::vector<Index> missing;
-        lease.rows_.resize(samples.size());
-        lease.pages_.reserve(samples.size());
-        const auto shelf_of = [&](Index sample) -> Shelf& {
-            return shelves_[{part_of(sample), part, precision_of<T>}];
-        };
-        const auto hold = [&](Index r, Slot slot) {
-            ++slot.page->leases;
-            slot.page->is_recent = true;
-            lease.pages_.push_back(slot.page);
-            lease.rows_[r] = reinterpret_cast<T*>(slot.row);
+        std::vector<RowPages::Slot> slots;
+        // Neighbours are mostly of one part.
+        auto shelf_of = [&, last = none, found = static_cast<RowPages::Shelf*>(nullptr)](
+                            Index sample) mutable -> RowPages::Shelf& {
+            if (found == nullptr || last != part_of(sample)) {
+                last = part_of(sample);
+                found = &shelves_[{last, part, precision_of<T>}];
+                found->row_bytes = row_bytes<T>(part);
+            }
+            return *found;
         };
         std::unique_lock lock(mutex_);
         for (Index r = 0; r < std::ssize(samples); ++r) {
-            const auto& slots = shelf_of(samples[r]).slots;
-            const auto found = slots.find(samples[r]);
-            if (found == slots.end()) {
-                missing.push_back(r);
+            const auto& kept = shelf_of(samples[r]).slots;
+            if (const auto found = kept.find(samples[r]); found != kept.end()) {
+                rows[r] = reinterpret_cast<T*>(lease.hold(found->second));
             } else {
-                hold(r, found->second);
+                missing.push_back(r);
             }
         }
-        if (missing.empty()) return;
-        std::vector<Slot> slots;
         for (const Index r : missing) {
-            slots.push_back(claim(shelf_of(samples[r]), samples[r], row_bytes<T>(part)));
-            hold(r, slots.back());
+            slots.push_back(pages_->claim(shelf_of(samples[r]), samples[r]));
+            rows[r] = reinterpret_cast<T*>(lease.hold(slots.back()));
         }
         lock.unlock();
-        compute(gather(samples, missing), gather(lease.rows_, missing).data());
-        lock.lock();
-        for (Index m = 0; m < std::ssize(missing); ++m)
-            slots[m].page->shelf->slots.emplace(samples[missing[m]], slots[m]);
+        if (!missing.empty()) {
+            columns<T>(part, source, pool)
+                .rows(gather(samples, missing), gather(rows, missing).data(), pool);
+            for (const Index r : missing) blank(rows[r], part);
+            const std::scoped_lock publishing(mutex_);
+            for (Index m = 0; m < std::ssize(missing); ++m)
+                slots[m].page->shelf->slots.emplace(samples[missing[m]], slots[m]);
+        }
+        use(std::span<T* const>(rows));
     }
 
     /// Frees the values between two parts, which no one is using or will need again.
@@ -146,112 +119,207 @@ public:
         const std::scoped_lock lock(mutex_);
         for (const Precision precision : precisions) {
             for (const Key& key : {Key{one, other, precision}, Key{other, one, precision}}) {
-                const auto found = shelves_.find(key);
-                if (found == shelves_.end()) continue;
-                for (Page* page : found->second.pages) {
-                    page->shelf = nullptr;
-                    free_.push_back(page);
-                }
-                shelves_.erase(found);
+                if (const auto found = shelves_.extract(key)) pages_->release(found.mapped());
             }
         }
     }
 
+    // The rest is for the time between updates, when no one fetches.
+
+    /// Frees the packed samples, which belong to a Gram.
+    void drop_columns() {
+        for (Part& part : parts_) part.packed = {};
+    }
+
+    /// Overwrites the rows and columns of these samples.
+    void forget(Indices samples) {
+        std::vector<std::vector<Index>> holes(parts_.size());
+        std::vector<Index> leaving;
+        for (const Index sample : samples) {
+            if (!has(sample)) continue;
+            const Index part = std::exchange(part_of_[sample], none);
+            parts_[part].samples[column_of_[sample]] = none;
+            parts_[part].holes.push_back(column_of_[sample]);
+            holes[part].push_back(column_of_[sample]);
+            leaving.push_back(sample);
+        }
+        if (leaving.empty()) return;
+        std::ranges::sort(leaving);
+        for (auto& [key, shelf] : shelves_) {
+            for (const Index sample : leaving) shelf.slots.erase(sample);
+            const Index size =
+                std::get<Precision>(key) == Precision::float32 ? sizeof(float) : sizeof(double);
+            const Indices columns = holes[std::get<1>(key)];
+            RowPages::for_each_row(
+                shelf, [&, bytes = shelf.row_bytes](Index sample, std::byte* row) {
+                    if (!has(sample) && std::ranges::binary_search(leaving, sample))
+                        std::fill_n(row, bytes, std::byte{0});
+                    for (const Index column : columns)
+                        std::fill_n(row + column * size, size, std::byte{0});
+                });
+        }
+    }
+
+    /// Makes these the parts, and gives the rows that are kept their values against the new
+    /// samples. Returns false if a sample has changed its part, or the rows have no room.
+    bool regroup(const Gram& gram, const std::vector<std::vector<Index>>& parts, ThreadPool& pool) {
+        if (parts.size() != parts_.size() || gram.size() < std::ssize(part_of_)) return false;
+        part_of_.resize(gram.size(), none);
+        column_of_.resize(gram.size());
+        std::vector<std::vector<Index>> arriving(parts.size());
+        std::vector<Index> leaving = index_range(0, gram.size());
+        for (Index p = 0; p < std::ssize(parts); ++p) {
+            if (std::ssize(parts[p]) > parts_[p].room) return false;
+            for (const Index sample : parts[p]) {
+                if (has(sample) && part_of_[sample] != p) return false;
+                if (!has(sample)) arriving[p].push_back(sample);
+                leaving[sample] = none;
+            }
+        }
+        forget(leaving);
+        for (Index p = 0; p < std::ssize(parts); ++p) {
+            Part& part = parts_[p];
+            for (const Index sample : arriving[p]) {
+                if (part.holes.empty()) {
+                    part.holes.push_back(width(p));
+                    part.samples.push_back(none);
+                }
+                part.samples[part.holes.back()] = sample;
+                seat(sample, p, part.holes.back());
+                part.holes.pop_back();
+            }
+        }
+        pool.run(std::ssize(parts),
+                 gram.traits().concurrent ? gram.accumulate_cost(gram.size(), 64) : 0,
+                 [&](Index p) {
+                     extend<float>(gram, p, arriving[p], pool);
+                     extend<double>(gram, p, arriving[p], pool);
+                 });
+        return true;
+    }
+
+    /// The sum of the sizes of all the values, for tests.
+    [[nodiscard]] double total() const {
+        double sum = 0;
+        for (const auto& [key, shelf] : shelves_) {
+            const bool is_narrow = std::get<Precision>(key) == Precision::float32;
+            const Index size = width(std::get<1>(key));
+            RowPages::for_each_row(shelf, [&](Index /*sample*/, const std::byte* row) {
+                for (Index j = 0; j < size; ++j) {
+                    sum += std::abs(is_narrow ? reinterpret_cast<const float*>(row)[j]
+                                              : reinterpret_cast<const double*>(row)[j]);
+                }
+            });
+        }
+        return sum;
+    }
+
 private:
-    /// Memory is taken in pieces that are large enough for huge pages, as it is needed.
-    static constexpr Index chunk_bytes = Index{16} << 20U;
+    static constexpr Index none = -1;
     /// More rows at once are no faster to compute.
     static constexpr Index long_fetch = 384;
+    /// A part that may grow has room for this part of itself more.
+    static constexpr Index spare_part = 16;
 
-    struct Slot {
-        Page* page;
-        std::byte* row;
+    struct Part {
+        std::vector<Index> samples;  // By column; none in a hole.
+        std::vector<Index> holes;
+        Index room = 0;  // For columns.
+        std::mutex packing;
+        std::tuple<std::unique_ptr<Columns<float>>, std::unique_ptr<Columns<double>>> packed;
     };
 
-    /// The rows of one part's samples against one part, in one precision.
-    struct Shelf {
-        std::unordered_map<Index, Slot> slots;  // By sample.
-        std::vector<Page*> pages;               // Only the last may have room.
-    };
+    /// The part of the rows' samples, that of the columns, and the precision.
     using Key = std::tuple<Index, Index, Precision>;
 
-    struct Page {
-        std::byte* memory = nullptr;
-        Shelf* shelf = nullptr;
-        std::vector<Index> samples = {};
-        Index leases = 0;
-        bool is_recent = false;
+    /// Keeps pages from making way while it lives.
+    class Lease {
+    public:
+        Lease(std::mutex& mutex, Index count) : mutex_(mutex) { pages_.reserve(count); }
+        Lease(const Lease&) = delete;
+        Lease& operator=(const Lease&) = delete;
+        ~Lease() {
+            const std::scoped_lock lock(mutex_);
+            for (RowPages::Page* page : pages_) --page->leases;
+        }
+
+        std::byte* hold(RowPages::Slot slot) {
+            ++slot.page->leases;
+            slot.page->is_recent = true;
+            pages_.push_back(slot.page);
+            return slot.row;
+        }
+
+    private:
+        std::mutex& mutex_;
+        std::vector<RowPages::Page*> pages_;
     };
 
-    struct Packed {
-        std::mutex mutex;
-        std::variant<std::monostate, std::shared_ptr<const Columns<float>>,
-                     std::shared_ptr<const Columns<double>>>
-            columns;
-    };
+    void seat(Index sample, Index part, Index column) {
+        part_of_[sample] = part;
+        column_of_[sample] = column;
+    }
 
     /// The excess keeps rows whose length is a power of two out of each other's cache sets.
     template <class T>
     [[nodiscard]] Index row_bytes(Index part) const {
-        return (row_stride(width(part)) + simd::padding) * Index{sizeof(T)};
+        return (parts_[part].room + simd::padding) * Index{sizeof(T)};
     }
 
-    Slot claim(Shelf& shelf, Index sample, Index bytes) {
-        if (shelf.pages.empty() || std::ssize(shelf.pages.back()->samples) == page_bytes_ / bytes) {
-            Page& fresh = unused_page();
-            fresh.samples.clear();
-            shelf.pages.push_back(&fresh);
-            fresh.shelf = &shelf;
+    /// A part's samples, packed once for all. Another of them stands in for each hole.
+    template <class T>
+    const Columns<T>& columns(Index number, const Source<T>& source, ThreadPool& pool) {
+        Part& part = parts_[number];
+        const std::scoped_lock lock(part.packing);
+        auto& packed = std::get<std::unique_ptr<Columns<T>>>(part.packed);
+        if (!packed) {
+            std::vector<Index> samples = part.samples;
+            std::ranges::replace(samples, none, std::ranges::max(samples));
+            packed = source(samples, pool);
         }
-        Page* page = shelf.pages.back();
-        page->samples.push_back(sample);
-        return {page, page->memory + (std::ssize(page->samples) - 1) * bytes};
+        return *packed;
     }
 
-    Page& unused_page() {
-        if (!free_.empty()) {
-            Page& page = *free_.back();
-            free_.pop_back();
-            return page;
-        }
-        // A hand goes round the pages, and takes one that has not been used since it last came by.
-        const Index count = std::ssize(pages_);
-        for (Index turn = 0; count >= most_pages_ && turn < 2 * count; ++turn) {
-            Page& page = pages_[hand_++ % count];
-            if (page.leases > 0 || std::exchange(page.is_recent, false)) continue;
-            evict(page);
-            return page;
-        }
-        if (count % pages_a_chunk_ == 0) chunks_.emplace_back(pages_a_chunk_ * page_bytes_);
-        return pages_.emplace_back(
-            Page{chunks_.back().data() + count % pages_a_chunk_ * page_bytes_});
+    /// Clears what a fresh row has beside the values against the part's samples.
+    template <class T>
+    void blank(T* row, Index part) const {
+        for (const Index column : parts_[part].holes) row[column] = 0;
+        std::fill(row + width(part), row + row_stride(width(part)), T{0});
     }
 
-    static void evict(Page& page) {
-        if (page.shelf == nullptr) return;
-        Shelf& shelf = *std::exchange(page.shelf, nullptr);
-        for (const Index sample : page.samples) {
-            const auto found = shelf.slots.find(sample);
-            if (found != shelf.slots.end() && found->second.page == &page) shelf.slots.erase(found);
+    template <class T>
+    void extend(const Gram& gram, Index part, Indices arriving, ThreadPool& pool) const {
+        std::vector<Index> samples;
+        std::vector<T*> rows;
+        for (const auto& [key, shelf] : shelves_) {
+            if (std::get<1>(key) != part || std::get<Precision>(key) != precision_of<T>) continue;
+            for (const auto& [sample, slot] : shelf.slots) {
+                samples.push_back(sample);
+                rows.push_back(reinterpret_cast<T*>(slot.row));
+            }
         }
-        std::erase(shelf.pages, &page);
+        if (arriving.empty() || samples.empty()) return;
+        const auto fresh = gram.columns<T>(arriving, pool);
+        const RowBuffer<T> values(long_fetch, row_stride(std::ssize(arriving)));
+        for (Index first = 0; first < std::ssize(samples); first += long_fetch) {
+            const Index count = std::min(long_fetch, std::ssize(samples) - first);
+            fresh->rows(Indices(samples).subspan(first, count), values.rows(), pool);
+            for (Index r = 0; r < count; ++r) {
+                for (Index j = 0; j < std::ssize(arriving); ++j)
+                    rows[first + r][column_of_[arriving[j]]] = values[r][j];
+            }
+        }
     }
 
-    std::vector<std::vector<Index>> parts_;
+    std::vector<Part> parts_;
     std::vector<Index> part_of_;    // By sample.
     std::vector<Index> column_of_;  // By sample.
-    std::vector<Packed> packed_;    // By part.
-    Index page_bytes_ = 1;
-    Index most_pages_ = 0;
-    Index pages_a_chunk_ = 1;
+    Index budget_;
     Index greatest_fetch_ = 1;
 
-    mutable std::mutex mutex_;  // For all below.
-    std::map<Key, Shelf> shelves_;
-    std::vector<Buffer<std::byte>> chunks_;
-    std::deque<Page> pages_;
-    std::vector<Page*> free_;
-    Index hand_ = 0;
+    mutable std::mutex mutex_;  // For these two.
+    std::map<Key, RowPages::Shelf> shelves_;
+    std::unique_ptr<RowPages> pages_;
 };
 
 }  // namespace smo

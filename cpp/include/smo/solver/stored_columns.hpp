@@ -15,11 +15,15 @@ namespace smo {
 template <class T>
 class StoredColumns final : public Columns<T> {
 public:
-    /// Every sample of the subset must be in a part. `source` computes what the store lacks.
+    /// The store must have every sample of the subset, and every row that is asked for. `source`
+    /// computes what the store lacks.
     StoredColumns(KernelStore& store, Indices subset, KernelStore::Source<T> source)
         : store_(store), source_(std::move(source)), size_(std::ssize(subset)) {
         columns_.reserve(size_);
-        for (const Index sample : subset) columns_.push_back(store.column_of(sample));
+        for (const Index sample : subset) {
+            if (!store.has(sample)) refuse("there is no sample ", sample);
+            columns_.push_back(store.column_of(sample));
+        }
         for (Index begin = 0, end = 0; begin < size_; begin = end) {
             const Index part = store.part_of(subset[begin]);
             while (end < size_ && store.part_of(subset[end]) == part) ++end;
@@ -30,6 +34,12 @@ public:
     }
 
     void rows(Indices samples, T* const* out, ThreadPool& pool) const override {
+        rows_as(samples, out, pool);
+    }
+
+    /// The same in a type that may be wider.
+    template <class Out>
+    void rows_as(Indices samples, Out* const* out, ThreadPool& pool) const {
         constexpr Cost gather_cost = 50;
         for_each_batch(
             samples, pool, [&](const Share& share, Index first, std::span<T* const> rows) {
@@ -39,7 +49,7 @@ public:
                 });
             });
         for (Index r = 0; r < std::ssize(samples); ++r)
-            std::fill(out[r] + size_, out[r] + round_up(size_, simd::padding), T{0});
+            std::fill(out[r] + size_, out[r] + round_up(size_, simd::padding), Out{0});
     }
 
     /// errors += K[subset, samples] @ steps, summed in float64 and in that order.
@@ -90,7 +100,8 @@ private:
         if (scattered < end) runs.push_back({scattered, end, false});
     }
 
-    void copy(const Share& share, const T* row, T* out) const {
+    template <class Out>
+    void copy(const Share& share, const T* row, Out* out) const {
         for (const Run& run : share.runs) {
             if (run.is_contiguous) {
                 std::copy_n(row + columns_[run.begin], run.end - run.begin, out + run.begin);
@@ -107,13 +118,9 @@ private:
         const Index count = std::ssize(samples);
         for (const Share& share : shares_) {
             for (Index first = 0; first < count; first += store_.greatest_fetch()) {
-                KernelStore::Lease<T> lease(store_);
-                store_.fetch(
-                    samples.subspan(first, std::min(store_.greatest_fetch(), count - first)),
-                    share.part, lease, [&](Indices missing, T* const* out) {
-                        store_.columns<T>(share.part, source_)->rows(missing, out, pool);
-                    });
-                visit(share, first, lease.rows());
+                const Index size = std::min(store_.greatest_fetch(), count - first);
+                store_.fetch<T>(samples.subspan(first, size), share.part, source_, pool,
+                                [&](std::span<T* const> rows) { visit(share, first, rows); });
             }
         }
     }

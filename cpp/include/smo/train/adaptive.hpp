@@ -7,6 +7,7 @@
 // touched.
 //
 // Cost: (coefficients that move) x (rows) kernel values, where a fit needs all support vectors.
+// Expensive ones are read from a KeptKernel, from the second update on.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +20,7 @@
 
 #include "smo/solver/bound_prediction.hpp"
 #include "smo/train/incremental_state.hpp"
+#include "smo/train/kept_kernel.hpp"
 #include "smo/train/one_vs_one.hpp"
 #include "smo/train/screening.hpp"
 #include "smo/train/session.hpp"
@@ -48,8 +50,9 @@ public:
         state_.standings.resize(class_pairs(examples.classes()).size());
     }
 
-    IncrementalState run(ThreadPool& pool, const Gram* sketch = nullptr) {
-        OneVsOne pairs(gram_, examples_, parameters_, pool, sketch);
+    IncrementalState run(ThreadPool& pool, const Gram* sketch = nullptr,
+                         KernelStore* store = nullptr) {
+        OneVsOne pairs(gram_, examples_, parameters_, pool, sketch, store);
         const auto train = [&](PairTrainer& trainer, std::span<Solution> out) {
             out[0] = update(trainer);
         };
@@ -254,17 +257,28 @@ private:
 
 namespace detail {
 
-/// `begin` makes the Session.
+/// `begin` makes the Session. `kept` may be null.
 template <class Begin>
 IncrementalState adapt(Index count, std::span<const double> targets, const Parameters& parameters,
-                       const Earlier& earlier, Strategy strategy, const Begin& begin) {
+                       const Earlier& earlier, Strategy strategy, KeptKernel* kept, bool is_exact,
+                       const Begin& begin) {
     require(parameters.columns == 1 && parameters.quantiles.empty(),
             "adaptive learning covers one target, without quantiles");
     try {
         Session session = begin();
-        return Adaptation(*session.gram, session.examples, parameters, earlier, strategy)
-            .run(session.pool, session.sketch.get());
+        if (kept != nullptr)
+            session.store =
+                kept->lend(*session.gram, session.examples, parameters, is_exact, session.pool);
+        Parameters beside = parameters;
+        if (session.store != nullptr)
+            beside.cache_megabytes -= static_cast<double>(session.store->budget()) / 0x1p20;
+        IncrementalState state =
+            Adaptation(*session.gram, session.examples, beside, earlier, strategy)
+                .run(session.pool, session.sketch.get(), session.store);
+        if (kept != nullptr) kept->take_back();
+        return state;
     } catch (const OneClassError&) {
+        if (kept != nullptr) kept->clear();
         // No pair has two classes to train on, so each is decided without a kernel value.
         const Examples examples(count, targets, parameters, Examples::OneClass::allowed);
         ThreadPool pool(1);
@@ -274,26 +288,39 @@ IncrementalState adapt(Index count, std::span<const double> targets, const Param
         state.standings.clear();
         state.fit.labels.resize(examples.classes(), examples.labels().front());
         return state;
+    } catch (...) {
+        if (kept != nullptr) kept->clear();
+        throw;
     }
 }
 
 }  // namespace detail
 
 /// The optimum on the rows of `data` that have weight, reached from an earlier one. If only one
-/// class has weight, the model predicts that class.
+/// class has weight, the model predicts that class. `kept` carries kernel values to the next call.
 inline IncrementalState adapt(const Matrix& data, std::span<const double> targets,
                               const Kernel& kernel, const Parameters& parameters,
-                              const Earlier& earlier = {}, Strategy strategy = Strategy::resume) {
-    return detail::adapt(data.rows(), targets, parameters, earlier, strategy, [&] {
-        return Session(data, targets, kernel, parameters, !earlier.standings.empty());
+                              const Earlier& earlier = {}, Strategy strategy = Strategy::resume,
+                              KeptKernel* kept = nullptr) {
+    if (kept != nullptr &&
+        (earlier.standings.empty() || !KeptKernel::suits(data, kernel, parameters.tuning))) {
+        kept->clear();
+        kept = nullptr;
+    }
+    return detail::adapt(data.rows(), targets, parameters, earlier, strategy, kept, false, [&] {
+        return Session(data, targets, kernel, parameters, !earlier.standings.empty(),
+                       kept != nullptr ? kept->centre(data, kernel, parameters.tuning)
+                                       : std::span<const double>{});
     });
 }
 
 /// The same for a kernel of the caller's own between samples 0 to count - 1.
 inline IncrementalState adapt(Index count, std::span<const double> targets,
                               const KernelFunction& kernel, const Parameters& parameters,
-                              const Earlier& earlier = {}, Strategy strategy = Strategy::resume) {
-    return detail::adapt(count, targets, parameters, earlier, strategy,
+                              const Earlier& earlier = {}, Strategy strategy = Strategy::resume,
+                              KeptKernel* kept = nullptr) {
+    if (kept != nullptr && earlier.standings.empty()) std::exchange(kept, nullptr)->clear();
+    return detail::adapt(count, targets, parameters, earlier, strategy, kept, true,
                          [&] { return Session(count, targets, kernel, parameters); });
 }
 

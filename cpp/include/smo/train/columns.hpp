@@ -24,7 +24,7 @@ public:
           parameters_(parameters),
           warm_start_(parameters.warm_start, 1, parameters.functions()),
           workers_(*session.gram, session.examples, parameters, session.pool,
-                   std::min(parameters.functions(), most_drafts)) {}
+                   std::min(parameters.functions(), most_drafts), session.store) {}
 
     /// The fits for parameters.c times each of the rising `factors`.
     std::vector<Fit> run(std::span<const double> factors) {
@@ -86,7 +86,7 @@ private:
                 return;
             }
             PairTrainer trainer(*session_.gram, session_.sketch.get(), column.examples, column.pair,
-                                column.parameters, workspace, session_.pool, true);
+                                column.parameters, workspace, session_.pool);
             work(trainer, column, drafts[c]);
         });
     }

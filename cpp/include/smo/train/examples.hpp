@@ -80,6 +80,25 @@ public:
         return std::ssize(members(pair.first)) +
                (pair.second != pair.first ? std::ssize(members(pair.second)) : 0);
     }
+    /// Of the rows that have a positive weight.
+    [[nodiscard]] Index count() const { return count_; }
+    /// The fewest and the most rows that a pair has.
+    struct PairSizes {
+        Index least;
+        Index greatest;
+    };
+    [[nodiscard]] PairSizes pair_sizes() const {
+        std::vector<Index> sizes;
+        for (const auto& rows : members_) sizes.push_back(std::ssize(rows));
+        if (sizes.size() == 1) return {sizes[0], sizes[0]};
+        std::ranges::sort(sizes);
+        return {sizes[0] + sizes[1], sizes[sizes.size() - 2] + sizes.back()};
+    }
+    /// For a KernelStore: the classes, unless every problem has all the rows.
+    [[nodiscard]] std::vector<std::vector<Index>> parts() const {
+        if (classes() > 2) return members_;
+        return {rows({0, classes() - 1})};
+    }
     [[nodiscard]] double total_weight(Index c) const { return totals_[c]; }
     /// The sample's weight times its class's.
     [[nodiscard]] double weight(Index row) const { return weights_[row]; }
@@ -140,6 +159,7 @@ private:
             weights_[i] = own * (class_weights.empty() ? 1 : class_weights[c]);
             if (weights_[i] <= 0) continue;
             members_[c].push_back(i);
+            ++count_;
             totals_[c] += weights_[i];
             plain_totals_[c] += own;
         }
@@ -150,6 +170,7 @@ private:
     std::vector<std::string> names_;
     std::vector<double> labels_;
     std::vector<std::vector<Index>> members_;
+    Index count_ = 0;
     std::vector<double> totals_;
     std::vector<double> plain_totals_;  // Without the class weights.
 };

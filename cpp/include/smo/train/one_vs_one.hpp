@@ -44,11 +44,12 @@ inline Solution walkover(bool has_first, bool has_second) {
 
 class OneVsOne {
 public:
-    /// `sketch` may be null.
+    /// `sketch` and `store` may be null.
     OneVsOne(const Gram& gram, const Examples& examples, const Parameters& parameters,
-             ThreadPool& pool, const Gram* sketch = nullptr)
+             ThreadPool& pool, const Gram* sketch = nullptr, KernelStore* store = nullptr)
         : gram_(gram),
           sketch_(sketch),
+          store_(store),
           examples_(examples),
           parameters_(parameters),
           pool_(pool),
@@ -67,7 +68,7 @@ public:
         std::ranges::stable_sort(order, std::greater{},
                                  [&](Index p) { return examples_.count(pairs_[p]); });
         // The largest pairs come first.
-        Workers workers(gram_, examples_, parameters_, pool_, std::ssize(pairs_));
+        Workers workers(gram_, examples_, parameters_, pool_, std::ssize(pairs_), store_);
         workers.run(std::ssize(order), [&](Index k, Workspace& workspace) {
             const ClassPair pair = pairs_[order[k]];
             std::vector<Solution> solutions(count);
@@ -96,6 +97,7 @@ private:
 
     const Gram& gram_;
     const Gram* sketch_;
+    KernelStore* store_;
     const Examples& examples_;
     const Parameters& parameters_;
     ThreadPool& pool_;

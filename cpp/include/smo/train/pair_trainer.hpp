@@ -37,17 +37,16 @@ class PairTrainer {
 public:
     /// `workspace` is this trainer's alone while it lives.
     PairTrainer(const Gram& gram, const Gram* sketch, const Examples& examples, ClassPair pair,
-                const Parameters& parameters, Workspace& workspace, ThreadPool& pool,
-                bool is_column = false)
+                const Parameters& parameters, Workspace& workspace, ThreadPool& pool)
         : pair_(pair),
           formulated_(examples, pair, parameters, gram, pool),
           options_{.solver = parameters.solver,
                    .tolerance = parameters.tolerance,
-                   .surplus = surplus(gram, parameters),
+                   .surplus = surplus(examples, parameters),
                    .max_steps = parameters.max_steps},
           tuning_(tuning_for(parameters, options_)),
-          kernel_(gram, sketch, examples.rows(pair),
-                  plan_bytes(gram, examples, parameters, is_column), workspace, tuning_, pool) {}
+          kernel_(gram, sketch, examples.rows(pair), workspace.plan_bytes, workspace, tuning_,
+                  pool) {}
 
     [[nodiscard]] ClassPair pair() const { return pair_; }
     [[nodiscard]] const Formulated& formulated() const { return formulated_; }
@@ -161,19 +160,10 @@ public:
     }
 
 private:
-    /// It plans as if two problems shared the cache, however many really do. Columns that keep
-    /// whole rows keep the same ones.
-    static Index plan_bytes(const Gram& gram, const Examples& examples,
-                            const Parameters& parameters, bool is_column) {
-        const bool is_halved =
-            is_column ? !suits_store(gram, parameters.tuning) : examples.classes() > 2;
-        return parameters.cache_bytes() / (is_halved ? 2 : 1);
-    }
-
-    static double surplus(const Gram& gram, const Parameters& parameters) {
+    static double surplus(const Examples& examples, const Parameters& parameters) {
         const bool usual =
             parameters.solver == Solver::block && parameters.tolerance <= Parameters{}.tolerance;
-        return usual && gram.size() <= parameters.tuning.few_samples_to_polish
+        return usual && examples.count() <= parameters.tuning.few_samples_to_polish
                    ? parameters.tuning.polish
                    : 1;
     }

@@ -29,7 +29,8 @@ inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters
             "only C-SVC and epsilon-SVR have a path");
     if (parameters.functions() > 1) return ColumnTrainer(session, parameters).run(factors);
     const WarmStart warm_start(parameters.warm_start, session.examples.classes());
-    OneVsOne pairs(*session.gram, session.examples, parameters, session.pool, session.sketch.get());
+    OneVsOne pairs(*session.gram, session.examples, parameters, session.pool, session.sketch.get(),
+                   session.store);
     return pairs.run(std::ssize(factors), [&](PairTrainer& trainer, std::span<Solution> solutions) {
         ErrorCache cache =
             trainer.start(warm_start.apply(trainer.formulated().problem(), trainer.pair()));

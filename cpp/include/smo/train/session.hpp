@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "smo/kernel/sketch.hpp"
 #include "smo/model/linear_weights.hpp"
 #include "smo/train/examples.hpp"
+#include "smo/train/shared_kernel.hpp"
 
 namespace smo {
 
@@ -19,20 +21,22 @@ struct Session {
     std::span<const double> targets;
     Examples examples;             ///< With several functions on the same rows, just those rows.
     std::vector<Index> stand_ins;  ///< The row that each sample is read from, if any is absent.
-    std::unique_ptr<Gram> gram;
-    std::unique_ptr<Gram> sketch;  ///< May be null.
+    std::shared_ptr<const Gram> gram;
+    std::shared_ptr<const Gram> sketch;  ///< May be null.
+    KernelStore* store = nullptr;        ///< One that outlasts this, if any.
 
     /// `reads_absent` keeps the values of rows without weight, for terms that are being withdrawn.
     Session(const Matrix& data, std::span<const double> values, const Kernel& kernel,
-            const Parameters& parameters, bool reads_absent = false)
+            const Parameters& parameters, bool reads_absent = false,
+            std::span<const double> centre = {})
         : Session(data.rows(), values, parameters) {
         const Matrix rows = reads_absent ? data : without_absent(data);
-        gram = make_gram(rows, kernel, origin_for(parameters.formulation), pool, parameters.tuning);
-        const auto is_large = [&](ClassPair pair) {
-            return suits_sketch(examples.count(pair), parameters.cache_bytes(), parameters.tuning);
-        };
+        gram = make_gram(rows, kernel, origin_for(parameters.formulation), pool, parameters.tuning,
+                         centre);
+        const bool is_large = suits_sketch(examples.pair_sizes().greatest, parameters.cache_bytes(),
+                                           parameters.tuning);
         // An update moves too few coefficients to pay for a pass that rounds the data.
-        if (!reads_absent && std::ranges::any_of(class_pairs(examples.classes()), is_large))
+        if (!reads_absent && is_large)
             sketch = make_sketch(rows, kernel, *gram, parameters.tuning, pool);
     }
 
@@ -42,12 +46,23 @@ struct Session {
         // Where each call is expensive, few samples or many pairs are served best by one pass over
         // K.
         const Tuning& tuning = parameters.tuning;
-        const bool fits = table_fits(count, parameters.cache_bytes());
+        const bool fits =
+            rows_that_fit(parameters.cache_bytes() / 2, count, Precision::float64) >= count;
         const bool once = !kernel.concurrent && fits &&
                           (count <= tuning.few_samples_to_tabulate ||
                            examples.classes() >= tuning.many_classes_to_tabulate);
-        gram = std::make_unique<FunctionGram>(once ? tabulated(kernel, count, pool) : kernel, count,
-                                              pool);
+        gram =
+            std::make_unique<FunctionGram>(once ? all_stored(kernel, count) : kernel, count, pool);
+    }
+
+    /// On all the kernel's samples, of which those without weight are left out.
+    Session(const SharedKernel& kernel, std::span<const double> values,
+            const Parameters& parameters)
+        : Session(kernel.gram()->size(), values, parameters) {
+        require(kernel.is_worthwhile(), "this kernel is not worth storing");
+        gram = kernel.gram();
+        sketch = kernel.sketch();
+        store = kernel.store();
     }
 
     /// The targets of one of several functions. Quantiles all have the same.
@@ -57,6 +72,18 @@ struct Session {
     }
 
 private:
+    /// The same kernel from a store that has all its values.
+    KernelFunction all_stored(const KernelFunction& kernel, Index count) {
+        const std::vector<Index> all = index_range(0, count);
+        const auto values = std::make_shared<KernelStore>(
+            count, std::vector<std::vector<Index>>{all}, std::numeric_limits<Index>::max(), 1);
+        const auto source = [&kernel](Indices subset, ThreadPool& /*pool*/) {
+            return std::make_unique<FunctionColumns>(kernel, subset);
+        };
+        StoredColumns<double>(*values, all, source).prefetch(all, pool);
+        return stored_function<double>(values, all, source);
+    }
+
     static Examples examples_of(Index count, std::span<const double> targets,
                                 const Parameters& parameters) {
         if (parameters.functions() == 1) return {count, targets, parameters};

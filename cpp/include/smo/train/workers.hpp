@@ -2,13 +2,12 @@
 //
 // Each worker takes the next problem that is left. Threads beyond the workers, and workers that
 // find no problem left, help with the kernel values of the problems under way. A worker has memory
-// of its own for working sets, and all share one store of whole rows. Nothing here affects a
-// result.
+// of its own for working sets, and all share one store of whole rows. Problems plan as if two of
+// them shared the cache, however many really do, so the threads affect no result.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -20,34 +19,33 @@ namespace smo {
 class Workers {
 public:
     /// For that many problems: the pairs of the examples' classes, or several on all their rows.
+    /// Beside a `borrowed` store, the parameters' cache is all for working sets. Otherwise they
+    /// make a store of their own, if it pays.
     Workers(const Gram& gram, const Examples& examples, const Parameters& parameters,
-            ThreadPool& pool, Index problems)
-        : examples_(examples), pool_(pool) {
+            ThreadPool& pool, Index problems, KernelStore* borrowed)
+        : examples_(examples), pool_(pool), largest_(examples.pair_sizes().greatest) {
         const Tuning& tuning = parameters.tuning;
-        std::vector<Index> sizes;
-        for (Index c = 0; c < examples.classes(); ++c)
-            sizes.push_back(std::ssize(examples.members(c)));
-        std::ranges::sort(sizes, std::greater{});
-        largest_ = sizes[0] + (sizes.size() > 1 ? sizes[1] : 0);
-        const Index smallest = sizes.back() + (sizes.size() > 1 ? sizes[sizes.size() - 2] : 0);
-
         const Index cache = parameters.cache_bytes();
-        const bool shares_rows = problems > 1;
-        const bool has_store = suits_store(gram, tuning) &&
-                               (shares_rows || largest_ > tuning.small_block) &&
-                               likely_rows_fit(whole_share(cache), smallest, gram, tuning);
-        const Index count = count_workers(gram, tuning, cache, problems, has_store);
-        Index block_bytes = cache;
-        if (has_store) {
-            const Index side = RowCache<float>::stride_for(std::min(largest_, tuning.small_block));
-            const Index value = gram.traits().has_float ? sizeof(float) : sizeof(double);
-            block_bytes =
-                std::clamp(count * side * side * value, cache - whole_share(cache), cache / 2);
-            store_.emplace(gram.size(), parts(), cache - block_bytes, count);
+        const bool shares_rows = problems > 1 || parameters.probability || borrowed != nullptr;
+        const bool makes_store =
+            borrowed == nullptr && suits_store(gram, tuning) &&
+            (shares_rows || largest_ > tuning.small_block) &&
+            likely_rows_fit(whole_share(cache), examples.pair_sizes().least, gram, tuning);
+        const Index count =
+            count_workers(gram, tuning, cache, problems, makes_store || borrowed != nullptr);
+        const Index block_bytes =
+            makes_store ? bytes_beside_store(gram, tuning, cache, count) : cache;
+        if (makes_store) store_.emplace(gram.size(), examples.parts(), cache - block_bytes, count);
+
+        Index plan = cache;
+        Index row_plan = borrowed != nullptr ? borrowed->budget() : 0;
+        if (makes_store && problems > 1 && examples.classes() == 1) {  // All keep the same rows.
+            row_plan = whole_share(cache);
+            plan -= row_plan;
         }
         for (Index w = 0; w < count; ++w) {
-            workspaces_.push_back(
-                {CacheMemory(block_bytes / count), store_ ? &*store_ : nullptr, shares_rows});
+            workspaces_.push_back({CacheMemory(block_bytes / count), problems > 1 ? plan / 2 : plan,
+                                   store_ ? &*store_ : borrowed, shares_rows, row_plan});
         }
     }
 
@@ -72,6 +70,18 @@ public:
     }
 
 private:
+    /// For working sets: what the store cannot use, and enough for small problems to be one block.
+    [[nodiscard]] Index bytes_beside_store(const Gram& gram, const Tuning& tuning, Index cache,
+                                           Index workers) const {
+        const Index side = RowCache<float>::stride_for(std::min(largest_, tuning.small_block));
+        const Index value = gram.traits().has_float ? sizeof(float) : sizeof(double);
+        const Index width =
+            examples_.count() + examples_.classes() * RowCache<float>::stride_for(1);
+        const Index all_rows = examples_.count() * width * Index{sizeof(double)};
+        return std::max({cache - whole_share(cache), cache - all_rows - all_rows / 4,
+                         std::min(workers * side * side * value, cache / 2)});
+    }
+
     /// One for each thread, unless the cache is too small even for the rows that a problem has in
     /// use at a time.
     [[nodiscard]] Index count_workers(const Gram& gram, const Tuning& tuning, Index cache,
@@ -88,17 +98,9 @@ private:
         return std::min({Index{pool_.threads()}, problems, affordable});
     }
 
-    /// The classes, unless every problem has all the rows.
-    [[nodiscard]] std::vector<std::vector<Index>> parts() const {
-        if (examples_.classes() <= 2) return {examples_.rows({0, examples_.classes() - 1})};
-        std::vector<std::vector<Index>> classes;
-        for (Index c = 0; c < examples_.classes(); ++c) classes.push_back(examples_.members(c));
-        return classes;
-    }
-
     const Examples& examples_;
     ThreadPool& pool_;
-    Index largest_ = 0;  // The most rows in a problem.
+    Index largest_;  // The most rows in a problem.
     std::optional<KernelStore> store_;
     std::vector<Workspace> workspaces_;
 };

@@ -1,0 +1,130 @@
+// Rows of many lengths in pages of one size, within a budget. For one thread at a time.
+//
+// Rows of one length and one fate share a *shelf*, and a page holds rows of only one shelf. When
+// the budget is spent, a page that has not been used lately makes way. It is found at random,
+// because rounds, folds and updates go through their rows in a cycle, in which the oldest is needed
+// next.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "smo/base/buffer.hpp"
+#include "smo/base/random.hpp"
+
+namespace smo {
+
+class RowPages {
+public:
+    struct Page;
+
+    struct Slot {
+        Page* page;
+        std::byte* row;
+    };
+
+    struct Shelf {
+        Index row_bytes = 0;
+        std::unordered_map<Index, Slot> slots = {};  ///< The rows that are complete, by sample.
+        std::vector<Page*> pages = {};               ///< Only the last may have room.
+    };
+
+    struct Page {
+        std::byte* memory = nullptr;
+        Shelf* shelf = nullptr;
+        std::vector<Index> samples = {};  ///< Of its rows, complete or not.
+        Index leases = 0;                 ///< While there are any, it does not make way.
+        bool is_recent = false;
+    };
+
+    /// `most_bytes` is all that the rows could ever take. If `wipes`, nothing stays of a row that
+    /// has made way.
+    RowPages(Index page_bytes, Index budget_bytes, Index most_bytes, bool wipes)
+        : page_bytes_(page_bytes),
+          most_pages_(budget_bytes / page_bytes),
+          pages_a_chunk_(
+              std::max<Index>(1, std::min({chunk_bytes, most_bytes, budget_bytes}) / page_bytes)),
+          wipes_(wipes) {}
+
+    [[nodiscard]] Index bytes() const { return std::ssize(pages_) * page_bytes_; }
+
+    /// Room for a sample's row. It goes over the budget only if every page is leased.
+    Slot claim(Shelf& shelf, Index sample) {
+        if (shelf.pages.empty() ||
+            std::ssize(shelf.pages.back()->samples) == page_bytes_ / shelf.row_bytes) {
+            Page& fresh = unused_page();
+            fresh.samples.clear();
+            shelf.pages.push_back(&fresh);
+            fresh.shelf = &shelf;
+        }
+        Page* page = shelf.pages.back();
+        page->samples.push_back(sample);
+        return {page, page->memory + (std::ssize(page->samples) - 1) * shelf.row_bytes};
+    }
+
+    /// Takes the pages of a shelf that is about to go.
+    void release(const Shelf& shelf) {
+        for (Page* page : shelf.pages) {
+            page->shelf = nullptr;
+            free_.push_back(page);
+        }
+    }
+
+    /// Calls visit(sample, row) for all of a shelf's rows, even those that were computed twice.
+    template <class Visit>
+    static void for_each_row(const Shelf& shelf, const Visit& visit) {
+        for (const Page* page : shelf.pages) {
+            for (Index r = 0; r < std::ssize(page->samples); ++r)
+                visit(page->samples[r], page->memory + r * shelf.row_bytes);
+        }
+    }
+
+private:
+    /// Memory is taken as it is needed, in pieces that are large enough for huge pages.
+    static constexpr Index chunk_bytes = Index{16} << 20U;
+
+    Page& unused_page() {
+        if (!free_.empty()) {
+            Page& page = *free_.back();
+            free_.pop_back();
+            return page;
+        }
+        // After as many draws as there are pages, two rounds in order are sure to find any.
+        const Index count = std::ssize(pages_);
+        for (Index turn = 0; count >= most_pages_ && turn < 3 * count; ++turn) {
+            Page& page = pages_[turn < count ? scramble(draws_++) % count : turn % count];
+            if (page.leases > 0 || std::exchange(page.is_recent, false)) continue;
+            evict(page);
+            return page;
+        }
+        if (count % pages_a_chunk_ == 0) chunks_.emplace_back(pages_a_chunk_ * page_bytes_);
+        return pages_.emplace_back(
+            Page{chunks_.back().data() + count % pages_a_chunk_ * page_bytes_});
+    }
+
+    void evict(Page& page) const {
+        if (page.shelf == nullptr) return;
+        Shelf& shelf = *std::exchange(page.shelf, nullptr);
+        for (const Index sample : page.samples) {
+            const auto found = shelf.slots.find(sample);
+            if (found != shelf.slots.end() && found->second.page == &page) shelf.slots.erase(found);
+        }
+        std::erase(shelf.pages, &page);
+        if (wipes_) std::fill_n(page.memory, page_bytes_, std::byte{0});
+    }
+
+    Index page_bytes_;
+    Index most_pages_;
+    Index pages_a_chunk_;
+    bool wipes_;
+    std::vector<Buffer<std::byte>> chunks_;
+    std::deque<Page> pages_;
+    std::vector<Page*> free_;
+    std::uint64_t draws_ = 0;
+};
+
+}  // namespace smo
