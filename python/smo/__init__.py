@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from smo import kernels
     from smo._auto.detector import AutoOutlierDetector
     from smo._auto.estimators import AutoClassifier, AutoRegressor
+    from smo._auto.several import AutoMultiTarget
     from smo._auto.train import train
     from smo._estimators.classifiers import SVC, NuSVC
     from smo._estimators.one_class import OneClassSVM
@@ -30,6 +31,7 @@ __all__ = [
     "SVR",
     "SVRCV",
     "AutoClassifier",
+    "AutoMultiTarget",
     "AutoOutlierDetector",
     "AutoRegressor",
     "IncrementalOneClassSVM",
@@ -64,6 +66,7 @@ _HOMES = {
     "SVRCV": "_search.estimators",
     "AutoClassifier": "_auto.estimators",
     "AutoRegressor": "_auto.estimators",
+    "AutoMultiTarget": "_auto.several",
     "AutoOutlierDetector": "_auto.detector",
     "train": "_auto.train",
     "read_table": "_tables.sources",

@@ -67,7 +67,9 @@ def decision_surface(model: Any, X: Data, y: Any = None, *, ax: Axes | None = No
     names = list(getattr(X, "columns", ()))
     if names:
         grid = type(X)(dict(zip(names, grid.T, strict=True)))
-    predicted = model.predict(grid).reshape(xs.shape)
+    if (predicted := model.predict(grid)).size != xs.size:
+        raise ValueError("A decision surface needs a model of one target, quantile or tag.")
+    predicted = predicted.reshape(xs.shape)
     y = np.asarray(model.predict(X) if y is None else y)
 
     ax = _axes(ax)

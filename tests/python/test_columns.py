@@ -1,6 +1,7 @@
 """Several targets, tags and quantiles, each against a fit of its own."""
 
 import pickle
+from argparse import Namespace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import smo
 from problems import scores
+from smo._command import predict
 
 
 def columns(name, count=260, features=6, width=3):
@@ -160,3 +162,51 @@ def test_quantiles_are_those_of_their_own_fits_and_never_cross():
 def test_bad_quantiles_are_refused(quantile):
     with pytest.raises(ValueError, match="'quantile' parameter"):
         smo.SVR(quantile=quantile).fit([[0], [1]], [0, 1])
+
+
+def homes(count, seed=0):
+    rng = np.random.default_rng(seed)
+    size, town = rng.uniform(1, 4, count), rng.choice(["north", "south"], count)
+    price = 100 * size + 50 * (town == "north") + 10 * size**2 * rng.standard_normal(count)
+    return pd.DataFrame(
+        {"size": size, "price": price, "town": town, "sold": np.where(size > 2, "yes", "no")}
+    )
+
+
+def test_train_takes_several_targets_and_shows_none_to_another(tmp_path):
+    frame = homes(120)
+    frame.loc[:9, "price"] = None
+    model = smo.train(frame, target=["price", "sold"], C=10, quiet=True)
+    features = frame[["size", "town"]]
+    for k, name in enumerate(model.targets_):
+        own = smo.train(features, frame[name], C=10, quiet=True)
+        np.testing.assert_array_equal(model.predict(frame)[:, k], own.predict(features))
+    assert model.score(frame) == model.score(features, frame[["sold", "price"]]) > 0.6
+    assert "Target: price" in str(model).replace("'", "")
+    model.save(tmp_path / "model")
+    by_y = smo.train(features, frame[["price", "sold"]], C=10, quiet=True)
+    for other in (smo.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)), by_y):
+        np.testing.assert_array_equal(other.predict(features), model.predict(frame))
+    with pytest.raises(ValueError, match="each once"):
+        smo.train(frame, target=["price", "price"])
+
+
+def test_the_intervals_of_train_cover_new_rows_and_follow_the_noise(tmp_path):
+    frame, new = homes(1000), homes(4000, seed=1)
+    # This model all but passes through its training rows.
+    options = {"kernel": "laplacian", "C": 100, "epsilon": 0.01, "quiet": True}
+    model = smo.train(frame, target="price", quantile=[0.05, 0.95], **options)
+    low, high = model.predict_quantiles(new).T
+    assert 0.86 < np.mean((low < new["price"]) & (new["price"] < high)) < 0.94
+    assert np.mean((high - low)[new["size"] > 3]) > 2 * np.mean((high - low)[new["size"] < 2])
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(smo.load(tmp_path / "model").predict_quantiles(new)[:, 0], low)
+    plain = smo.train(frame, target="price", **options)
+    np.testing.assert_array_equal(plain.predict(new), model.predict(new))
+    assert not hasattr(plain, "predict_quantiles")
+
+
+def test_the_command_refuses_a_model_of_several_columns(tmp_path):
+    smo.SVR().fit(*columns("SVR")).save(tmp_path / "model")
+    with pytest.raises(ValueError, match="several targets"):
+        predict.run(Namespace(model=tmp_path / "model"))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer, r2_score
 from sklearn.utils.metaestimators import available_if
 
@@ -14,6 +15,7 @@ from smo._auto.calibration import Calibration, TargetScale, outputs_of, winners
 from smo._auto.folds import Splits
 from smo._auto.judges import ClassJudge, ValueJudge, Verdict, may_adjust
 from smo._auto.preparation import mean_and_scale
+from smo._auto.quantiles import Quantiles
 from smo._auto.supervised import Supervised
 from smo._auto.targets import hits_of, warn_of_new_classes
 from smo._estimators.stateful import Stored
@@ -30,10 +32,12 @@ from smo._tables.sources import column_of
 from smo._threads import lock_of, runner
 from smo._types import Data, Floats, Integers, Labels, Rows, Same
 from smo._validation.inputs import class_weights_of, refuse_weights_as_classes
+from smo._validation.parameters import check_parameter
 
 #: Two classes are fitted with balanced weights if the rarer has less than this share. The SVM then
 #: ranks the rows, where it would otherwise give up on that class, and the threshold does the rest.
 _RARE = 0.35
+_LEAST_FOR_QUANTILES = 10
 _ABOUT_ONE_CLASS = {"f1", "precision", "recall", "jaccard", "average_precision", "neg_brier_score"}
 
 
@@ -245,6 +249,7 @@ class AutoRegressor(RegressorMixin, Supervised):
     _stored: ClassVar[Stored] = {
         "_scale_": lambda state: TargetScale(**state),
         "_target_reading_": None,
+        "_quantiles_": lambda state: Quantiles(**state),
     }
     _search, _batch = SVRCV, SVRCV._plain
     _incremental = IncrementalSVR
@@ -259,6 +264,8 @@ class AutoRegressor(RegressorMixin, Supervised):
         super()._check_state()
         require(np.isfinite(astuple(self._scale_)).all(), "target scales")
         Reading(*self._target_reading_)
+        if "_quantiles_" in vars(self):
+            self._quantiles_.check(self.estimator_.n_features_in_)
 
     def _learn_targets(self, y: Column, weights: Floats) -> tuple[Labels, Labels, Floats]:
         y = replace(y, categorical=False)
@@ -281,7 +288,27 @@ class AutoRegressor(RegressorMixin, Supervised):
         return present, values[present]
 
     def _given_parameters(self, examples: Examples, tunes: bool) -> dict[str, Any]:
-        return dict(self.params or {})
+        given = dict(self.params or {})
+        if (quantile := given.pop("quantile", None)) is not None:
+            check_parameter("quantile", quantile)
+            if self.incremental:
+                raise ValueError("Quantiles do not follow updates; leave out incremental=True.")
+        return given
+
+    def _learn_errors(self, verdict: Verdict | None, examples: Examples, held: Integers) -> None:
+        params = self.params or {}
+        if params.get("quantile") is None:
+            return
+        if verdict is None or len(held) < _LEAST_FOR_QUANTILES:
+            raise ValueError(
+                f"Quantiles are learned from at least {_LEAST_FOR_QUANTILES} held-out rows, and "
+                "there were too few rows or too little time for that."
+            )
+        rows = self.preparation_.transform(examples.X[held])
+        truth, weights = examples.y[held], examples.weights[held]
+        self._quantiles_ = Quantiles.of(
+            params["quantile"], rows, verdict.predicted, truth, weights, params.get("n_jobs")
+        )
 
     def _judging(
         self, base: Any, examples: Examples, chosen: Integers, splits: Splits, tunes: bool
@@ -310,3 +337,18 @@ class AutoRegressor(RegressorMixin, Supervised):
         """Return the value for each raw row, in the target's own unit."""
         now, rows = self._meeting(X)
         return np.asarray(now._scale_.decode(now.estimator_.predict(rows)))
+
+    def _offers_quantiles(self) -> bool:
+        if "_quantiles_" in vars(self) or (self.params or {}).get("quantile") is not None:
+            return True
+        raise AttributeError("predict_quantiles needs smo.train(..., quantile=[0.05, 0.95])")
+
+    @available_if(_offers_quantiles)  # type: ignore[untyped-decorator]
+    def predict_quantiles(self, X: Data) -> Floats:
+        """Return the quantile for each raw row, or for a list of them a column for each."""
+        now, rows = self._meeting(X)
+        if "_quantiles_" not in vars(now):
+            raise NotFittedError("predict_quantiles is not available when fitted without quantile")
+        return np.asarray(
+            now._quantiles_.around(rows, now._scale_.decode(now.estimator_.predict(rows)))
+        )

@@ -87,6 +87,9 @@ class Supervised(Automatic):
     def _accept(self, verdict: Verdict | None, examples: Examples) -> None:
         """Keep the calibration of the chosen candidate."""
 
+    def _learn_errors(self, verdict: Verdict | None, examples: Examples, held: Integers) -> None:
+        """Learn from the chosen candidate's predictions, which are for the rows `held`."""
+
     def _choose(self, examples: Examples, deadline: float) -> dict[str, Any]:
         fixed = {k: v for k, v in (self.params or {}).items() if k in MODEL_PARAMETERS}
         tunes = not fixed if self.tune is None else self.tune
@@ -128,6 +131,7 @@ class Supervised(Automatic):
                 self.scores_ = search.judge.scores(verdict)
                 self.best_score_ = float(np.mean(verdict.fold_scores))
         self._accept(verdict, examples)
+        self._learn_errors(verdict, examples, chosen[[k for _, test in splits for k in test]])
         return {**given, **self.best_params_}
 
     def _splits(self, examples: Examples, chosen: Integers, cv: Any) -> Splits:

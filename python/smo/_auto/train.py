@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,12 +12,14 @@ import scipy.sparse as sp
 from smo._auto.columns import given_roles
 from smo._auto.detector import AutoOutlierDetector
 from smo._auto.estimators import AutoClassifier, AutoRegressor
+from smo._auto.several import AutoMultiTarget, columns_of
 from smo._auto.targets import holds_quantities, targets_and_weights
 from smo._tables.column import Column
 from smo._tables.matching import Target
 from smo._tables.sources import Options, table_of
 from smo._tables.table import Table, header_names
 from smo._types import Data
+from smo._validation.inputs import has_columns
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,42 @@ def job_for(
     return Job(model, X, y, place)
 
 
+def _jobs_for(
+    X: Data,
+    y: Any,
+    targets: Any,
+    task: str | None,
+    sample_weight: Any,
+    ignore: Iterable[Hashable] | None,
+    kinds: Mapping[Hashable, str] | None,
+) -> dict[Hashable, Job]:
+    """A job for each of several targets, none of which sees another."""
+    ignore = list(ignore) if isinstance(ignore, Iterator) else ignore
+    if targets is None:
+        columns = columns_of(y).items()
+        return {k: job_for(X, own, None, task, sample_weight, ignore, kinds) for k, own in columns}
+    if not isinstance(X, Table):
+        raise ValueError("X is a sparse matrix, which has no target column; give y.")
+    names = [X.name_of(name) for name in targets]
+    if len(set(names)) < max(1, len(names)):
+        raise ValueError(f"The list of targets must name some columns, each once; got {targets!r}.")
+    jobs = {}
+    for name in names:
+        others = [other for other in names if other != name]
+        own = {
+            X.name_of(k): kind for k, kind in (kinds or {}).items() if X.name_of(k) not in others
+        }
+        jobs[name] = job_for(
+            X.without(others), None, name, task, sample_weight, ignore, own or None
+        )
+    return jobs
+
+
 def train(
     X: Data,
     y: Any = None,
     *,
-    target: Hashable | None = None,
+    target: Hashable | list[Hashable] | None = None,
     task: Literal["classification", "regression", "anomaly"] | None = None,
     tune: bool | None = None,
     sample_weight: Any = None,
@@ -101,7 +134,7 @@ def train(
     encoding: str | None = None,
     header: bool | None = None,
     **params: Any,
-) -> AutoClassifier | AutoRegressor | AutoOutlierDetector:
+) -> AutoClassifier | AutoRegressor | AutoOutlierDetector | AutoMultiTarget:
     """Prepare raw data, learn a kernel, and return a predictor that takes raw rows.
 
     Parameters
@@ -109,9 +142,9 @@ def train(
     X : path, data frame, array, nested lists, list of dicts, dict or sparse matrix
         May hold text and missing cells.
     y : array, optional
-        The targets. Give this or ``target``.
-    target : column name, optional
-        The column of X to predict.
+        The targets, or a column for each of several. Give this or ``target``.
+    target : column name or list of them, optional
+        The column of X to predict, or several.
     task : 'classification', 'regression' or 'anomaly', optional
         By default it is told from the targets. 'anomaly' needs none.
     tune : bool, optional
@@ -145,6 +178,7 @@ def train(
         As in ``read_table``. By default they are told from the data.
     **params
         For ``SVC``, ``SVR`` or ``OneClassSVM``, or their incremental twins, on the scaled data.
+        With ``quantile``, a regressor also has ``predict_quantiles``.
 
     Examples
     --------
@@ -157,25 +191,40 @@ def train(
     if task != "anomaly" and (y is None) == (target is None):
         raise ValueError("Give the targets either as y or as target='column', and not both.")
     if not sp.issparse(X):
-        X = table_of(
-            X, Options(separator, decimal, encoding, header), header_names([target]) or None
-        )
-    job = job_for(X, y, target, task, sample_weight, ignore, kinds)
-    job.model.set_params(
-        params=params or None,
-        max_time=max_time,
-        incremental=incremental,
-        key=key,
-        verbose=not quiet,
-    )
+        names = target if isinstance(target, list) else [target]
+        X = table_of(X, Options(separator, decimal, encoding, header), header_names(names) or None)
     is_name = isinstance(groups, str | int)
+    options: dict[str, Any] = {
+        "params": params or None,
+        "incremental": incremental,
+        "key": key,
+        "verbose": not quiet,
+    }
     steering = {"scoring": scoring, "cv": cv, "groups": groups, "kernels": kernels}
     if task != "anomaly":
         steering["groups"] = groups if is_name else None
-        job.model.set_params(tune=tune, search_rows=search_rows, **steering)
+        options |= {"tune": tune, "search_rows": search_rows, **steering}
     elif given := [name for name, value in steering.items() if value is not None]:
         raise ValueError(f"{given[0]!r} steers a search, and without targets there is none.")
-    model: AutoClassifier = job.fit(began, sample_weight, None if is_name else groups)
+
+    def fitted(job: Job, share: float = 1) -> Any:
+        """By the end of that share of `max_time`."""
+        job.model.set_params(max_time=max_time, **options)
+        since = began - (1 - share) * (max_time or 0) if share < 1 else began
+        return job.fit(since, sample_weight, None if is_name else groups)
+
+    model: AutoClassifier | AutoMultiTarget
+    if isinstance(target, list) or (y is not None and not isinstance(y, Column) and has_columns(y)):
+        if incremental or task == "anomaly":
+            raise ValueError("Several targets go with neither incremental=True nor task='anomaly'.")
+        if isinstance(cv, Iterator):  # Every target needs its splits.
+            options["cv"] = list(cv)
+        jobs = _jobs_for(X, y, target, task, sample_weight, ignore, kinds)
+        model = AutoMultiTarget()
+        model.targets_ = list(jobs)
+        model.models_ = [fitted(job, (k + 1) / len(jobs)) for k, job in enumerate(jobs.values())]
+    else:
+        model = fitted(job_for(X, y, target, task, sample_weight, ignore, kinds))
     if not quiet:
         # A name that the output's encoding lacks must not cost the caller the model.
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"

@@ -8,6 +8,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import smo
 from smo._auto.summary import surprises_in
 from smo._command.data import indexed_for, options_of, read, table_for
@@ -25,6 +27,11 @@ _FORMULA = re.compile(r"[=@\t\r]|[-+](?!$|[\d.,]+$)")
 
 def run(options: Namespace) -> None:
     model = smo.load(options.model)
+    quantile = getattr(vars(model).get("best_estimator_", model), "quantile_", 0)
+    if getattr(model, "n_outputs_", 1) > 1 or np.ndim(quantile):
+        raise ValueError(
+            f"{options.model}: it has several targets, quantiles or tags; predict with it in Python"
+        )
     if options.probability and not hasattr(model, "predict_proba"):
         raise ValueError(
             f"{options.model}: it has no class probabilities; train a classifier with -b 1"

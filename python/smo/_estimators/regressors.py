@@ -30,7 +30,7 @@ class Regressing(RegressorMixin, KernelMachine):
 
     def _check_state(self) -> None:
         super()._check_state()
-        check_parameter("quantile", quantile := vars(self).get("quantile_"))
+        check_parameter("quantile", quantile := vars(self).get("quantile_", 0.5))
         require(np.ndim(quantile) == 0 or np.size(quantile) == self.n_outputs_, "quantiles")
 
     def predict(self, X: Data) -> Floats:
@@ -71,7 +71,7 @@ class _Regressor(Regressing, BatchMachine):
             self.quantile_ = np.array(quantile, float) if np.ndim(quantile) else float(quantile)
         if not has_columns(y):
             return Targets(checked_values(y, count))
-        if np.ndim(quantile):
+        if np.ndim(vars(self).get("quantile_", 0)):
             raise ValueError(
                 "A list of quantiles needs a single target; several take one quantile."
             )

@@ -39,7 +39,7 @@ def exportable(estimator: Any) -> Any:
     if not isinstance(now._model, FeatureModel):
         is_callable = isinstance(now._model, CallableModel)
         raise UnexportableError(f"its kernel is {'Python code' if is_callable else 'precomputed'}")
-    if now.n_outputs_ > 1 or np.ndim(vars(now).get("quantile_")):
+    if now.n_outputs_ > 1 or np.ndim(vars(now).get("quantile_", 0)):
         raise UnexportableError("it has several targets, quantiles or tags; fit a model for each")
     return now
 

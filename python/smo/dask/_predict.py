@@ -28,7 +28,7 @@ def predict(model: Any, X: Any) -> Any:
     dtype = _type_of(model)
     shared = dask.delayed(model, traverse=False)
     width = getattr(model, "n_outputs_", 1)
-    if width > 1 or np.ndim(getattr(model, "quantile_", 0)):
+    if width > 1 or np.ndim(getattr(vars(model).get("best_estimator_", model), "quantile_", 0)):
         return _columns(X, shared, np.empty((0, width), dtype))
     if isinstance(X, dd.DataFrame):
         meta = pd.Series(np.empty(0, dtype), name="prediction")
@@ -57,6 +57,9 @@ def _frame(frame: Any, model: Any, width: int) -> Any:
 def _type_of(model: Any) -> np.dtype[Any]:
     if is_outlier_detector(model):
         return np.dtype(int)
+    if hasattr(model, "models_"):
+        kinds = {_type_of(own) for own in model.models_}
+        return kinds.pop() if len(kinds) == 1 else np.dtype(object)
     return np.dtype(model.classes_.dtype if hasattr(model, "classes_") else float)
 
 

@@ -1,0 +1,94 @@
+"""Several targets of one table, each with the model that suits it."""
+
+from collections.abc import Hashable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from smo._auto.supervised import Supervised
+from smo._estimators.stateful import StatefulEstimator, Stored
+from smo._state import require
+from smo._tables.column import Column
+from smo._tables.sources import table_of
+from smo._types import Data, Labels, Same
+
+
+class AutoMultiTarget(StatefulEstimator):
+    """What ``smo.train`` returns for several targets: ``models_`` has a model for each."""
+
+    __module__ = "smo"
+    _stored: ClassVar[Stored] = dict.fromkeys(["models_", "targets_"])
+    models_: list[Any]
+    targets_: list[Hashable]  #: Their names, or their numbers among the columns of y.
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "models_" in vars(self)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(type(self.models_) is list and type(self.targets_) is list, "targets")
+        require(len(self.models_) == len(self.targets_) > 0, "targets")
+        for model in self.models_:
+            require(isinstance(model, Supervised), "models")
+            model._check_state()
+
+    def _for_workers(self) -> Self:
+        twin = super()._for_workers()
+        twin.models_ = [model._for_workers() for model in twin.models_]
+        return twin
+
+    def fit(self: Same, X: Data, y: Any, sample_weight: Any = None) -> Same:
+        """Train again with the same options, on features X and a column of y for each target."""
+        if not self.__sklearn_is_fitted__():
+            raise ValueError("An AutoMultiTarget comes from smo.train(table, target=[...]).")
+        with self._refitting(afresh=False) as twin:
+            each = zip(self.models_, self._columns(y), strict=True)
+            twin.models_ = [clone(model).fit(X, own, sample_weight) for model, own in each]
+        return self
+
+    @property
+    def n_outputs_(self) -> int:
+        return len(self.models_)
+
+    def predict(self, X: Data) -> Labels:
+        """Return a column for each target: of objects, unless all have one kind of value."""
+        check_is_fitted(self)
+        X = self._read_once(X)
+        columns = [model.predict(X) for model in self.models_]
+        is_mixed = len({column.dtype.kind for column in columns}) > 1
+        return np.column_stack([own.astype(object) if is_mixed else own for own in columns])
+
+    def score(self, X: Data, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the mean of the models' scores. Without `y`, X has the targets' columns."""
+        check_is_fitted(self)
+        X = self._read_once(X)
+        each = zip(
+            self.models_, [None] * self.n_outputs_ if y is None else self._columns(y), strict=True
+        )
+        return float(np.mean([model.score(X, own, sample_weight) for model, own in each]))
+
+    def summary(self) -> str:
+        """Return the summary of each model."""
+        check_is_fitted(self)
+        return "\n\n".join(model.summary() for model in self.models_)
+
+    def __str__(self) -> str:
+        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
+
+    def _read_once(self, X: Data) -> Data:
+        """A stream can be read only once, and a file should be."""
+        return X if hasattr(X, "shape") else self.models_[0]._schema().table_of(X)
+
+    def _columns(self, y: Any) -> list[Column]:
+        found = columns_of(y)
+        if len(found) != self.n_outputs_:
+            raise ValueError(f"y has {len(found)} columns, for {self.n_outputs_} targets.")
+        is_named = all(name in found for name in self.targets_)
+        return [found[name] for name in self.targets_] if is_named else list(found.values())
+
+
+def columns_of(y: Any) -> dict[Hashable, Column]:
+    table = table_of(y.toarray() if hasattr(y, "toarray") else y)
+    return {name: table[name] for name in table.columns}
