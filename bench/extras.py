@@ -19,7 +19,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import minmax_scale
+from sklearn.preprocessing import minmax_scale, scale
 
 import smo
 import workloads
@@ -91,6 +91,8 @@ def probability(folder: Path) -> None:
         "shuttle",
         "fashion",
         "letter",
+        "glosses",
+        "usps-standard",
     ):
         work = named(folder, name)
         make = getattr(smo, work.estimator)
@@ -133,24 +135,56 @@ def _seconds(action: Callable[..., Any], *arguments: Any) -> float:
 def updates(folder: Path) -> None:
     """How many times faster than a full fit an update is: the median of 5 batches, or 101 rows."""
     rows = []
-    for name in ("adult", "codrna", "fashion"):
+    wide = [("fashion", 200), ("fashion", 1000), ("glosses", 200), ("glosses", 1000)]
+    for name, cache_size in [("adult", 200), ("codrna", 200), *wide]:
         work = named(folder, name)
+        work.params = {**work.params, "cache_size": cache_size}
         full = fit_time(smo.SVC(**work.params), work)
         count, batch = len(work.y), len(work.y) // 100
         sizes = [batch] * 5 + [1] * 101
         ends = np.cumsum([count - sum(sizes), *sizes])
         parts = [(work.X[begin:end], work.y[begin:end]) for begin, end in pairwise(ends)]
         leaving = np.split(np.random.default_rng(0).permutation(ends[0]), np.cumsum(sizes))[:-1]
-        for strategy in ("resume", "merge"):
+        for strategy in ("resume", "merge")[: 1 if (name, cache_size) in wide else 2]:
             model = smo.IncrementalSVC(strategy=strategy, **work.params)
             model.fit(work.X[: ends[0]], work.y[: ends[0]])
             adds = [_seconds(model.partial_fit, *part) for part in parts]
             forgets = [_seconds(model.forget, ids) for ids in leaving]
             times = [adds[:5], forgets[:5], adds[5:], forgets[5:]]
             worst = full / max(adds[5:])
-            rows.append([name, strategy, full, *(full / median(part) for part in times), worst])
+            rows.append(
+                [name, cache_size, strategy, full, *(full / median(part) for part in times), worst]
+            )
     changes = ["Add 1%", "Forget 1%", "Add a row", "Forget a row", "Add the slowest row"]
-    print_table(["Workload", "Strategy", "Full fit s", *changes], rows)
+    print_table(["Workload", "Cache MB", "Strategy", "Full fit s", *changes], rows)
+
+
+def _eight_columns(work: workloads.Workload, are_tags: bool) -> Any:
+    """The eight commonest classes as tags; or the target, blended with products of features."""
+    if are_tags:
+        classes, counts = np.unique(work.y, return_counts=True)
+        return work.y[:, None] == classes[np.argsort(-counts)[:8]]
+    scaled, angles = scale(work.X[:, :16]), 0.3 * np.arange(8)
+    return work.y[:, None] * np.cos(angles) + scaled[:, :8] * np.tanh(scaled[:, 8:]) * np.sin(
+        angles
+    )
+
+
+def targets(folder: Path) -> None:
+    """Eight targets or tags at once, beside a fit and a prediction for each."""
+    rows = []
+    for name, size in [("glosses-svr", 3000), ("glosses-svr", 6000), ("glosses", 6000)]:
+        work = named(folder, name, rows=size)
+        Y = _eight_columns(work, work.estimator == "SVC")
+        times = []
+        for columns in ([Y], Y.T):
+            models = [getattr(smo, work.estimator)(**work.params) for _ in columns]
+            each = list(zip(models, columns, strict=True))
+            times.append(sum(best_time(partial(m.fit, work.X, y), 0.3)[0] for m, y in each))
+            times.append(sum(best_time(partial(m.predict, work.X_test), 0.2)[0] for m in models))
+        fit, predict, fits, predictions = times
+        rows.append([name, size, fit, fits / fit, predict, predictions / predict])
+    print_table(["Workload", "Rows", "Fit s", "Ratio", "Predict s", "Ratio"], rows)
 
 
 def _guide(folder: Path, name: str, features: int | None = None) -> tuple[Any, Any]:
@@ -190,6 +224,19 @@ def grid(folder: Path) -> None:
     print_table(
         ["Data", "SVCCV", "Over smo.SVC", "Ratio", "Fastest peer", "Over it", "Ratio"], rows
     )
+
+
+def wide_grid(folder: Path) -> None:
+    """The same grid on wide rows, with gammas around "scale", beside GridSearchCV over smo.SVC."""
+    rows = []
+    for name, size in [("glosses-binary", 3000), ("fashion-standard", 2000)]:
+        work = named(folder, name, rows=size)
+        usual = 1 / (work.X.shape[1] * work.X.var())
+        values = {"C": 4.0 ** np.arange(-2, 5), "gamma": usual * 2.0 ** np.arange(-4, 3)}
+        ours = _seconds(smo.SVCCV(values).fit, work.X, work.y)
+        plain = _search_time("smo", work.X, work.y, values)
+        rows.append([name, size, ours, plain, plain / ours])
+    print_table(["Workload", "Rows", "SVCCV", "Over smo.SVC", "Ratio"], rows)
 
 
 def files(folder: Path) -> None:
@@ -297,5 +344,18 @@ def many_rows(folder: Path) -> None:
 if __name__ == "__main__":
     tables = [one_call, signals, text, many_rows]
     run_chosen(
-        __doc__, [platt, callables, probability, kernels, one_row, updates, grid, *tables, files]
+        __doc__,
+        [
+            platt,
+            callables,
+            probability,
+            kernels,
+            one_row,
+            updates,
+            targets,
+            grid,
+            wide_grid,
+            *tables,
+            files,
+        ],
     )
