@@ -177,6 +177,11 @@ def test_given_parameters_hold_and_the_rest_are_tuned(given):
     assert len(set(map(repr, tried))) > 2
 
 
+def test_kernels_are_not_passed_over_for_want_of_a_search():
+    with pytest.raises(ValueError, match="'rbf', which is not among 'kernels'"):
+        train(*rare(60), kernels=["linear"], C=1)
+
+
 def test_skewed_targets_are_predicted_without_bias():
     rng = np.random.default_rng(0)
     X = rng.random((2500, 2))

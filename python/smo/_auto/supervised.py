@@ -94,7 +94,12 @@ class Supervised(Automatic):
         fixed = {k: v for k, v in (self.params or {}).items() if k in MODEL_PARAMETERS}
         tunes = not fixed if self.tune is None else self.tune
         given = self._given_parameters(examples, tunes)
-        self._inner_class()().set_params(**given)  # A wrong name is refused before the search.
+        inner = self._inner_class()().set_params(**given)  # Refuses a wrong name before the search.
+        if not tunes and self.kernels is not None and inner.kernel not in self.kernels:
+            raise ValueError(
+                f"Without a search the kernel is {inner.kernel!r}, which is not among 'kernels'; "
+                "give tune=True, or kernel=."
+            )
         self.best_params_, self.best_score_ = fixed, float("nan")
         self.scores_: Scores | None = None
         self._results_: tuple[dict[str, Any], int] | None = None
