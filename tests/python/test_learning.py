@@ -107,6 +107,14 @@ def test_weights_and_scoring_move_the_threshold(options):
     assert recall_score(truth, model.predict(new), average=None).min() > 0.55
 
 
+def test_class_weights_do_not_flatter_the_precision():
+    model = train(*rare(600), class_weight="balanced", kernel="linear")
+    bad, good = model.scores_["classes"].values()
+    true, false = bad["recall"] * bad["rows"], (1 - good["recall"]) * good["rows"]
+    assert bad["precision"] == pytest.approx(true / (true + false))
+    assert bad["precision"] < 0.3
+
+
 def test_f1_is_about_the_rarer_class_and_a_scorer_may_be_a_function():
     model, (new, truth) = (
         train(*rare(600), scoring="f1", kernel="rbf", C=1, tune=True),

@@ -156,7 +156,7 @@ class AutoClassifier(ClassifierMixin, Supervised):
         weights = weights[chosen] * (factors * totals / np.where(own > 0, own, 1))[strata[chosen]]
         has_weights = bool(np.ptp(factors) or np.ptp(examples.weights[chosen]))
         scorer = Scorer.of(base, self._scoring(classes, totals), has_weights)
-        return ClassJudge(strata[chosen], weights, splits, tunes, scorer, classes), None
+        return ClassJudge(strata[chosen], weights, splits, tunes, scorer, classes, factors), None
 
     def _scoring(self, classes: Labels, sizes: Labels) -> Any:
         """Scores like "f1" are about the label 1. If there is none, they are about the rarer."""

@@ -102,6 +102,7 @@ def _best(options: list[Any], scores: list[list[float]]) -> tuple[Any, list[floa
 @dataclass(frozen=True)
 class ClassJudge(Judge):
     classes: Labels  #: As the inner estimator has them.
+    factors: Floats  #: The weights of the classes.
 
     def verdict(self, outputs: list[Floats], scale: Any) -> Verdict:
         truth, weights = self._held
@@ -128,7 +129,11 @@ class ClassJudge(Judge):
 
     def scores(self, verdict: Verdict) -> Scores:
         truth, weights = self._held
-        return class_scores(self.classes, truth, verdict.predicted, weights, verdict.ranks)
+        scores = class_scores(self.classes, truth, verdict.predicted, weights, verdict.ranks)
+        # A precision must be the share of true alarms that the user will meet.
+        own = weights / np.where(self.factors > 0, self.factors, 1)[truth]
+        unweighted = class_scores(self.classes, truth, verdict.predicted, own, None)
+        return {**scores, "classes": unweighted["classes"]}
 
     def _shifts(self, calibration: Calibration, outputs: Floats) -> list[Floats | None]:
         """The likeliest class is best for accuracy. Other scores may want more rare ones."""
