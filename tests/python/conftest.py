@@ -1,8 +1,13 @@
 """Fixtures that several files share."""
 
+import signal
+
 import pytest
 
 from smo._command import main
+
+# A shell's background job ignores Ctrl-C, and the fits that tests interrupt would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
