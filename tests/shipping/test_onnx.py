@@ -129,6 +129,14 @@ def test_sparse_searched_incremental_and_empty_models(exported):
         assert_same_answers(model, exported(model), X)
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_several_targets_and_quantiles(kernel, exported):
+    X, y = task("SVR")
+    for quantile, targets in [(None, np.c_[y, -y, X[:, 0]]), ([0.4, 0.45, 0.5], y), ([0.3], y)]:
+        model = smo.SVR(kernel=kernel, quantile=quantile).fit(X, targets)
+        assert_same_answers(model, exported(model), 3 * X)
+
+
 def test_a_linear_model_is_only_its_weights(exported):
     model = smo.SVC(kernel="linear").fit(*blobs(2000, 50))
     assert model.support_vectors_.nbytes > 100_000
@@ -145,6 +153,7 @@ class Subclass(smo.SVC):
         ("precomputed", lambda X, y: smo.SVC(kernel="precomputed").fit(X @ X.T, y)),
         ("Python code", lambda X, y: smo.SVC(kernel=lambda A, B: A @ B.T).fit(X, y)),
         ("preparation", lambda X, y: smo.AutoClassifier(tune=False).fit(X, y)),
+        ("tags", lambda X, y: smo.SVC().fit(X, np.c_[y, 1 - y])),
         ("Subclass", lambda X, y: Subclass().fit(X, y)),
         ("labels", lambda X, y: smo.SVC().fit(X, y.astype("datetime64[D]"))),
         ("GiB", lambda X, y: smo.SVC().fit(sp.eye(100, 10**8, format="csr"), y)),

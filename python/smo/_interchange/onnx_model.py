@@ -39,8 +39,8 @@ def exportable(estimator: Any) -> Any:
     if not isinstance(now._model, FeatureModel):
         is_callable = isinstance(now._model, CallableModel)
         raise UnexportableError(f"its kernel is {'Python code' if is_callable else 'precomputed'}")
-    if now.n_outputs_ > 1 or np.ndim(vars(now).get("quantile_", 0)):
-        raise UnexportableError("it has several targets, quantiles or tags; fit a model for each")
+    if now._model.has_tags:
+        raise UnexportableError("it predicts tags; fit a classifier for each")
     return now
 
 
@@ -64,6 +64,11 @@ def predictions(estimator: Any, X: Tensor) -> dict[str, Tensor]:
 
     def work(block: Tensor) -> list[Tensor]:
         decisions = _decisions(model, block)
+        if np.ndim(vars(estimator).get("quantile_", 0)):  # As in predict, they never cross.
+            rising, places = block.graph.new(), block.graph.new()
+            outputs = [rising.name, places.name]
+            block.graph.connect("TopK", [decisions, [model.columns]], outputs, largest=0)
+            decisions = rising
         found = _classes(estimator, decisions) if is_classifier(estimator) else {}
         found = {"decision": decisions} | found
         names.extend(found)
@@ -102,6 +107,8 @@ def content_of(estimator: Any) -> bytes:
     if classes > 2:
         is_paired = estimator.decision_function_shape == "ovo"
         give("decision", decision, np.float64, len(model.intercepts) if is_paired else classes)
+    elif model.columns > 1 or np.ndim(vars(estimator).get("quantile_", 0)):
+        give("value", decision, np.float64, model.columns)
     else:
         give("decision" if outputs else "value", decision.take(0, axis=1), np.float64)
     if "probabilities" in found:

@@ -1,7 +1,7 @@
 """Our estimators as steps that skl2onnx converts, with the outputs that it gives scikit-learn's.
 
 Those are (label, probabilities) for a classifier, (label, scores) for a one-class model, and
-a column of values for a regressor. Without probabilities a classifier gives decision values.
+columns of values for a regressor. Without probabilities a classifier gives decision values.
 """
 
 from typing import Any
@@ -72,7 +72,7 @@ def _number_type(operator: Any) -> Any:
 def _set_shapes(operator: Any) -> None:
     estimator = onnx_model.exportable(operator.raw_operator)
     rows = operator.inputs[0].get_first_dimension()
-    width: int | None = 1
+    width: int | None = estimator._model.columns
     if is_classifier(estimator):
         is_text = _labels(estimator).dtype.kind == "O"
         kind = data_types.StringTensorType if is_text else data_types.Int64TensorType
