@@ -84,6 +84,7 @@ END
     # Python can use pipes as its standard streams, but not files.
     rm -f "$python_home/DLLs/_wmi.pyd"
     export WINEDLLOVERRIDES="ucrtbase=n,b" WINEPATH=$python_home/Library/bin
+    unset PYTHONDONTWRITEBYTECODE  # Or every test's subprocess compiles scikit-learn anew.
     : | wine "$python_home/python.exe" -m pytest "$@" 2>&1 | cat
 }
 
