@@ -15,7 +15,7 @@ from problems import blobs, scores
 
 
 def kept_bytes(model):
-    return model._learning_.values.bytes
+    return model._learning_.values.engine.bytes
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,14 @@ def test_the_rows_of_a_failed_update_leave_no_values_for_those_that_take_their_s
     assert kept_bytes(model) == 0
     model.partial_fit(X[300:320], y[300:320])
     assert_allclose(scores(model, X), scores(clone(model).fit(X[:320], y[:320]), X), atol=2e-4)
+
+
+def test_nor_do_those_of_an_update_on_a_twin_that_is_discarded():
+    X, y = blobs(340, 140, distance=3)
+    model = smo.IncrementalSVC(gamma=0.005, tol=1e-5).fit(X[:290], y[:290])
+    model.partial_fit(X[290:300], y[290:300])
+    model._twin(afresh=False).partial_fit(X[320:], y[320:])  # As smo.train's models update.
+    assert kept_bytes(model) == 0
 
 
 def test_a_sliding_window_keeps_a_flat_store():

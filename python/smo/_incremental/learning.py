@@ -26,6 +26,18 @@ class Update(NamedTuple):
         return self._asdict()
 
 
+@dataclass
+class KeptValues:
+    """Kernel values by slot. They only save time, and are no part of the state."""
+
+    engine: _core.KeptKernel = field(default_factory=_core.KeptKernel)
+
+    def taken(self) -> "KeptValues":
+        """Leaves none here: if the update is discarded, other samples will get its slots."""
+        engine, self.engine = self.engine, _core.KeptKernel()
+        return KeptValues(engine)
+
+
 @dataclass(frozen=True)
 class Learning:
     """All that is needed to go on learning, beside the model."""
@@ -36,8 +48,7 @@ class Learning:
     standings: _core.Standings  #: Empty if there is no solution to go on from.
     solved_for: Any  #: The parameters, other than the kernel, for which the standings hold.
     support: Integers  #: Ids, rising.
-    #: Kernel values by slot. They only save time, and are no part of the state.
-    values: _core.KeptKernel = field(default_factory=_core.KeptKernel)
+    values: KeptValues = field(default_factory=KeptValues)
 
     def to_state(self) -> State:
         """Without the support, which the model has."""

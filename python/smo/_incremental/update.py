@@ -1,7 +1,5 @@
 """The course of an update: screen, and then either take note or have the engine adapt."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -146,7 +144,7 @@ class AdaptiveMachine(KernelMachine):
         with lock_of(self):
             afresh = is_fit or "_learning_" not in vars(self)
             self._check(afresh)
-            with self._updating(afresh) as twin:
+            with self._refitting(afresh=afresh) as twin:
                 kept, arriving, violated = twin._admit(X, y, sample_weight, afresh)
                 window = self.max_samples
                 leaving = kept.oldest(len(kept) - window) if window else _NO_SLOTS
@@ -161,21 +159,10 @@ class AdaptiveMachine(KernelMachine):
         with lock_of(self):
             self._check(afresh=False)
             leaving = self._slots_of(ids)
-            with self._updating(afresh=False) as twin:
+            with self._refitting(afresh=False) as twin:
                 ending = twin._update(twin._learning.kept, leaving, _NO_SLOTS, 0)
             self._wipe(leaving)
         return ending
-
-    @contextmanager
-    def _updating(self, afresh: bool) -> Iterator[Self]:
-        """As `_refitting`. The slots of a batch that fails will go to other samples."""
-        try:
-            with self._refitting(afresh=afresh) as twin:
-                yield twin
-        except BaseException:
-            if "_learning_" in vars(self):
-                self._learning_.values.clear()
-            raise
 
     def _slots_of(self, ids: Any) -> Integers:
         if ids is not None and np.asarray(ids).dtype == object:
@@ -197,9 +184,9 @@ class AdaptiveMachine(KernelMachine):
             return
         learning = self._learning_
         learning.kept.wipe(forgotten)
-        learning.values.forget(forgotten)
+        learning.values.engine.forget(forgotten)
         if len(learning.kept.dead) > _MOST_DEAD * learning.kept.size:
-            learning.values.clear()  # The slots get new numbers.
+            learning.values.engine.clear()  # The slots get new numbers.
             self._learning_ = replace(learning, kept=learning.kept.compacted())
 
     def _samples(self, X: Data, afresh: bool) -> Data:
@@ -334,7 +321,7 @@ class AdaptiveMachine(KernelMachine):
     def _adapt(
         self, kept: Kept, leaving: Integers, first_new: int, parameters: _core.Parameters
     ) -> Ending:
-        learning = self._learning_
+        learning = replace(self._learning_, values=self._learning_.values.taken())
         X = kept.samples.data()
         if takes_objects(self.kernel) and len(kept.dead) and len(kept):
             shown = np.arange(kept.size)  # A function sees every slot, and may fail on a wiped one.
@@ -352,13 +339,19 @@ class AdaptiveMachine(KernelMachine):
                 task = targets.task(parameters, weights, run)
                 strategy = _core.Strategy.__members__[self.strategy]
                 fit, decisions, bounds, standings = _core.adapt(
-                    training.samples, training.kernel, task, earlier, strategy, learning.values
+                    training.samples,
+                    training.kernel,
+                    task,
+                    earlier,
+                    strategy,
+                    learning.values.engine,
                 )
             ending = record(self, fit)
             model = training.model_of(fit.expansion)
             self._model_ = replace(model, support=kept.ids.values[model.support])
             support = np.sort(self._model_.support)
         else:  # Nothing is left to make a model of.
+            learning.values.engine.clear()
             if self.__sklearn_is_fitted__():
                 del self._model_
             self.fit_status_, self.kkt_gap_, self.objective_, self.n_iter_ = 0, 0.0, 0.0, 0
