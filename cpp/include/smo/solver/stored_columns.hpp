@@ -43,7 +43,8 @@ public:
         constexpr Cost gather_cost = 50;
         for_each_batch(
             samples, pool, [&](const Share& share, Index first, std::span<T* const> rows) {
-                const Cost each = gather_cost * static_cast<double>(size_ / std::ssize(shares_));
+                const Cost each =
+                    gather_cost * static_cast<double>(ceil_div(size_, std::ssize(shares_)));
                 pool.run_ranges(std::ssize(rows), each, [&](Index begin, Index end) {
                     for (Index r = begin; r < end; ++r) copy(share, rows[r], out[first + r]);
                 });
@@ -56,6 +57,7 @@ public:
     void add_to(std::span<double> errors, Indices samples, std::span<const double> steps,
                 ThreadPool& pool) const {
         std::vector<std::vector<double>> totals;
+        totals.reserve(shares_.size());
         for (const Share& share : shares_) totals.emplace_back(store_.width(share.part));
         for_each_batch(samples, pool,
                        [&](const Share& share, Index first, std::span<T* const> rows) {

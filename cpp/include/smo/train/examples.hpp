@@ -89,6 +89,7 @@ public:
     };
     [[nodiscard]] PairSizes pair_sizes() const {
         std::vector<Index> sizes;
+        sizes.reserve(members_.size());
         for (const auto& rows : members_) sizes.push_back(std::ssize(rows));
         if (sizes.size() == 1) return {sizes[0], sizes[0]};
         std::ranges::sort(sizes);

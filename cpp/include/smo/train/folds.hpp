@@ -51,8 +51,8 @@ inline void calibrate(PairTrainer& trainer, const ErrorCache& solved, const Para
     };
     score(solved.problem(), solution.report, members(-1));
     const std::vector<Index> focus = near_margin(all);
-    std::vector<std::vector<Index>> held;
-    for (Index fold = 0; fold < calibration_folds; ++fold) held.push_back(members(fold));
+    std::vector<std::vector<Index>> held(calibration_folds);
+    for (Index fold = 0; fold < calibration_folds; ++fold) held[fold] = members(fold);
     std::erase(held, std::vector<Index>{});
     trainer.solve_together(
         std::ssize(held),

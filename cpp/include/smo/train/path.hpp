@@ -38,7 +38,10 @@ inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters
             solutions[k] = trainer.conclude(solved, report);
             if (parameters.probability) calibrate(trainer, solved, parameters, solutions[k]);
         };
-        if (factors.size() == 1) return take(0, cache, trainer.solve(cache));
+        if (factors.size() == 1) {
+            take(0, cache, trainer.solve(cache));
+            return;
+        }
         const auto climb = [&](Index k) {
             if (k > 0) trainer.widen(cache, factors[k] / factors[k - 1]);
             return trainer.draft(cache);

@@ -19,8 +19,8 @@ namespace smo {
 /// The store's values as a function whose row r is sample rows[r]. For what the store lacks,
 /// source(subset, pool) makes columns.
 template <class T, class Source>
-KernelFunction stored_function(std::shared_ptr<KernelStore> store, std::vector<Index> rows,
-                               Source source) {
+KernelFunction stored_function(const std::shared_ptr<KernelStore>& store, std::vector<Index> rows,
+                               const Source& source) {
     const auto over = [store, source, rows = std::make_shared<std::vector<Index>>(std::move(rows))](
                           Indices subset) {
         const auto columns = std::make_shared<StoredColumns<T>>(*store, subset, source);

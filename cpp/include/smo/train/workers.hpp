@@ -88,10 +88,8 @@ private:
                                       Index problems, bool has_store) const {
         if (!gram.traits().concurrent) return 1;
         // Cheap rows span only a working set, and those within a class are shared.
-        const Index columns = !has_expensive_rows(gram, tuning)
-                                  ? std::min(largest_, tuning.small_block)
-                              : has_store ? ceil_div(largest_, 2)
-                                          : largest_;
+        Index columns = has_store ? ceil_div(largest_, 2) : largest_;
+        if (!has_expensive_rows(gram, tuning)) columns = std::min(largest_, tuning.small_block);
         const Index bytes =
             std::min(largest_, tuning.likely_rows / 2) * columns * Index{sizeof(float)};
         const Index affordable = std::max<Index>(2, cache / std::max<Index>(1, bytes));
