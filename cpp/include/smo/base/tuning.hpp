@@ -107,6 +107,8 @@ struct Tuning {
 
     /// A kernel value that costs more makes a row cost more than the steps that it will serve.
     double expensive_value = 130;
+    /// Above this, pairs of classes share the rows within a class.
+    double least_shared_value = 300;
     /// Expensive rows computed together. More are faster, and some turn out not to be needed.
     Index long_batch = 18;
     /// A square block of this many rows stays in the last-level cache.

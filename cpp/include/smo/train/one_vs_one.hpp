@@ -72,8 +72,8 @@ public:
         workers.run(std::ssize(order), [&](Index k, Workspace& workspace) {
             const ClassPair pair = pairs_[order[k]];
             std::vector<Solution> solutions(count);
-            solve_pair(pair, workspace, train, solutions);
-            workers.finish(pair);
+            workers.with_pair(pair, workspace,
+                              [&] { solve_pair(pair, workspace, train, solutions); });
             pool_.monitor().report_solved();
             const std::scoped_lock lock(assembling);
             for (Index m = 0; m < count; ++m) models[m].add(pair, solutions[m]);

@@ -23,19 +23,28 @@ public:
     /// make a store of their own, if it pays.
     Workers(const Gram& gram, const Examples& examples, const Parameters& parameters,
             ThreadPool& pool, Index problems, KernelStore* borrowed)
-        : examples_(examples), pool_(pool), largest_(examples.pair_sizes().greatest) {
+        : examples_(examples),
+          pool_(pool),
+          samples_(gram.size()),
+          largest_(examples.pair_sizes().greatest) {
         const Tuning& tuning = parameters.tuning;
         const Index cache = parameters.cache_bytes();
-        const bool shares_rows = problems > 1 || parameters.probability || borrowed != nullptr;
+        const bool keeps_apart = examples.classes() > 2 && !pairs_gain_from_sharing(gram, tuning);
+        const bool shares_rows =
+            (problems > 1 && !keeps_apart) || parameters.probability || borrowed != nullptr;
         const bool makes_store =
             borrowed == nullptr && suits_store(gram, tuning) &&
             (shares_rows || largest_ > tuning.small_block) &&
             likely_rows_fit(whole_share(cache), examples.pair_sizes().least, gram, tuning);
-        const Index count =
-            count_workers(gram, tuning, cache, problems, makes_store || borrowed != nullptr);
+        const bool has_one_store = (makes_store && !keeps_apart) || borrowed != nullptr;
+        const Index count = count_workers(gram, tuning, cache, problems, has_one_store);
         const Index block_bytes =
             makes_store ? bytes_beside_store(gram, tuning, cache, count) : cache;
-        if (makes_store) store_.emplace(gram.size(), examples.parts(), cache - block_bytes, count);
+        if (makes_store && keeps_apart) {
+            pair_bytes_ = (cache - block_bytes) / count;
+        } else if (makes_store) {
+            store_.emplace(samples_, examples.parts(), cache - block_bytes, count);
+        }
 
         Index plan = cache;
         Index row_plan = borrowed != nullptr ? borrowed->budget() : 0;
@@ -64,12 +73,27 @@ public:
         });
     }
 
-    /// No other pair needs the values between these two classes.
-    void finish(ClassPair pair) {
+    /// Calls solve() with the workspace made ready for that pair, and frees what only it needed.
+    template <class Solve>
+    void with_pair(ClassPair pair, Workspace& workspace, const Solve& solve) {
+        std::optional<KernelStore> own;
+        if (pair_bytes_) {
+            workspace.store = &own.emplace(
+                samples_, std::vector<std::vector<Index>>{examples_.rows(pair)}, *pair_bytes_, 1);
+        }
+        solve();
         if (store_ && examples_.classes() > 2) store_->drop(pair.first, pair.second);
     }
 
 private:
+    /// Sharing halves the values, but takes fresh memory and splits the batches. Sparse rows come
+    /// one at a time, and pay most for each part that they meet.
+    static bool pairs_gain_from_sharing(const Gram& gram, const Tuning& tuning) {
+        const Gram::Traits& traits = gram.traits();
+        return traits.value_cost > tuning.least_shared_value &&
+               (traits.batch > 1 || !traits.has_float);
+    }
+
     /// For working sets: what the store cannot use, and enough for small problems to be one block.
     [[nodiscard]] Index bytes_beside_store(const Gram& gram, const Tuning& tuning, Index cache,
                                            Index workers) const {
@@ -98,8 +122,10 @@ private:
 
     const Examples& examples_;
     ThreadPool& pool_;
+    Index samples_;
     Index largest_;  // The most rows in a problem.
     std::optional<KernelStore> store_;
+    std::optional<Index> pair_bytes_;  // If each pair has a store of its own instead.
     std::vector<Workspace> workspaces_;
 };
 
