@@ -55,6 +55,11 @@ def test_model_is_libsvms(name, solver, kernel, storage, weighted):
         assert_allclose(kkt.dense(ours.coef_), kkt.dense(theirs.coef_), rtol=1e-3, atol=2e-3)
 
 
+def assert_alike(found, expected, **tolerances):
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(found, expected, **tolerances)
+
+
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_attributes_have_scikit_learns_layout_and_signs(name, classes):
@@ -62,18 +67,16 @@ def test_attributes_have_scikit_learns_layout_and_signs(name, classes):
     ours, theirs = (getattr(m, name)(tol=1e-9).fit(X, y) for m in (smo, sklearn.svm))
     for attribute in ("support_", "n_support_", "support_vectors_", "shape_fit_"):
         assert_array_equal(getattr(ours, attribute), getattr(theirs, attribute), strict=True)
-    assert_allclose(ours.dual_coef_, theirs.dual_coef_, rtol=1e-3, atol=1e-3, strict=True)
+    assert_alike(ours.dual_coef_, theirs.dual_coef_, rtol=1e-3, atol=1e-3)
     if name == "OneClassSVM":
-        assert_allclose(ours.score_samples(X), theirs.score_samples(X), rtol=1e-5, strict=True)
+        assert_alike(ours.score_samples(X), theirs.score_samples(X), rtol=1e-5)
     if name.endswith("SVC"):
         for options in (
             {"break_ties": True},
             {"break_ties": False, "decision_function_shape": "ovo"},
         ):
             ours.set_params(**options), theirs.set_params(**options)
-            assert_allclose(
-                ours.decision_function(X), theirs.decision_function(X), atol=1e-4, strict=True
-            )
+            assert_alike(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
             assert_array_equal(ours.predict(X), theirs.predict(X), strict=True)
 
 
