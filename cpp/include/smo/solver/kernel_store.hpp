@@ -128,7 +128,7 @@ public:
 
     /// Frees the packed samples, which belong to a Gram.
     void drop_columns() {
-        for (Part& part : parts_) part.packed = {};
+        for (Part& part : parts_) part.packed = decltype(part.packed)();
     }
 
     /// Overwrites the rows and columns of these samples.
