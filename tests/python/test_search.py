@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
@@ -30,6 +31,11 @@ GRID = [
     {"kernel": ["linear", RBF(0.1) + Linear().on(0), laplacian_kernel], "C": [0.1, 1]},
     {"kernel": [RBF()], "kernel__gamma": [0.01, 0.1]},
 ]
+
+
+weighted_reference = pytest.mark.skipif(
+    sklearn.__version__.startswith("1.6."), reason="its GridSearchCV scores without the weights"
+)
 
 
 def assert_same_as_grid_search(name, grid, X, y, fit=None, shared=None, **options):
@@ -58,6 +64,7 @@ def test_a_grid_scores_as_in_grid_search(name, features, storage):
     "scoring",
     [None, "roc_auc", "neg_log_loss", lambda model, X, y, sample_weight=None: X.sum() * model.C],
 )
+@weighted_reference
 def test_scoring_groups_and_weights_as_in_grid_search(scoring):
     X, y = blobs(300, 4)
     fit = {
@@ -353,6 +360,7 @@ def test_folds_share_one_store_of_expensive_kernel_values(scoring):
 
 @pytest.mark.parametrize("cache_size", [200, 0.4])
 @pytest.mark.parametrize("kind", ["classes", "tags", "value", "targets", "quantiles"])
+@weighted_reference
 def test_a_search_on_wide_rows_scores_as_separate_fits_do(kind, cache_size):
     X, y = blobs(240, 140, classes=4, distance=4)
     X, weights = X / 12, np.arange(240) % 5 / 2
