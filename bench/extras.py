@@ -135,7 +135,7 @@ def _seconds(action: Callable[..., Any], *arguments: Any) -> float:
 def updates(folder: Path) -> None:
     """How many times faster than a full fit an update is: the median of 5 batches, or 101 rows."""
     rows = []
-    wide = [("fashion", 200), ("fashion", 1000), ("glosses", 200), ("glosses", 1000)]
+    wide = [("fashion", 200), ("fashion", 1000), ("usps-standard", 200)]
     for name, cache_size in [("adult", 200), ("codrna", 200), *wide]:
         work = named(folder, name)
         work.params = {**work.params, "cache_size": cache_size}
