@@ -133,7 +133,7 @@ def _inherit(target: Path, descriptor: int) -> None:
         with suppress(OSError):
             os.fchown(descriptor, owner, group)
     # Unlike copymode, this takes access control lists along; but also the times.
-    shutil.copystat(target, descriptor)  # type: ignore[arg-type]
+    shutil.copystat(target, descriptor)  # type: ignore[arg-type, unused-ignore]
     os.utime(descriptor)
 
 
