@@ -202,3 +202,16 @@ def test_skl2onnx_converts_a_pipeline(last, classes, dtype):
     elif not isinstance(last, OneVsRestClassifier):  # Whose scores skl2onnx normalises.
         expected = pipeline.decision_function(X[90:])
         assert_allclose(rest[0][:, -1] if expected.ndim == 1 else rest[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("has_tags", [False, True])
+def test_one_against_the_rest_changes_its_label_at_a_decision_of_zero(has_tags, dtype):
+    X, y = blobs(200, 4, 3, distance=1)
+    X, y = X.astype(dtype), np.column_stack([y == 0, y > 1]).astype(int) if has_tags else y % 2
+    model = OneVsRestClassifier(smo.SVC()).fit(X, y)
+    assert (abs(model.decision_function(X) - 0.25) < 0.2).any()
+    smo.register_skl2onnx()
+    content = skl2onnx.to_onnx(model, X, options={"zipmap": False}).SerializeToString()
+    found = onnxruntime.InferenceSession(content).run(["label"], {"X": X})[0]
+    assert_array_equal(found, model.predict(X))

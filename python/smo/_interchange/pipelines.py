@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, is_classifier, is_outlier_detector
+from sklearn.multiclass import OneVsRestClassifier
 
 import smo
 from smo._estimators.stateful import StatefulEstimator
@@ -84,6 +85,17 @@ def _set_shapes(operator: Any) -> None:
     operator.outputs[-1].type = _number_type(operator)([rows, width])
 
 
+def _is_compared_with_half(scope: Any, estimator: Any) -> bool:
+    """For two classes or for tags, skl2onnx's one-against-the-rest takes each score for a
+    probability. A decision value between 0 and 0.5 would then get the wrong label."""
+    return any(
+        isinstance(owner, OneVsRestClassifier)
+        and (owner.multilabel_ or len(owner.estimators_) == 1)
+        and any(member is estimator for member in owner.estimators_)
+        for owner in (operator.raw_operator for operator in scope.operators.values())
+    )
+
+
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     if container.target_opset < OPSET:
         raise UnexportableError(f"it needs a target_opset of {OPSET} or more")
@@ -95,11 +107,13 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     scores, results = found["decision"], []
     if is_classifier(estimator):
         results.append(onnx_model.label_of(found["winner"], _labels(estimator)))
-        wants_raw = container.get_options(operator.raw_operator, {"raw_scores": False})
-        if "probabilities" in found and not wants_raw["raw_scores"]:
+        is_raw = container.get_options(operator.raw_operator, {"raw_scores": False})["raw_scores"]
+        if "probabilities" in found and not is_raw:
             scores = found["probabilities"]
         elif len(estimator._model.class_sizes) == 2:
             scores = scores * [-1.0, 1.0]  # A column for each class.
+            if not is_raw and _is_compared_with_half(scope, operator.raw_operator):
+                scores = scores.apply("Sigmoid")
     elif is_outlier_detector(estimator):
         results.append(onnx_model.side_of(scores))
     results.append(scores.astype(data_types.guess_numpy_type(_number_type(operator)())))
