@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import smo
 from problems import ESTIMATORS, blobs, task
+from smo._files.notes import add_notes
 from smo.kernels import RBF, ChiSquared, Intersection, Laplacian, Linear, Polynomial, Sigmoid
 
 KERNELS = [
@@ -86,6 +87,17 @@ def test_a_libsvm_file_keeps_its_order_for_ties_and_zeros(labels, exported, tmp_
     )
     model = smo.load(tmp_path / "theirs")
     assert_same_answers(model, exported(model), np.indices((7, 7)).reshape(2, -1).T - 3.0)
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: str(kernel)[:12])
+def test_a_model_from_libsvm_files_takes_any_number_of_features(kernel, exported):
+    X, y = blobs(60, 7, 3)
+    X = np.maximum(X + 1, 0)
+    model = smo.SVC(kernel=kernel, gamma=0.02).fit(X[:, :5], y)
+    add_notes(model, index_base=1)  # As smo.load and the command do.
+    content = exported(model)
+    for width in (2, 5, 7):
+        assert_same_answers(model, content, X[:, :width])
 
 
 @pytest.mark.parametrize(

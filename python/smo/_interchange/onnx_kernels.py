@@ -13,22 +13,27 @@ from smo._types import Floats, Rows
 _MOST_CANCELLATION = 1e5
 
 
-def kernel_values(kernel: Any, X: Tensor, vectors: Rows) -> Tensor:
+def kernel_values(kernel: Any, X: Tensor, vectors: Rows, extra: Tensor | None = None) -> Tensor:
+    """``extra`` has further columns of X, in which all the vectors are zero."""
+
+    def values_of(part: Any) -> Tensor:
+        return kernel_values(part, X, vectors, extra)
+
     match kernel:
         case kernels.Sum():
-            return kernel_values(kernel.left, X, vectors) + kernel_values(kernel.right, X, vectors)
+            return values_of(kernel.left) + values_of(kernel.right)
         case kernels.Product():
-            return kernel_values(kernel.left, X, vectors) * kernel_values(kernel.right, X, vectors)
+            return values_of(kernel.left) * values_of(kernel.right)
         case kernels.Scaled():
-            return kernel_values(kernel.kernel, X, vectors) * float(kernel.factor)
+            return values_of(kernel.kernel) * float(kernel.factor)
         case kernels.OnColumns():
             chosen = kernel.columns
             return kernel_values(kernel.kernel, X.take(chosen, axis=1), vectors[:, chosen])
     X.graph.expect_per_row(vectors.shape[0])
-    return _plain_values(kernel, X, X.graph.dense(vectors))
+    return _plain_values(kernel, X, X.graph.dense(vectors), extra)
 
 
-def _plain_values(kernel: Any, X: Tensor, vectors: Floats) -> Tensor:
+def _plain_values(kernel: Any, X: Tensor, vectors: Floats, extra: Tensor | None) -> Tensor:
     match kernel:
         case kernels.Linear():
             return X @ vectors.T
@@ -50,6 +55,9 @@ def _plain_values(kernel: Any, X: Tensor, vectors: Floats) -> Tensor:
             distances = (differences * differences / (each + others)).sum(axis=2)
         case _:
             raise UnexportableError(f"the kernel {kernel!r} is unknown")
+    if extra is not None:
+        terms = extra * extra if isinstance(kernel, kernels.RBF) else abs(extra)
+        distances = distances + terms.sum(axis=1, keepdims=True)
     return (distances * -float(kernel.gamma)).apply("Exp")
 
 

@@ -4,6 +4,7 @@ ONNX's own SVM operators are in float32, know four kernels, and couple probabili
 Voting and coupling follow ``voting.hpp`` and ``coupling.hpp`` in ``cpp/include/smo/model``.
 """
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -60,10 +61,12 @@ def predictions(estimator: Any, X: Tensor) -> dict[str, Tensor]:
     """Matrices with a row for each of X's: "decision", and a classifier's "winner", which is a
     class's number, and "probabilities" if it has them."""
     model: FeatureModel = estimator._model
+    width = model.vectors.shape[1]
     names: list[str] = []
 
     def work(block: Tensor) -> list[Tensor]:
-        decisions = _decisions(model, block)
+        known, extra = _split(block, width) if estimator._any_width_ else (block, None)
+        decisions = _decisions(model, known, extra)
         if np.ndim(vars(estimator).get("quantile_", 0)):  # As in predict, they never cross.
             rising, places = block.graph.new(), block.graph.new()
             outputs = [rising.name, places.name]
@@ -74,7 +77,7 @@ def predictions(estimator: Any, X: Tensor) -> dict[str, Tensor]:
         names.extend(found)
         return list(found.values())
 
-    results = in_blocks(X, model.vectors.shape[1], work)
+    results = in_blocks(X, width, work)
     return dict(zip(names, results, strict=True))
 
 
@@ -114,17 +117,26 @@ def content_of(estimator: Any) -> bytes:
     if "probabilities" in found:
         give("probabilities", found["probabilities"], np.float64, classes)
 
-    X = described("X", np.float64, ["rows", model.vectors.shape[1]])
+    width = "columns" if estimator._any_width_ else model.vectors.shape[1]
+    X = described("X", np.float64, ["rows", width])
     return file_of(graph.finished([X], outputs))
 
 
-def _decisions(model: FeatureModel, X: Tensor) -> Tensor:
+def _split(X: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    """X's first ``width`` columns and the others. Zeros fill up the first and add one to the
+    others, since runtimes differ on empty matrices."""
+    lacking = (-X.apply("Shape") + np.array([0, width])).apply("Max", 0) + np.array([0, 1])
+    padded = X.apply("Pad", X.graph.node("Concat", [0, 0], lacking, axis=0))
+    return padded.between(0, width, axis=1), padded.between(width, sys.maxsize, axis=1)
+
+
+def _decisions(model: FeatureModel, X: Tensor, extra: Tensor | None) -> Tensor:
     """One column for each decision function, with the engine's signs."""
     X.graph.expect_per_row(len(model.intercepts))
     if isinstance(model.kernel, kernels.Linear):
         return X @ X.graph.dense(model.linear_weights).T + model.intercepts
     vectors, coefficients, sizes = _without_empty_classes(model)
-    values = kernel_values(model.kernel, X, vectors)
+    values = kernel_values(model.kernel, X, vectors, extra)
     if len(sizes) <= 2:
         return values @ coefficients.T + model.intercepts
     # Each class's vectors give its share of the function against every other class.
