@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -91,6 +92,10 @@ def test_what_cannot_be_taken_over_is_refused():
         smo.from_sklearn(svm.LinearSVC().fit(X, y))
     with pytest.raises(TypeError, match="Mine is a subclass"):
         smo.from_sklearn(Mine().fit(X, y))
+    with pytest.raises(TypeError, match="SVC is already smo's"):
+        smo.from_sklearn(smo.SVC().fit(X, y))
+    with pytest.raises(NotFittedError, match="Pipeline has no fitted SVM"):
+        smo.from_sklearn(make_pipeline(StandardScaler(), svm.SVC()))
     with pytest.raises(ValueError, match="lost a class"):
         smo.from_sklearn(svm.SVC().fit(X, y, sample_weight=1.0 * (y != 0)))
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.svm import _classes as originals  # Which patch_sklearn leaves alone.
 
 import smo
@@ -36,10 +37,14 @@ def from_sklearn(fitted: Any) -> Any:
     """
     found = list(_machines_in(fitted, set()))
     if not found:
+        name = type(fitted).__name__
+        if type(fitted).__module__ == "smo":
+            raise TypeError(f"This {name} is already smo's.")
         raise TypeError(
-            f"{type(fitted).__name__} is not, and does not hold, one of scikit-learn's "
-            f"{', '.join(_NAMES)}."
+            f"{name} is not, and does not hold, one of scikit-learn's {', '.join(_NAMES)}."
         )
+    if not any(hasattr(theirs, "support_") for theirs in found):
+        raise NotFittedError(f"This {type(fitted).__name__} has no fitted SVM to copy.")
     # deepcopy takes what is in its memo as the copy of the object with that id.
     return copy.deepcopy(fitted, {id(theirs): _ours_for(theirs) for theirs in found})
 
