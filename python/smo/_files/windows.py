@@ -1,4 +1,4 @@
-"""What Windows does otherwise: a file that is open cannot be replaced, and modes are lists."""
+"""Files on Windows, where an open one cannot be replaced, and access lists stand for modes."""
 
 import ctypes
 import hashlib
