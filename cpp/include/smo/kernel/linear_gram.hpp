@@ -115,6 +115,7 @@ private:
         const Cost least_part = 1e6 + 1000 * static_cast<double>(this->traits().rank);
         const Index parts = std::clamp<Index>(static_cast<Index>(cost / least_part), 1, most_parts);
         std::vector<Sum> sums;
+        sums.reserve(parts);
         for (Index part = 0; part < parts; ++part) sums.emplace_back(this->samples());
         pool.run(parts, cost, [&](Index part) {
             const Index first = part * count / parts;
