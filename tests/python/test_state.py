@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import smo
-from measure import peak_growth
+from measure import in_own_process, peak_growth
 from problems import ESTIMATORS, blobs, scores, task
 from smo._threads import thread_count
 
@@ -130,8 +130,7 @@ def test_the_scores_of_many_classes_take_memory_like_their_result(method, kernel
     assert peak_growth(lambda: getattr(model, method)(queries))[0] < 50
 
 
-@linux_only
-def test_memory_stays_flat_over_thousands_of_fits_and_failures():
+def growth_over_thousands_of_fits_and_failures():
     X, y = blobs(200, 30, 3)
 
     def failing(A, B):
@@ -146,7 +145,13 @@ def test_memory_stays_flat_over_thousands_of_fits_and_failures():
                 smo.SVC(kernel=failing).fit(X, y)
 
     churn(100)
-    assert peak_growth(lambda: churn(1500))[0] < 4
+    return peak_growth(lambda: churn(1500))[0]
+
+
+@linux_only
+def test_memory_stays_flat_over_thousands_of_fits_and_failures():
+    # The heap that earlier tests leave behind would blur the measure.
+    assert in_own_process(growth_over_thousands_of_fits_and_failures) < 4
 
 
 @linux_only
