@@ -70,7 +70,8 @@ TEST(one_pass_recomputes_the_errors_of_several_problems_within_their_bounds) {
         smo::Variables& all = problems[p].variables;
         for (Index i = 0; i < data.rows; ++i) {
             problems[p].add_variable(i, 0, 1, 0);
-            all.coefficient[i] = i < 70 ? 1 : i < 150 || i % 9 == p ? 0 : smo::uniform(5 * i + p);
+            if (i < 70) all.coefficient[i] = 1;
+            if (i >= 150 && i % 9 != p) all.coefficient[i] = smo::uniform(5 * i + p);
             all.error.push_back(i < 70 ? -50 : 0);
         }
         all.error_bound.assign(data.rows, 1);
