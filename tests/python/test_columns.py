@@ -191,6 +191,14 @@ def test_train_takes_several_targets_and_shows_none_to_another(tmp_path):
         smo.train(frame, target=["price", "price"])
 
 
+def test_an_array_of_targets_is_in_the_order_of_the_predictions():
+    X, Y = columns("SVR", count=60, width=2)
+    model = smo.train(np.c_[Y, X], target=[1, 0], C=10, quiet=True)
+    before = model.predict(X)
+    assert model.score(X, before) == 1
+    np.testing.assert_array_equal(model.fit(X, Y[:, [1, 0]]).predict(X), before)
+
+
 def test_the_intervals_of_train_cover_new_rows_and_follow_the_noise(tmp_path):
     frame, new = homes(1000), homes(4000, seed=1)
     # This model all but passes through its training rows.

@@ -12,6 +12,7 @@ from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._state import require
 from smo._tables.column import Column
 from smo._tables.sources import table_of
+from smo._tables.table import Table
 from smo._types import Data, Labels, Same
 
 
@@ -82,13 +83,13 @@ class AutoMultiTarget(StatefulEstimator):
         return X if hasattr(X, "shape") else self.models_[0]._schema().table_of(X)
 
     def _columns(self, y: Any) -> list[Column]:
-        found = columns_of(y)
-        if len(found) != self.n_outputs_:
-            raise ValueError(f"y has {len(found)} columns, for {self.n_outputs_} targets.")
-        is_named = all(name in found for name in self.targets_)
-        return [found[name] for name in self.targets_] if is_named else list(found.values())
+        """By name if y has the targets' names, and otherwise in the order of the targets."""
+        found = targets_table(y)
+        if len(found.columns) != self.n_outputs_:
+            raise ValueError(f"y has {len(found.columns)} columns, for {self.n_outputs_} targets.")
+        is_named = found.named and all(name in found.columns for name in self.targets_)
+        return [found[name] for name in (self.targets_ if is_named else found.columns)]
 
 
-def columns_of(y: Any) -> dict[Hashable, Column]:
-    table = table_of(y.toarray() if hasattr(y, "toarray") else y)
-    return {name: table[name] for name in table.columns}
+def targets_table(y: Any) -> Table:
+    return table_of(y.toarray() if hasattr(y, "toarray") else y)

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from smo._auto.columns import given_roles
 from smo._auto.detector import AutoOutlierDetector
 from smo._auto.estimators import AutoClassifier, AutoRegressor
-from smo._auto.several import AutoMultiTarget, columns_of
+from smo._auto.several import AutoMultiTarget, targets_table
 from smo._auto.targets import holds_quantities, targets_and_weights
 from smo._tables.column import Column
 from smo._tables.matching import Target
@@ -91,8 +91,8 @@ def _jobs_for(
     """A job for each of several targets, none of which sees another."""
     ignore = list(ignore) if isinstance(ignore, Iterator) else ignore
     if targets is None:
-        columns = columns_of(y).items()
-        return {k: job_for(X, own, None, task, sample_weight, ignore, kinds) for k, own in columns}
+        y = targets_table(y)
+        return {k: job_for(X, y[k], None, task, sample_weight, ignore, kinds) for k in y.columns}
     if not isinstance(X, Table):
         raise ValueError("X is a sparse matrix, which has no target column; give y.")
     names = [X.name_of(name) for name in targets]
