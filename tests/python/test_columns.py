@@ -199,6 +199,19 @@ def test_an_array_of_targets_is_in_the_order_of_the_predictions():
     np.testing.assert_array_equal(model.fit(X, Y[:, [1, 0]]).predict(X), before)
 
 
+def test_several_targets_are_found_by_position_in_a_table_without_names(tmp_path):
+    X, Y = columns("SVR", count=60, features=3, width=2)
+    table = np.c_[Y[:, 1], X, Y[:, 0]]
+    np.savetxt(tmp_path / "table.csv", table, delimiter=",")
+    for source, target in ((table, [4, 0]), (tmp_path / "table.csv", ["5", "1"])):
+        smo.train(source, target=target, C=10, quiet=True).save(tmp_path / "model")
+        model = smo.load(tmp_path / "model")
+        np.testing.assert_array_equal(model.predict(source), model.predict(X))
+        assert model.score(source) == model.score(X, Y) > 0.5
+        with pytest.raises(ValueError, match="4 columns, but the model takes 3, or 5 with"):
+            model.predict(table[:, 1:])
+
+
 def test_the_intervals_of_train_cover_new_rows_and_follow_the_noise(tmp_path):
     frame, new = homes(1000), homes(4000, seed=1)
     # This model all but passes through its training rows.

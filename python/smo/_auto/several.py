@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,9 +21,10 @@ class AutoMultiTarget(StatefulEstimator):
     """What ``smo.train`` returns for several targets: ``models_`` has a model for each."""
 
     __module__ = "smo"
-    _stored: ClassVar[Stored] = dict.fromkeys(["models_", "targets_"])
+    _stored: ClassVar[Stored] = dict.fromkeys(["models_", "targets_", "_places_"])
     models_: list[Any]
     targets_: list[Hashable]  #: Their names, or their numbers among the columns of y.
+    _places_: list[int] | None = None  # Among the columns of X, if that held them.
 
     def __sklearn_is_fitted__(self) -> bool:
         return "models_" in vars(self)
@@ -34,6 +36,10 @@ class AutoMultiTarget(StatefulEstimator):
         for model in self.models_:
             require(isinstance(model, Supervised), "models")
             model._check_state()
+        if (places := self._places_) is not None:
+            width = self.models_[0].n_features_in_ + self.n_outputs_
+            require(type(places) is list and len(places) == self.n_outputs_, "target columns")
+            require(all(type(k) is int and 0 <= k < width for k in places), "target columns")
 
     def _for_workers(self) -> Self:
         twin = super()._for_workers()
@@ -47,6 +53,7 @@ class AutoMultiTarget(StatefulEstimator):
         with self._refitting(afresh=False) as twin:
             each = zip(self.models_, self._columns(y), strict=True)
             twin.models_ = [clone(model).fit(X, own, sample_weight) for model, own in each]
+            twin._places_ = None
         return self
 
     @property
@@ -56,19 +63,17 @@ class AutoMultiTarget(StatefulEstimator):
     def predict(self, X: Data) -> Labels:
         """Return a column for each target: of objects, unless all have one kind of value."""
         check_is_fitted(self)
-        X = self._read_once(X)
-        columns = [model.predict(X) for model in self.models_]
+        each = zip(self.models_, self._views(X), strict=True)
+        columns = [model.predict(view) for model, view in each]
         is_mixed = len({column.dtype.kind for column in columns}) > 1
         return np.column_stack([own.astype(object) if is_mixed else own for own in columns])
 
     def score(self, X: Data, y: Any = None, sample_weight: Any = None) -> float:
         """Return the mean of the models' scores. Without `y`, X has the targets' columns."""
         check_is_fitted(self)
-        X = self._read_once(X)
-        each = zip(
-            self.models_, [None] * self.n_outputs_ if y is None else self._columns(y), strict=True
-        )
-        return float(np.mean([model.score(X, own, sample_weight) for model, own in each]))
+        columns = [None] * self.n_outputs_ if y is None else self._columns(y)
+        each = zip(self.models_, self._views(X), columns, strict=True)
+        return float(np.mean([model.score(view, own, sample_weight) for model, view, own in each]))
 
     def summary(self) -> str:
         """Return the summary of each model."""
@@ -78,9 +83,25 @@ class AutoMultiTarget(StatefulEstimator):
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
 
-    def _read_once(self, X: Data) -> Data:
-        """A stream can be read only once, and a file should be."""
-        return X if hasattr(X, "shape") else self.models_[0]._schema().table_of(X)
+    def _views(self, X: Data) -> list[Data]:
+        """X for each model, which knows of no other target. A file or a stream is read once."""
+        count, places = self.n_outputs_, self._places_
+        if sp.issparse(X) or (places is None and hasattr(X, "shape")):
+            return [X] * count
+        schema = self.models_[0]._schema()
+        table = schema.table_of(X)
+        if places is None or (table.named and schema.by_name):
+            return [table] * count
+        names, width = table.columns, len(schema.names)
+        filled = len(names) - len(table.spare_columns())
+        if filled <= width + count <= len(names):
+            return [table.without([names[k] for k in places if k != own]) for own in places]
+        if filled > width:
+            raise ValueError(
+                f"X has {filled} columns, but the model takes {width}, or {width + count} with "
+                "its targets."
+            )
+        return [table] * count
 
     def _columns(self, y: Any) -> list[Column]:
         """By name if y has the targets' names, and otherwise in the order of the targets."""

@@ -222,6 +222,7 @@ def train(
         jobs = _jobs_for(X, y, target, task, sample_weight, ignore, kinds)
         model = AutoMultiTarget()
         model.targets_ = list(jobs)
+        model._places_ = None if target is None else [X.columns.index(name) for name in jobs]
         model.models_ = [fitted(job, (k + 1) / len(jobs)) for k, job in enumerate(jobs.values())]
     else:
         model = fitted(job_for(X, y, target, task, sample_weight, ignore, kinds))
