@@ -212,6 +212,11 @@ def test_several_targets_are_found_by_position_in_a_table_without_names(tmp_path
             model.predict(table[:, 1:])
 
 
+def test_several_targets_may_be_a_slice_of_the_columns():
+    frame = homes(40)[["size", "town", "price", "sold"]]
+    assert smo.train(frame, target=frame.columns[2:], C=1, quiet=True).targets_ == ["price", "sold"]
+
+
 def test_the_intervals_of_train_cover_new_rows_and_follow_the_noise(tmp_path):
     frame, new = homes(1000), homes(4000, seed=1)
     # This model all but passes through its training rows.

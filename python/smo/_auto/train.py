@@ -190,6 +190,8 @@ def train(
     began = time.time()
     if task != "anomaly" and (y is None) == (target is None):
         raise ValueError("Give the targets either as y or as target='column', and not both.")
+    if not isinstance(target, Hashable):  # Such as a slice of a frame's columns.
+        target = np.asarray(target, object).tolist()
     if not sp.issparse(X):
         names = target if isinstance(target, list) else [target]
         X = table_of(X, Options(separator, decimal, encoding, header), header_names(names) or None)
