@@ -217,6 +217,18 @@ def test_several_targets_may_be_a_slice_of_the_columns():
     assert smo.train(frame, target=frame.columns[2:], C=1, quiet=True).targets_ == ["price", "sold"]
 
 
+def test_each_of_several_targets_gets_the_parameters_of_its_task_and_is_named_in_errors():
+    frame = homes(60)
+    options = {"quantile": [0.1, 0.9], "class_weight": "balanced", "C": 1, "quiet": True}
+    price, sold = smo.train(frame, target=["price", "sold"], **options).models_
+    assert price.predict_quantiles(frame).shape == (60, 2)
+    assert sold.estimator_.class_weight == "balanced"
+    with pytest.raises(ValueError, match="Invalid parameter 'class_weight'"):
+        smo.train(frame, target=["price", "size"], **options)
+    with pytest.raises(ValueError, match="The target is 'sold'"):
+        smo.train(frame.assign(sold=None), target=["price", "sold"], C=1, quiet=True)
+
+
 def test_the_intervals_of_train_cover_new_rows_and_follow_the_noise(tmp_path):
     frame, new = homes(1000), homes(4000, seed=1)
     # This model all but passes through its training rows.

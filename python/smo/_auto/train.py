@@ -110,6 +110,13 @@ def _jobs_for(
     return jobs
 
 
+def _params_for(job: Job, jobs: Iterable[Job], params: dict[str, Any]) -> dict[str, Any] | None:
+    """Less those that only the task of another target has."""
+    known = {name for each in jobs for name in each.model._batch().get_params()}
+    foreign = known - job.model._batch().get_params().keys()
+    return {name: value for name, value in params.items() if name not in foreign} or None
+
+
 def train(
     X: Data,
     y: Any = None,
@@ -225,7 +232,14 @@ def train(
         model = AutoMultiTarget()
         model.targets_ = list(jobs)
         model._places_ = None if target is None else [X.columns.index(name) for name in jobs]
-        model.models_ = [fitted(job, (k + 1) / len(jobs)) for k, job in enumerate(jobs.values())]
+        model.models_ = []
+        for k, (name, job) in enumerate(jobs.items()):
+            options["params"] = _params_for(job, jobs.values(), params)
+            try:
+                model.models_.append(fitted(job, (k + 1) / len(jobs)))
+            except ValueError as error:
+                error.add_note(f"The target is {name!r}.")
+                raise
     else:
         model = fitted(job_for(X, y, target, task, sample_weight, ignore, kinds))
     if not quiet:
