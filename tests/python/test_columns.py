@@ -229,6 +229,12 @@ def test_each_of_several_targets_gets_the_parameters_of_its_task_and_is_named_in
         smo.train(frame.assign(sold=None), target=["price", "sold"], C=1, quiet=True)
 
 
+def test_quantiles_of_counts_that_look_like_classes_say_what_to_do():
+    frame = homes(60).assign(rooms=np.arange(60) % 4)
+    with pytest.raises(ValueError, match="give task='regression'"):
+        smo.train(frame, target="rooms", quantile=0.9, quiet=True)
+
+
 def test_the_intervals_of_train_cover_new_rows_and_follow_the_noise(tmp_path):
     frame, new = homes(1000), homes(4000, seed=1)
     # This model all but passes through its training rows.

@@ -114,6 +114,11 @@ class AutoClassifier(ClassifierMixin, Supervised):
     def _given_parameters(self, examples: Examples, tunes: bool) -> dict[str, Any]:
         """The keys of `class_weight` are matched to the classes as the labels of new rows are."""
         given, y = dict(self.params or {}), examples.y
+        if given.pop("quantile", None) is not None:
+            raise ValueError(
+                "Quantiles are for regression, and this target is taken for classes. If it holds "
+                "counts or other quantities, give task='regression'."
+            )
         if self.incremental:
             given.pop("probability", None)  # They come from the search's folds.
         sizes = np.bincount(examples.strata, examples.weights)
