@@ -27,6 +27,11 @@ public:
     /// Overwrites every value that involves these rows.
     void forget(Indices rows) {
         if (store_) store_->forget(rows);
+        for (std::vector<double>& roundings : roundings_) {
+            for (const Index i : rows) {
+                if (i >= 0 && i < std::ssize(roundings)) roundings[i] = 0;
+            }
+        }
     }
 
     [[nodiscard]] const KernelStore* store() const { return store_.get(); }
