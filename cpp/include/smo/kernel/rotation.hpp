@@ -1,8 +1,8 @@
-// A rotation that spreads every direction evenly over the features, in d log d operations: random
-// signs, then a Walsh-Hadamard transform (Ailon and Chazelle, 2009).
+// A rotation that spreads each feature over more than half of them all, in d log d operations:
+// random signs, then a Walsh-Hadamard transform (Ailon and Chazelle, 2009).
 //
-// It keeps distances, and leaves all features with about the same Gaussian distribution, whatever
-// spikes or huge columns the data had. One grid then suits them all.
+// It keeps distances, and leaves the features roughly Gaussian and of like size, whatever spikes or
+// huge columns the data had. One grid then suits them all.
 #pragma once
 
 #include <algorithm>

@@ -4,6 +4,8 @@
 // each alone would compute the same values again. Each error gets the bound that it would get from
 // Recomputation::fast, since a coefficient of zero adds nothing to a sum and rounds nothing. Which
 // errors are chosen affects only the time: a Certifier still judges every problem.
+//
+// The Gram must have no weight vector, and must allow calls from several threads at once.
 #pragma once
 
 #include <algorithm>

@@ -218,7 +218,7 @@ private:
     static constexpr Index none = -1;
     /// More rows at once are no faster to compute.
     static constexpr Index long_fetch = 384;
-    /// A part that may grow has room for this part of itself more.
+    /// A part that may grow has spare room for its width divided by this.
     static constexpr Index spare_part = 16;
 
     struct Part {

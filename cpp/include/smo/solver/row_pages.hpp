@@ -1,9 +1,9 @@
 // Rows of many lengths in pages of one size, within a budget. For one thread at a time.
 //
-// Rows of one length and one fate share a *shelf*, and a page holds rows of only one shelf. When
-// the budget is spent, a page that has not been used lately makes way. It is found at random,
-// because rounds, folds and updates go through their rows in a cycle, in which the oldest is needed
-// next.
+// Rows that have one length, and are freed together, share a *shelf*, and a page holds rows of only
+// one shelf. When the budget is spent, a page that has not been used lately makes way. It is found
+// at random, because rounds, folds and updates go through their rows in a cycle, in which the
+// oldest is needed next.
 #pragma once
 
 #include <algorithm>
