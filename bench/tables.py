@@ -1,6 +1,6 @@
 """The cost of reading tables: python bench/tables.py
 
-Each figure is the best of five fresh processes, start-up included, on generated files.
+Each figure is the best of two fresh processes, start-up included, on generated files.
 """
 
 import os
@@ -13,7 +13,7 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
-ROUNDS = 5
+ROUNDS = 2
 THROUGH_PANDAS = """import sys, pandas, smo
 smo.train(pandas.read_csv(sys.argv[1]), target="y", tune=False, quiet=True).save(sys.argv[2])"""
 
