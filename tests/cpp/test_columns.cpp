@@ -50,7 +50,9 @@ TEST(each_column_is_certified_on_any_number_of_threads) {
                 greatest, oracle::gap({data, kernel, parameters}, only_column(one.expansion, c)));
         }
         CHECK(greatest <= parameters.tolerance);
-        CHECK_NEAR(one.summary.kkt_gap, greatest, 1e-7);
+        CHECK(greatest <= one.summary.kkt_gap + 1e-7);
+        // In a tube of no width nu-SVR uses both of a sample's variables, which the oracle merges.
+        if (formulation != nu_svr) CHECK_NEAR(one.summary.kkt_gap, greatest, 1e-7);
         parameters.threads = 5;
         const smo::Fit many = smo::fit(data.dense(), targets, kernel, parameters);
         CHECK(one.expansion.coefficients == many.expansion.coefficients);
