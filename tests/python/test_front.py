@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import jedi
 import pytest
@@ -33,5 +34,9 @@ def test_the_command_prints_its_version(capsys):
 )
 def test_editors_complete_the_methods_of_a_fitted_estimator(call, tmp_path, monkeypatch):
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
-    script = jedi.Script(f"import smo\nsmo.{call}.pre", environment=jedi.InterpreterEnvironment())
+    # An editable install has a second folder named smo, with only the compiled module in it.
+    project = jedi.Project(Path(smo.__file__).parents[1])
+    script = jedi.Script(
+        f"import smo\nsmo.{call}.pre", project=project, environment=jedi.InterpreterEnvironment()
+    )
     assert "predict" in [found.name for found in script.complete()]
