@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.machinery import BuiltinImporter, FrozenImporter, PathFinder
 from pathlib import Path
 
 import jedi
@@ -34,7 +35,8 @@ def test_the_command_prints_its_version(capsys):
 )
 def test_editors_complete_the_methods_of_a_fitted_estimator(call, tmp_path, monkeypatch):
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
-    # An editable install has a second folder named smo, with only the compiled module in it.
+    # Jedi cannot read through the import hook of an editable install, which a wheel does not have.
+    monkeypatch.setattr(sys, "meta_path", [BuiltinImporter, FrozenImporter, PathFinder])
     project = jedi.Project(Path(smo.__file__).parents[1])
     script = jedi.Script(
         f"import smo\nsmo.{call}.pre", project=project, environment=jedi.InterpreterEnvironment()
