@@ -13,7 +13,9 @@ ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
 demo: .venv/installed
 	"$(BIN)/smo" demo
 
-test: test-cpp test-python
+# pip runs first and alone. The two suites then take a core each.
+test: .venv/installed .venv/group-test
+	$(MAKE) -j2 test-cpp test-python
 
 test-python: .venv/installed .venv/group-test
 	"$(BIN)/python" -m pytest -q
