@@ -83,14 +83,15 @@ class Gram {
 public:
     /// What solvers plan by.
     struct Traits {
-        Cost value_cost = 1;      ///< Of one kernel value in a large batch.
-        Cost sample_cost = 0;     ///< If accumulate goes through w: its cost for each sample.
-        Index rank = 0;           ///< If it does: the length of w, which bounds the rank of K.
-        Index batch = 1;          ///< Rows worth computing together.
-        bool has_float = false;   ///< Whether float32 values exist and mean something.
-        bool concurrent = true;   ///< Whether several solvers gain from calling at once.
-        bool quantised = false;   ///< Whether values come from integer arithmetic.
-        bool saturating = false;  ///< Whether values are the tanh of a sum.
+        Cost value_cost = 1;        ///< Of one kernel value in a large batch.
+        Cost sample_cost = 0;       ///< If accumulate goes through w: its cost for each sample.
+        Index rank = 0;             ///< If it does: the length of w, which bounds the rank of K.
+        Index batch = 1;            ///< Rows worth computing together.
+        bool shares_loads = false;  ///< Whether rows computed together read the others' data once.
+        bool has_float = false;     ///< Whether float32 values exist and mean something.
+        bool concurrent = true;     ///< Whether several solvers gain from calling at once.
+        bool quantised = false;     ///< Whether values come from integer arithmetic.
+        bool saturating = false;    ///< Whether values are the tanh of a sum.
 
         [[nodiscard]] bool has_weights() const { return sample_cost > 0; }
     };

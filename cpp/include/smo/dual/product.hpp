@@ -35,7 +35,7 @@ namespace detail {
 template <class T>
 Index symmetric_strip(const Gram& gram, Index size, const Tuning& tuning) {
     const Index bytes = tuning.symmetric_strip_bytes;
-    if (gram.traits().batch > 1) return bytes / Index{sizeof(T)};
+    if (gram.traits().shares_loads) return bytes / Index{sizeof(T)};
     return std::clamp<Index>(row_stride(size / 3), bytes / 4, 8 * bytes / 3);
 }
 

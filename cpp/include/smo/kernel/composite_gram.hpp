@@ -28,6 +28,7 @@ public:
                 *parts_.emplace_back(make_part(chooses_columns() ? chosen_.view() : data, part));
             traits.value_cost += gram.traits().value_cost + combining_cost;
             traits.batch = std::max(traits.batch, gram.traits().batch);
+            traits.shares_loads |= gram.traits().shares_loads;
             traits.has_float &= gram.traits().has_float;
             traits.quantised |= gram.traits().quantised;
         }

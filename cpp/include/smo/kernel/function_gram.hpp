@@ -183,6 +183,7 @@ public:
         const bool has_float = function_.narrows && function_.concurrent && suits_float32(measures);
         describe({.value_cost = function_.value_cost,
                   .batch = function_.batch,
+                  .shares_loads = function_.batch > 1,
                   .has_float = has_float,
                   .concurrent = function_.concurrent},
                  std::move(measures));

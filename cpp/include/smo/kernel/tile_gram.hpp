@@ -47,6 +47,7 @@ public:
         }
         Traits traits{.value_cost = samples_.sum_cost() + outer_cost,
                       .batch = samples_.batch(),
+                      .shares_loads = samples_.batch() > 1,
                       .has_float = plan.has_float() && suits_float32(measures),
                       .quantised = std::is_same_v<Cell<float>, simd::Word>,
                       .saturating = plan.formula().outer == simd::Outer::tanh};

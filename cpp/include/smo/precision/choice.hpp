@@ -54,7 +54,7 @@ inline Precision starting_precision(const Problem& problem, const Gram& gram,
         return Precision::float64;
     // Wide sparse rows cost about the same in both precisions, and nearly all their support vectors
     // are free, so a recheck would compute again the one block that a small problem needs.
-    if (gram.traits().batch == 1 && has_expensive_rows(gram, tuning) &&
+    if (!gram.traits().shares_loads && has_expensive_rows(gram, tuning) &&
         all.size() <= tuning.small_block)
         return Precision::float64;
     double effect = 0;  // Of one coefficient on an error, in the mean.

@@ -51,7 +51,8 @@ inline Index rows_that_fit(Index bytes, Index samples, Precision precision) {
 inline bool likely_rows_fit(Index bytes, Index samples, const Gram& gram, const Tuning& tuning) {
     // Rows that share no loads are sparse and wide. Those are nearly orthogonal, and most of them
     // become support vectors.
-    const Index likely = std::max(tuning.likely_rows, samples / (gram.traits().batch > 1 ? 8 : 2));
+    const Index likely =
+        std::max(tuning.likely_rows, samples / (gram.traits().shares_loads ? 8 : 2));
     return rows_that_fit(bytes, samples, best_precision(gram)) >= std::min(likely, samples);
 }
 
@@ -118,9 +119,9 @@ public:
     /// rows hide that. Where rows share nothing, a few whole ones still keep the threads busy.
     [[nodiscard]] Index batch() const {
         constexpr Index short_batch = 8;
-        const Index usual = gram().traits().batch;
-        if (usual == 1) return keeps_rows() ? short_batch : 1;
-        return gram().traits().value_cost > tuning_.expensive_value ? tuning_.long_batch : usual;
+        const Gram::Traits& traits = gram().traits();
+        if (!traits.shares_loads) return keeps_rows() ? short_batch : traits.batch;
+        return traits.value_cost > tuning_.expensive_value ? tuning_.long_batch : traits.batch;
     }
 
     /// The rows of K[subset, subset]. Valid until the next call.

@@ -91,7 +91,7 @@ private:
     static bool pairs_gain_from_sharing(const Gram& gram, const Tuning& tuning) {
         const Gram::Traits& traits = gram.traits();
         return traits.value_cost > tuning.least_shared_value &&
-               (traits.batch > 1 || !traits.has_float);
+               (traits.shares_loads || !traits.has_float);
     }
 
     /// For working sets: what the store cannot use, and enough for small problems to be one block.
