@@ -58,6 +58,16 @@ public:
     }
 };
 
+/// K[subset, :], made ready for many products.
+class HeldSubset {
+public:
+    virtual ~HeldSubset() = default;
+
+    /// As Gram::accumulate, on the subset and in the precision that this was made for.
+    virtual void accumulate(Indices moved, std::span<const double> steps, std::span<double> errors,
+                            ThreadPool& pool) const = 0;
+};
+
 /// A weighted sum of samples, by its non-zeros in no particular order.
 struct Hyperplane {
     std::vector<Index> columns;
@@ -93,7 +103,14 @@ public:
         bool quantised = false;     ///< Whether values come from integer arithmetic.
         bool saturating = false;    ///< Whether values are the tanh of a sum.
 
+        // For values that are computed far from the solver, where few large calls are best.
+        Cost call_cost = 0;          ///< Of asking for anything at all.
+        Cost handover_cost = 0;      ///< Of bringing one value of a row to the solver.
+        Index block_size = 0;        ///< If not 0, blocks come whole, and best with this many rows.
+        bool holds_subsets = false;  ///< Whether hold() saves work on a subset that comes again.
+
         [[nodiscard]] bool has_weights() const { return sample_cost > 0; }
+        [[nodiscard]] bool has_whole_blocks() const { return block_size > 0; }
     };
 
     /// An entry for each sample.
@@ -142,6 +159,18 @@ public:
         } else {
             accumulate_by_rows<double>(moved, steps, subset, errors, pool);
         }
+    }
+
+    /// Only if traits().holds_subsets.
+    [[nodiscard]] virtual std::unique_ptr<HeldSubset> hold(Indices /*subset*/,
+                                                           Precision /*precision*/) const {
+        throw std::logic_error("this kernel holds no subsets");
+    }
+
+    /// What a working set of that size costs even if no step is taken: a call for its block, and
+    /// one for the other errors to catch up.
+    [[nodiscard]] Cost round_cost(Index size) const {
+        return 2 * traits_.call_cost + traits_.handover_cost * static_cast<double>(size * size);
     }
 
     [[nodiscard]] Cost accumulate_cost(Index moved, Index subset) const {
@@ -231,6 +260,11 @@ private:
 /// Whether a row costs more than the steps that it will serve, so that all are worth keeping.
 inline bool has_expensive_rows(const Gram& gram, const Tuning& tuning) {
     return gram.traits().value_cost > tuning.expensive_value && !gram.traits().has_weights();
+}
+
+/// The size of a working set, until it has to grow.
+inline Index usual_block(const Gram& gram, const Tuning& tuning) {
+    return gram.traits().has_whole_blocks() ? gram.traits().block_size : tuning.small_block;
 }
 
 }  // namespace smo

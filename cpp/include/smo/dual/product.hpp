@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -27,6 +28,33 @@ bool in_slabs(const Gram& gram, Index terms, Index count, ThreadPool& pool, cons
     }
     return true;
 }
+
+/// Products on a Gram that holds subsets. Round after round asks for the same one, so it is kept.
+class LastSubset {
+public:
+    /// As the function add_product.
+    bool add_product(const Gram& gram, const Change& change, Indices samples,
+                     std::span<double> totals, Precision precision, ThreadPool& pool) {
+        if (change.samples.empty() || samples.empty()) return true;
+        if (!held_ || precision != precision_ || !std::ranges::equal(samples, samples_)) {
+            held_.reset();  // First, so that both never exist at once.
+            held_ = gram.hold(samples, precision);
+            samples_.assign(samples.begin(), samples.end());
+            precision_ = precision;
+        }
+        return in_slabs(gram, std::ssize(samples), std::ssize(change.samples), pool,
+                        [&](Index first, Index size) {
+                            held_->accumulate(Indices(change.samples).subspan(first, size),
+                                              std::span(change.steps).subspan(first, size), totals,
+                                              pool);
+                        });
+    }
+
+private:
+    std::unique_ptr<HeldSubset> held_;
+    std::vector<Index> samples_;
+    Precision precision_ = Precision::float64;
+};
 
 namespace detail {
 

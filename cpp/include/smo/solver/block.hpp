@@ -40,6 +40,8 @@ public:
           fall_mask_(size()),
           diagonal_(size()),
           fetched_(size()) {
+        if (cache.gram().traits().has_whole_blocks())
+            rows_.fetch(index_range(0, std::min(size(), rows_.greatest_fetch())));
         double least_magnitude = infinity;
         for (Index k = 0; k < size(); ++k) {
             diagonal_[k] = static_cast<T>(cache.gram().diagonal()[variables_.sample[k]]);

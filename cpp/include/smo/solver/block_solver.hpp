@@ -114,7 +114,8 @@ private:
             block.for_each_row(free, [](Index, const T*) {});
 
         const bool is_whole = std::ssize(members) == active.size();
-        const Cost scans = scan_cost * static_cast<double>(active.size());
+        const Cost scans =
+            scan_cost * static_cast<double>(active.size()) + cache_.gram().round_cost(block.size());
         const Cost overhead =
             scans + cost_factor<T> * cache_.gram().accumulate_cost(std::ssize(free) + usual_movers,
                                                                    active.size());

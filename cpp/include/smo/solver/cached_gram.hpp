@@ -146,6 +146,8 @@ public:
     /// As add_product.
     bool accumulate(const Change& change, Indices subset, std::span<double> errors,
                     Precision precision) {
+        if (gram().traits().holds_subsets)
+            return last_subset_.add_product(gram(), change, subset, errors, precision, pool_);
         // A few errors are not worth new rows.
         const bool is_few = 8 * subset.size() < samples_.size();
         const auto is_usable = [&](Index i) {
@@ -220,6 +222,7 @@ private:
     Index block_plan_;
     Index row_plan_;
     AnyRowCache block_;
+    LastSubset last_subset_;
     Precision kept_precision_ = Precision::float64;
     std::vector<char> used_;  // By sample.
     Index rows_left_ = -1;

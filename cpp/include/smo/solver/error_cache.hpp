@@ -113,9 +113,11 @@ private:
     /// May spoil the errors of `members`.
     void catch_up(Variables& whole, Indices members, const Change& change) {
         constexpr Cost picking_cost = 300;
-        // Updating the members too may cost less than picking out the others.
-        if (gram().accumulate_cost(std::ssize(change.samples), std::ssize(members)) <
-            picking_cost * static_cast<double>(whole.size())) {
+        // Updating the members too may cost less than picking out the others, which would also
+        // make each round's subset a new one.
+        if (gram().traits().holds_subsets ||
+            gram().accumulate_cost(std::ssize(change.samples), std::ssize(members)) <
+                picking_cost * static_cast<double>(whole.size())) {
             apply(change, whole.sample, whole.error, whole.error_bound);
             return;
         }

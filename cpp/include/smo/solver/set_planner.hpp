@@ -3,6 +3,7 @@
 // A set is all the free variables and some fresh violators, so that a round can settle them for
 // good. Where too many are free for that, rounds visit them in turn. Small sets do that fastest,
 // because their rows stay in the processor's caches, so they grow only when the visits stop paying.
+// A Gram that hands its blocks over whole says itself how large they should be.
 #pragma once
 
 #include <algorithm>
@@ -26,8 +27,9 @@ public:
 
     /// Whether to work on everything at once, so that each expensive row is computed once.
     [[nodiscard]] bool takes_whole(const Variables& active) const {
-        return has_expensive_rows(kernel_.gram(), tuning_) &&
-               active.size() <= std::min(tuning_.small_block, affordable_);
+        const Gram& gram = kernel_.gram();
+        return (has_expensive_rows(gram, tuning_) || gram.traits().has_whole_blocks()) &&
+               active.size() <= std::min(usual_block(gram, tuning_), affordable_);
     }
 
     /// The share of the gap at which a round has done enough.
@@ -114,7 +116,7 @@ private:
     const CachedGram& kernel_;
     const Tuning& tuning_ = kernel_.tuning();
     Index affordable_;
-    Index limit_ = tuning_.small_block;
+    Index limit_ = usual_block(kernel_.gram(), tuning_);
     Index rounds_ = 0;
     bool steps_dominate_ = false;
     double visit_ = infinity;  // The last set's size over the number of free variables.

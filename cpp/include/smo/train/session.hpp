@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <span>
@@ -14,6 +15,13 @@
 #include "smo/train/shared_kernel.hpp"
 
 namespace smo {
+
+/// Makes the Gram of rows that the engine cannot read itself. Sample i is row stand_ins[i], or row
+/// i if there are none.
+struct GramSource {
+    std::function<std::unique_ptr<Gram>(Indices stand_ins, Origin, const Tuning&, ThreadPool&)>
+        make;
+};
 
 /// The cheap checks come first, and the Gram only after them. The arguments must outlive this.
 struct Session {
@@ -53,6 +61,17 @@ struct Session {
                            examples.classes() >= tuning.many_classes_to_tabulate);
         gram =
             std::make_unique<FunctionGram>(once ? all_stored(kernel, count) : kernel, count, pool);
+    }
+
+    Session(Index count, std::span<const double> values, const GramSource& source,
+            const Parameters& parameters)
+        : Session(count, values, parameters) {
+        choose_stand_ins(count);
+        gram = source.make(stand_ins, origin_for(parameters.formulation), parameters.tuning, pool);
+        require(gram->size() == count, "the kernel has ", gram->size(), " samples, not ", count);
+        require(parameters.solver != Solver::platt || !gram->traits().has_whole_blocks(),
+                "Platt's solver asks for one row at a time, which a device is too slow to give; "
+                "use the default solver");
     }
 
     /// On all the kernel's samples, of which those without weight are left out.
@@ -98,18 +117,22 @@ private:
 
     /// Absent rows may hold anything, and must not sway the centre or the precision. Other
     /// rows stand in for them, which keeps the numbering.
-    Matrix without_absent(const Matrix& data) {
-        std::vector<Index> rows = index_range(0, data.rows());
+    void choose_stand_ins(Index count) {
+        std::vector<Index> rows = index_range(0, count);
         std::vector<Index> present = rows;
-        if (std::erase_if(present, [&](Index i) { return examples.weight(i) <= 0; }) == 0)
-            return data;
+        if (std::erase_if(present, [&](Index i) { return examples.weight(i) <= 0; }) == 0) return;
         for (Index& row : rows) {
-            if (examples.weight(row) > 0) continue;
-            data.require_finite(row);
-            row = present[scramble(row) % present.size()];
+            if (examples.weight(row) <= 0) row = present[scramble(row) % present.size()];
         }
         stand_ins = std::move(rows);
-        return data.choose_rows(stand_ins);
+    }
+
+    Matrix without_absent(const Matrix& data) {
+        choose_stand_ins(data.rows());
+        for (Index row = 0; row < std::ssize(stand_ins); ++row) {
+            if (stand_ins[row] != row) data.require_finite(row);
+        }
+        return stand_ins.empty() ? data : data.choose_rows(stand_ins);
     }
 
     Session(Index count, std::span<const double> values, const Parameters& parameters)

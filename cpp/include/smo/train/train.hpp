@@ -32,6 +32,12 @@ inline Fit fit(Index count, std::span<const double> targets, const KernelFunctio
     return detail::fit(Session(count, targets, kernel, parameters), parameters);
 }
 
+/// The coefficients for a Gram of the caller's making, on samples 0 to count - 1.
+inline Fit fit(Index count, std::span<const double> targets, const GramSource& source,
+               const Parameters& parameters = {}) {
+    return detail::fit(Session(count, targets, source, parameters), parameters);
+}
+
 struct Trained {
     Model model;
     Summary summary;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -52,8 +53,11 @@ public:
             row_plan = whole_share(cache);
             plan -= row_plan;
         }
+        // The plan bounds the size of a working set, and a whole block must lose no row.
+        const Index memory = gram.traits().has_whole_blocks() ? std::numeric_limits<Index>::max()
+                                                              : block_bytes / count;
         for (Index w = 0; w < count; ++w) {
-            workspaces_.push_back({CacheMemory(block_bytes / count), problems > 1 ? plan / 2 : plan,
+            workspaces_.push_back({CacheMemory(memory), problems > 1 ? plan / 2 : plan,
                                    store_ ? &*store_ : borrowed, shares_rows, row_plan});
         }
     }
@@ -113,9 +117,11 @@ private:
         if (!gram.traits().concurrent) return 1;
         // Cheap rows span only a working set, and those within a class are shared.
         Index columns = has_store ? ceil_div(largest_, 2) : largest_;
-        if (!has_expensive_rows(gram, tuning)) columns = std::min(largest_, tuning.small_block);
-        const Index bytes =
-            std::min(largest_, tuning.likely_rows / 2) * columns * Index{sizeof(float)};
+        if (!has_expensive_rows(gram, tuning))
+            columns = std::min(largest_, usual_block(gram, tuning));
+        const Index rows =
+            gram.traits().has_whole_blocks() ? columns : std::min(largest_, tuning.likely_rows / 2);
+        const Index bytes = rows * columns * Index{sizeof(float)};
         const Index affordable = std::max<Index>(2, cache / std::max<Index>(1, bytes));
         return std::min({Index{pool_.threads()}, problems, affordable});
     }
