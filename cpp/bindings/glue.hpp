@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include <chrono>
+#include <memory>
 #include <span>
 #include <thread>
 #include <utility>
@@ -92,6 +93,14 @@ private:
     PyGILState_STATE before_ = or_sleep_at_exit(PyGILState_Ensure);
 };
 
+/// A reference that may be copied and dropped without the GIL.
+inline std::shared_ptr<py::object> share(py::object object) {
+    return {new py::object(std::move(object)), [](const py::object* held) {
+                const WithGil gil;
+                delete held;
+            }};
+}
+
 /// function(arguments...) of Python's, which may hand the GIL to another thread and take it again.
 template <class... Arguments>
 py::object call(const py::object& function, const Arguments&... arguments) {
@@ -136,6 +145,7 @@ struct Runner {
 };
 
 void bind_data(py::module_& module);
+void bind_device(py::module_& module);
 void bind_files(py::module_& module);
 void bind_kernel(py::module_& module);
 void bind_model(py::module_& module);

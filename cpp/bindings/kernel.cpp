@@ -1,6 +1,5 @@
 // Kernels: built in, precomputed, or a Python function.
 #include <algorithm>
-#include <memory>
 
 #include "glue.hpp"
 #include "smo/kernel/function_gram.hpp"
@@ -9,14 +8,6 @@
 
 namespace smo::python {
 namespace {
-
-/// A reference that may be copied and dropped without the GIL.
-std::shared_ptr<py::object> share(py::object object) {
-    return {new py::object(std::move(object)), [](const py::object* held) {
-                const WithGil gil;
-                delete held;
-            }};
-}
 
 /// over(columns) returns a function from row numbers to a block of kernel values.
 KernelFunction of_blocks(py::object over) {

@@ -54,6 +54,30 @@ Array<Index> classify_by_function(const Expansion& expansion, const KernelFuncti
     });
 }
 
+Index rows_of_decisions(const Expansion& expansion, const Array<double>& decisions) {
+    require(decisions.ndim() == 2 && decisions.shape(1) == expansion.functions(),
+            "each row needs a decision for each function");
+    return decisions.shape(0);
+}
+
+Array<double> output_of_decisions(const Expansion& expansion, const Array<double>& decisions,
+                                  const Runner& run, Output output) {
+    const Index count = rows_of_decisions(expansion, decisions);
+    return run.array<double>({count, output_width(expansion, output)},
+                             [&, values = decisions.data()](double* out, ThreadPool& pool) {
+                                 write_output(expansion, output, values, count, out, pool);
+                             });
+}
+
+Array<Index> winners_of_decisions(const Expansion& expansion, const Array<double>& decisions,
+                                  const Runner& run) {
+    const Index count = rows_of_decisions(expansion, decisions);
+    return run.array<Index>(winners_shape(expansion, count),
+                            [&, values = decisions.data()](Index* out, ThreadPool& /*pool*/) {
+                                write_winners(expansion, values, count, out);
+                            });
+}
+
 Array<double> decide_rows(const Predictor& predictor, const HeldMatrix& data, const Runner& run,
                           Output output) {
     return run.array<double>(
@@ -124,6 +148,8 @@ void bind_model(py::module_& module) {
         .def("decide", decide_by_function, py::arg("kernel"), py::arg("count"), py::arg("run"),
              py::arg("output") = Output::decisions)
         .def("classify", classify_by_function)
+        .def("output_of", output_of_decisions)
+        .def("winners_of", winners_of_decisions)
         .def("screen", screen_by_function)
         .def("linear_weights", weights_of);
 

@@ -20,6 +20,7 @@ PYBIND11_MODULE(_core, module) {
 
     python::bind_data(module);
     python::bind_kernel(module);
+    python::bind_device(module);
     python::bind_model(module);
     python::bind_train(module);
     python::bind_files(module);

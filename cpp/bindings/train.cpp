@@ -243,6 +243,7 @@ void bind_train(py::module_& module) {
 
     module.def("fit_path", fit_task<HeldMatrix, Kernel>);
     module.def("fit_path", fit_task<Index, KernelFunction>);
+    module.def("fit_path", fit_task<Index, GramSource>);
     module.def("adapt", adapt_task<HeldMatrix, Kernel>);
     module.def("adapt", adapt_task<Index, KernelFunction>);
 }

@@ -103,6 +103,8 @@ class Expansion:
         self, kernel: KernelFunction, count: int, run: Runner, output: Output = ...
     ) -> Floats: ...
     def classify(self, kernel: KernelFunction, count: int, run: Runner, /) -> Integers: ...
+    def output_of(self, decisions: Floats, run: Runner, output: Output, /) -> Floats: ...
+    def winners_of(self, decisions: Floats, run: Runner, /) -> Integers: ...
     def screen(
         self, kernel: KernelFunction, targets: Floats, epsilon: float, run: Runner, /
     ) -> tuple[Floats, Floats, Floats]: ...
@@ -122,6 +124,10 @@ class Predictor:
     def violations(
         self, data: Matrix, targets: Floats, epsilon: float, run: Runner, /
     ) -> Floats: ...
+
+class GramSource:
+    @staticmethod
+    def on_device(open: Callable[[Integers, bool], Any], kernel: Kernel, /) -> GramSource: ...
 
 class Solver(Enum):
     block = 0
@@ -251,10 +257,11 @@ class KeptKernel:
     @property
     def bytes(self) -> int: ...
 
-# Both take rows with a Kernel, or a count of samples with a KernelFunction.
+# Both take rows with a Kernel, or a count of samples with a KernelFunction; the first also a count
+# with a GramSource.
 def fit_path(
     samples: Matrix | int,
-    kernel: Kernel | KernelFunction,
+    kernel: Kernel | KernelFunction | GramSource,
     task: Task,
     warm_start: Expansion | None,
     factors: Sequence[float],

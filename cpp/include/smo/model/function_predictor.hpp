@@ -46,14 +46,10 @@ inline void decide(const Expansion& expansion, const KernelFunction& kernel, Ind
 /// For each row and column, writes the number of the class that wins the vote.
 inline void classify(const Expansion& expansion, const KernelFunction& kernel, Index count,
                      Index* out, ThreadPool& pool) {
-    const Index columns = expansion.columns();
-    Ballot ballot(expansion.classes());
     for_each_decision_batch(
         expansion, kernel, count, pool,
         [&](Index first, Index rows, const double* decisions, const RowBuffer<double>& /*values*/) {
-            for (Index r = 0; r < rows; ++r)
-                ballot.winners(decisions + r * expansion.functions(), columns,
-                               out + (first + r) * columns);
+            write_winners(expansion, decisions, rows, out + first * expansion.columns());
         });
 }
 

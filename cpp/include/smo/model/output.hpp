@@ -70,4 +70,13 @@ inline void write_output(const Expansion& expansion, Output output, const double
     });
 }
 
+/// For each of `count` rows and each column, writes the number of the class that wins the vote.
+inline void write_winners(const Expansion& expansion, const double* decisions, Index count,
+                          Index* out) {
+    const Index columns = expansion.columns();
+    Ballot ballot(expansion.classes());
+    for (Index r = 0; r < count; ++r)
+        ballot.winners(decisions + r * expansion.functions(), columns, out + r * columns);
+}
+
 }  // namespace smo
