@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from smo._files.models import load
     from smo._incremental.estimators import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
     from smo._installation import get_cmake_dir, get_include, instruction_set
-    from smo._interchange.scikit_learn import from_sklearn, patch_sklearn, register_skl2onnx
+    from smo._interchange.from_sklearn import from_sklearn
+    from smo._interchange.patch_sklearn import patch_sklearn
+    from smo._interchange.registration import register_skl2onnx
     from smo._search.estimators import SVCCV, SVRCV
     from smo._tables.sources import read_table
 
@@ -71,9 +73,9 @@ _HOMES = {
     "train": "_auto.train",
     "read_table": "_tables.sources",
     "load": "_files.models",
-    "from_sklearn": "_interchange.scikit_learn",
-    "patch_sklearn": "_interchange.scikit_learn",
-    "register_skl2onnx": "_interchange.scikit_learn",
+    "from_sklearn": "_interchange.from_sklearn",
+    "patch_sklearn": "_interchange.patch_sklearn",
+    "register_skl2onnx": "_interchange.registration",
     "get_cmake_dir": "_installation",
     "get_include": "_installation",
     "instruction_set": "_installation",

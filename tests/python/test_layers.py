@@ -94,7 +94,7 @@ def test_includes_point_down():
 
 
 def test_no_other_solver_is_imported():
-    others = ("demo.py", "scikit_learn.py")  # One races scikit-learn, and one takes its place.
+    others = ("demo.py", "patch_sklearn.py")  # One races scikit-learn, and one takes its place.
     sources = [path for path in ROOT.glob("python/smo/**/*.py") if path.name not in others]
     assert sources
     for source in sources:

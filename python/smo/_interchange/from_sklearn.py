@@ -1,25 +1,20 @@
-"""From scikit-learn's SVMs to ours: their fitted models, and their names in others' code."""
+"""Copies of scikit-learn's fitted SVMs that predict with our engine."""
 
 import copy
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.svm import _classes as originals  # Which patch_sklearn leaves alone.
 
 import smo
 from smo import kernels
 from smo._engine.model import CallableModel, FeatureModel, Model, PrecomputedModel, indexable
+from smo._interchange.patch_sklearn import ORIGINALS
 from smo._validation.inputs import take_samples
 
-_NAMES = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
-_THEIRS = tuple(getattr(originals, name) for name in _NAMES)
 _KEPT = (
     "classes_", "class_weight_", "feature_names_in_", "n_features_in_", "shape_fit_",
     "fit_status_", "n_iter_",
@@ -41,7 +36,7 @@ def from_sklearn(fitted: Any) -> Any:
         if type(fitted).__module__ == "smo":
             raise TypeError(f"This {name} is already smo's.")
         raise TypeError(
-            f"{name} is not, and does not hold, one of scikit-learn's {', '.join(_NAMES)}."
+            f"{name} is not, and does not hold, one of scikit-learn's {', '.join(ORIGINALS)}."
         )
     if not any(hasattr(theirs, "support_") for theirs in found):
         raise NotFittedError(f"This {type(fitted).__name__} has no fitted SVM to copy.")
@@ -54,7 +49,7 @@ def _machines_in(value: Any, seen: set[int]) -> Iterator[Any]:
         return
     seen.add(id(value))
     parts: Any = ()
-    if isinstance(value, _THEIRS):
+    if isinstance(value, tuple(ORIGINALS.values())):
         yield value
     elif isinstance(value, dict):
         parts = value.values()
@@ -70,7 +65,7 @@ def _machines_in(value: Any, seen: set[int]) -> Iterator[Any]:
 
 def _ours_for(theirs: Any) -> Any:
     name = type(theirs).__name__
-    if type(theirs) not in _THEIRS:
+    if type(theirs) not in ORIGINALS.values():
         raise TypeError(f"{name} is a subclass of scikit-learn's, whose own code would be lost.")
     parameters = copy.deepcopy(theirs.get_params(deep=False))
     if parameters.get("probability") == "deprecated":
@@ -118,30 +113,3 @@ def _model_of(theirs: Any, ours: Any) -> Model:
         kernel=kernels._named(ours.kernel, float(theirs._gamma), ours.degree, ours.coef0),
         vectors=sp.csr_array(vectors, copy=True) if sp.issparse(vectors) else vectors.copy(),
     )
-
-
-def patch_sklearn() -> ExitStack:
-    """Make ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR`` and ``OneClassSVM`` of ``sklearn.svm`` smo's.
-
-    That also holds in modules that have already imported them under those names. In a ``with``
-    statement it lasts for the block; but a module that first imports them there keeps smo's.
-    """
-    undoing = ExitStack()
-    for place, module in list(sys.modules.items()):
-        # skl2onnx compares a model's class with these names to tell what to make of it.
-        is_spared = place.startswith(("sklearn.svm._", "skl2onnx."))
-        if is_spared or not issubclass(type(module), ModuleType):
-            continue
-        names = object.__getattribute__(module, "__dict__")  # Without waking a lazy module.
-        for name, theirs in zip(_NAMES, _THEIRS, strict=True):
-            if names.get(name) is theirs:
-                names[name] = getattr(smo, name)
-                undoing.callback(names.__setitem__, name, theirs)
-    return undoing
-
-
-def register_skl2onnx() -> None:
-    """Teach skl2onnx smo's estimators, so that it converts the pipelines that hold them."""
-    from smo._interchange.pipelines import register  # Its imports are an extra.
-
-    register()
