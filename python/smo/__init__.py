@@ -3,6 +3,7 @@
 Change ``from sklearn.svm import SVC`` to ``from smo import SVC``; nothing else needs to change.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -90,8 +91,9 @@ def __getattr__(name: str) -> Any:
     if name in ("dask", "kernels", "plot"):
         return import_module(f"smo.{name}")
     if name in ("LinearSVC", "LinearSVR"):
-        # "from smo import" would replace the message of an AttributeError with its own.
-        raise ImportError(
+        # hasattr needs an AttributeError, whose message "from smo import" would replace.
+        is_imported = sys._getframe(1).f_globals.get("__name__") == "importlib._bootstrap"
+        raise (ImportError if is_imported else AttributeError)(
             f"smo has no {name}. Use smo.{name[-3:]}(kernel='linear'), which solves a slightly "
             f"different problem (see docs/shipping.md), or keep sklearn.svm.{name}."
         )

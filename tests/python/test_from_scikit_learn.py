@@ -116,6 +116,9 @@ def test_a_patch_reaches_earlier_and_later_imports_and_ends_with_its_block(monke
     assert svm.SVC is earlier.SVC is original
 
 
-def test_importing_a_linear_estimator_says_what_to_use():
+def test_asking_for_a_linear_estimator_says_what_to_use():
     with pytest.raises(ImportError, match=r"smo\.SVC\(kernel='linear'\)"):
         from smo import LinearSVC  # noqa: F401
+    with pytest.raises(AttributeError, match=r"smo\.SVR\(kernel='linear'\)"):
+        smo.LinearSVR()
+    assert not hasattr(smo, "LinearSVC")
