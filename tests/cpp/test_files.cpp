@@ -35,6 +35,13 @@ void check_that_it_predicts(std::string_view text) {
     }
 }
 
+std::filesystem::path new_folder() {
+    std::filesystem::path folder = std::filesystem::temp_directory_path();
+    folder /= "smo-" + std::to_string(std::random_device()());
+    std::filesystem::create_directory(folder);
+    return folder;
+}
+
 }  // namespace
 
 TEST(a_model_in_libsvms_format_comes_back_with_the_same_numbers) {
@@ -135,9 +142,7 @@ TEST(numbers_are_read_to_the_bit_with_and_without_from_chars) {
 
 TEST(a_save_that_fails_leaves_the_old_file_and_nothing_else) {
     namespace fs = std::filesystem;
-    const fs::path folder =
-        fs::temp_directory_path() / ("smo-" + std::to_string(std::random_device()()));
-    fs::create_directory(folder);
+    const fs::path folder = new_folder();
     oracle::Data data(20, 5);
     const smo::Model first = smo::from_libsvm(any_text::sound[0], 5);
     const smo::Model second = smo::train(data.dense(), data.labels, Kernel::rbf(1)).model;
@@ -157,5 +162,16 @@ TEST(a_save_that_fails_leaves_the_old_file_and_nothing_else) {
 
     CHECK(smo::to_libsvm(smo::load_libsvm(folder / "m", 5)) == smo::to_libsvm(second));
     CHECK(fs::status(folder / "m").permissions() == permissions);
+    CHECK(fs::remove_all(folder) == 2);
+}
+
+TEST(an_error_in_loading_names_the_file) {
+    namespace fs = std::filesystem;
+    const fs::path folder = new_folder();
+    const fs::path path = folder / u8"\u6a21.libsvm";
+    smo::disk::replace(path, "svm_type c_svc\n");
+    CHECK_THROWS(smo::InputError, "\xe6\xa8\xa1.libsvm cannot be read: it ends before",
+                 smo::load_libsvm(path, 5));
+    CHECK_THROWS(fs::filesystem_error, folder.filename().string(), smo::load_libsvm(folder, 5));
     CHECK(fs::remove_all(folder) == 2);
 }
