@@ -43,6 +43,14 @@ def exported(tmp_path):
     return exported
 
 
+def test_the_suffix_chooses_onnx_unless_a_format_is_given(exported, tmp_path):
+    model = smo.SVC().fit(*blobs())
+    model.save(tmp_path / "m.ONNX")
+    assert (tmp_path / "m.ONNX").read_bytes() == exported(model)
+    model.save(tmp_path / "m.onnx", format="smo")
+    assert type(smo.load(tmp_path / "m.onnx")) is smo.SVC
+
+
 def assert_same_answers(model, content, X):
     methods = {"label": "predict", "decision": "decision_function"}
     methods = {"value": "predict"} if is_regressor(model) else methods

@@ -17,7 +17,7 @@ def run(options: Namespace) -> None:
             raise ValueError(f"{options.model}: it has no key column; train it with --key")
         else:
             model.forget(keys=options.keys)
-        model.save(options.model)
+        model.save(options.model, format="smo")
     if not options.quiet:
         kept = len(model.sample_ids_)
         print(f"Forgot {counted(before - kept, 'row')}, and keeps {kept:,}")

@@ -57,7 +57,7 @@ def _update(options: Namespace) -> None:
         learner.verbose = sys.stderr.isatty() and not options.quiet
         before = getattr(model, "classes_", np.empty(0))
         model.partial_fit(X, y)
-    model.save(options.model)
+    model.save(options.model, format="smo")
     if is_classifier(model) and learner is model:  # A table model does this itself.
         ids = np.arange(model.n_samples_seen_ - len(y), model.n_samples_seen_)
         warn_of_new_classes(column_of(y), before, ids)

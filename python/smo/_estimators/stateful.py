@@ -46,12 +46,13 @@ class StatefulEstimator(BaseEstimator):
             super().set_params(**params)  # type: ignore[misc]
         return self
 
-    def save(self, path: str | os.PathLike[str], format: str = "smo") -> None:
+    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write the fitted estimator to a file that ``smo.load`` opens.
 
         The old file, if any, stays whole until the new one is complete. ``format="libsvm"`` writes
         a file for ``svm-predict`` and C++, and ``format="onnx"`` one for any ONNX runtime; or they
-        say why this model has none.
+        say why this model has none. The default is "onnx" for a name that ends in ``.onnx``, and
+        otherwise "smo".
         """
         from smo._files.models import save  # It needs every estimator, and they need this module.
 

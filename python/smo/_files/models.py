@@ -29,7 +29,9 @@ def _require_state(estimator: Any) -> None:
         check_is_fitted(estimator)
 
 
-def save(estimator: Any, path: PathLike, format: str) -> None:
+def save(estimator: Any, path: PathLike, format: str | None) -> None:
+    if format is None:
+        format = "onnx" if Path(path).suffix.lower() == ".onnx" else "smo"
     if format not in ("smo", "libsvm", "onnx"):
         raise ValueError(
             f"The 'format' parameter must be 'smo', 'libsvm' or 'onnx'; got {format!r}."
