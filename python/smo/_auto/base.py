@@ -11,7 +11,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier, is_outlier_detector
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from smo._auto.budget import fitted_in_time, subsample
@@ -19,14 +18,14 @@ from smo._auto.columns import given_roles, judge
 from smo._auto.importances import importances_of
 from smo._auto.preparation import TablePreparation, preparation_from_state
 from smo._auto.sparse import SparsePreparation
-from smo._auto.streams import Register, cells_as_text, with_new_values, without_lost_values
+from smo._auto.streams import cells_as_text
 from smo._auto.summary import summary_html, summary_of
 from smo._auto.targets import targets_and_weights
 from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._state import require
 from smo._tables.column import Column
-from smo._tables.matching import Schema, Target, column_in
+from smo._tables.matching import Schema, Target
 from smo._tables.readings import Kind
 from smo._tables.sources import column_of, table_of
 from smo._tables.table import Table, counted
@@ -49,14 +48,14 @@ class Examples:
     strata: Integers  #: Class numbers, or zeros.
     present: Labels  #: Which of the given rows they are.
     groups: Labels | None  #: Numbered, for all the given rows.
+    keys: Column | None  #: For all the given rows.
 
 
 class Automatic(StatefulEstimator, ABC):
-    """The parameters are ``smo.train``'s; with ``incremental``, rows can be added and forgotten."""
+    """The parameters are ``smo.train``'s."""
 
     _stored: ClassVar[Stored] = {
         "preparation_": preparation_from_state,
-        "_register_": lambda state: Register(**state),
         **dict.fromkeys(["estimator_", "rows_"]),
         "_notes_": None,  # For the summary: how the data was read, and what was left out.
         "_target_": None,  # Its name and place, if the target was a column of X.
@@ -96,7 +95,6 @@ class Automatic(StatefulEstimator, ABC):
             is_sound = isinstance(name, Hashable) and type(place) is int
             require(is_sound and 0 <= place <= self.n_features_in_, "target columns")
         require(len(self._schema().names) == self.n_features_in_, "columns")
-        require(self._register_.is_sound(), "ids")
         summary_of(self, with_importances=False)
 
     def fit(
@@ -143,12 +141,6 @@ class Automatic(StatefulEstimator, ABC):
         check_is_fitted(self)
         return importances_of(self._snapshot())
 
-    @property
-    def sample_ids_(self) -> Integers:
-        """The ids of the rows that an incremental model keeps: their places among all given."""
-        now = self._snapshot()
-        return now._register_.ids_of(now.estimator_.sample_ids_)
-
     # What depends on the task.
 
     @abstractmethod
@@ -167,11 +159,9 @@ class Automatic(StatefulEstimator, ABC):
     def _choose(self, examples: Examples, deadline: float) -> dict[str, Any]:
         """The inner estimator's parameters. This may still change the preparation."""
 
+    @abstractmethod
     def _after_fit(self, examples: Examples) -> None:
         """Learn what needs the fitted inner estimator."""
-
-    def _after_update(self) -> None:
-        """Follow the inner estimator, whose rows have changed."""
 
     def _given_targets(self, y: Any, sample_weight: Any, count: int) -> tuple[Column, Floats]:
         return targets_and_weights(y, sample_weight, count)
@@ -208,10 +198,6 @@ class Automatic(StatefulEstimator, ABC):
             raise ValueError("A 'key' is for forgetting rows, which needs incremental=True.")
         examples = self._examples(X, y, sample_weight, groups)
         self._prepare(examples)
-        keys = None if self.key is None else X[X.name_of(self.key)]
-        self._register_ = Register()
-        if self.incremental:
-            self._register_ = self._register_.extended(0, examples.present, keys)
         params, count = self._choose(examples, deadline), len(examples.y)
 
         def fit(size: int, seconds: float | None) -> Any:
@@ -229,9 +215,8 @@ class Automatic(StatefulEstimator, ABC):
 
         # An incremental model must keep every row, however long that takes.
         self.estimator_ = fitted_in_time(fit, count, math.inf if self.incremental else deadline)
-        if self.incremental:
-            self._follow()
-        elif (fitted := self.estimator_.shape_fit_[0]) < np.count_nonzero(examples.weights):
+        fitted = count if self.incremental else self.estimator_.shape_fit_[0]
+        if fitted < np.count_nonzero(examples.weights):
             self._notes_.append(f"Fitted {fitted:,} of the rows, as many as max_time allowed")
         self._after_fit(examples)
 
@@ -248,6 +233,7 @@ class Automatic(StatefulEstimator, ABC):
             groups = np.unique(cells_as_text(column_of(groups)), return_inverse=True)[1]
             if len(groups) != len(column):
                 raise ValueError(f"groups has {len(groups)} entries for {len(column)} rows.")
+        keys = None if self.key is None else X[X.name_of(self.key)]
         present, y, numbers = self._learn_targets(column, weights)
         if not present.all():
             X, weights = X[np.flatnonzero(present)], weights[present]
@@ -256,7 +242,7 @@ class Automatic(StatefulEstimator, ABC):
             self._notes_.append(f"Gave no weight to {counted(int(absent), 'row')}")
         X = X.without(X.spare_columns()) if isinstance(X, Table) else X
         strata = numbers.astype(int) if is_classifier(self) else np.zeros(len(y), int)
-        return Examples(X, y, numbers, weights, strata, present, groups)
+        return Examples(X, y, numbers, weights, strata, present, groups, keys)
 
     def _prepare(self, examples: Examples) -> None:
         """Rows without weight have no say in the preparation."""
@@ -278,75 +264,6 @@ class Automatic(StatefulEstimator, ABC):
         )
         if X.named:
             self.feature_names_in_ = np.fromiter(X.columns, object)
-
-    # Updating.
-
-    def _add(self, X: Data, y: Any, sample_weight: Any) -> None:
-        with lock_of(self):
-            if not self.__sklearn_is_fitted__():
-                self.fit(X, y, sample_weight)
-                return
-            with self._refitting(afresh=False) as twin:
-                twin.estimator_ = self.estimator_._twin(afresh=False)
-                twin._add_rows(*self._with_targets(X, y), sample_weight)
-
-    def _add_rows(self, X: Data, y: Any, sample_weight: Any) -> None:
-        preparation, keys = self.preparation_, None
-        if isinstance(preparation, TablePreparation) and (
-            preparation.vocabularies or preparation.named("key")
-        ):
-            X = self._schema().table_of(X)
-            columns = self._schema().match(X)[0]
-            column, weights = self._given_targets(y, sample_weight, len(X))
-            present, targets = self._read_targets(column)
-            keys = next((column_in(columns, name) for name in preparation.named("key")), None)
-            self.preparation_, self.estimator_ = with_new_values(
-                preparation, self.estimator_, columns, weights * present
-            )
-            rows = self.preparation_.transform(X, self._target_)
-        else:  # Numbers alone need no table.
-            rows = preparation.transform(X, self._target_)
-            column, weights = self._given_targets(y, sample_weight, rows.shape[0])
-            present, targets = self._read_targets(column)
-        require_target(present)
-        if not present.all():
-            rows, weights = rows[np.flatnonzero(present)], weights[present]
-        self._register_ = self._register_.extended(self.estimator_.n_samples_seen_, present, keys)
-        self.estimator_.partial_fit(rows, self._encode(targets), sample_weight=weights)
-        self.rows_ = (self.rows_[0] + len(targets), self.rows_[1] + len(column))
-        self._follow()
-
-    @available_if(lambda self: self.incremental)  # type: ignore[untyped-decorator]
-    def forget(self: Same, ids: Any = None, *, keys: Any = None) -> Same:
-        """Remove rows by id, or all those with some values of the key column.
-
-        A row's id is its place among all the rows given so far, from 0. None of its cells stays in
-        the model. If this raises, nothing is removed.
-        """
-        if (ids is None) == (keys is None):
-            raise ValueError("Give the rows to forget either as ids or as keys=, and not both.")
-        with lock_of(self), self._refitting(afresh=False) as twin:
-            check_is_fitted(self)
-            if keys is None:
-                leaving = self._register_.inner_ids(ids, self.estimator_.sample_ids_)
-            elif self.key is None:
-                raise ValueError("The model has no key column; name one when you train it.")
-            else:
-                leaving = self._register_.inner_ids_of_keys(keys)
-            twin.estimator_ = self.estimator_._twin(afresh=False).forget(leaving)
-            twin._follow()
-        return self
-
-    def _follow(self) -> None:
-        """Drop whatever belongs only to rows that the inner estimator no longer has."""
-        if self.estimator_.last_update_.forgotten:
-            if len(self._register_.keys):
-                self._register_ = self._register_.narrowed(self.estimator_.sample_ids_)
-            if isinstance(self.preparation_, TablePreparation) and self.preparation_.vocabularies:
-                self.preparation_, self.estimator_ = without_lost_values(
-                    self.preparation_, self.estimator_
-                )
-        self._after_update()
 
 
 def require_rows(weights: Floats) -> None:

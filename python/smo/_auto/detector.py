@@ -8,9 +8,10 @@ import scipy.sparse as sp
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
-from smo._auto.base import Automatic, Examples, require_rows
+from smo._auto.base import Examples, require_rows
 from smo._auto.budget import subsample
 from smo._auto.preparation import weighted_quantiles
+from smo._auto.updating import Updatable
 from smo._engine.training import settled_kernel
 from smo._estimators.one_class import OneClassSVM
 from smo._estimators.stateful import Stored
@@ -31,7 +32,7 @@ _SAMPLED_ROWS = 10_000
 _FURTHEST = 10.0
 
 
-class AutoOutlierDetector(OutlierMixin, Automatic):
+class AutoOutlierDetector(OutlierMixin, Updatable):
     """What ``smo.train`` returns for ``task="anomaly"``."""
 
     __module__ = "smo"
@@ -115,6 +116,7 @@ class AutoOutlierDetector(OutlierMixin, Automatic):
         return chosen, self.preparation_.transform(examples.X[chosen])
 
     def _after_fit(self, examples: Examples) -> None:
+        super()._after_fit(examples)
         chosen, rows = self._sample(examples)
         scores, weights = self._scores(rows), examples.weights[chosen]
         first_usual = weighted_quantiles(scores, weights, self._share)[1]

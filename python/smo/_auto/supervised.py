@@ -11,13 +11,14 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from smo._auto.base import Automatic, Examples
+from smo._auto.base import Examples
 from smo._auto.budget import subsample
 from smo._auto.folds import Splits, one_blas_thread, splits_of
 from smo._auto.judges import Verdict
 from smo._auto.preparation import TablePreparation
 from smo._auto.scores import Scores
 from smo._auto.search import Search
+from smo._auto.updating import Updatable
 from smo._estimators.stateful import Stored
 from smo._search.explore import step_limit
 from smo._types import Integers
@@ -32,7 +33,7 @@ _SECOND_FOLDS = 5
 _SECONDS_WITHOUT_A_BAR = 3
 
 
-class Supervised(Automatic):
+class Supervised(Updatable):
     _stored: ClassVar[Stored] = dict.fromkeys(
         ["best_params_", "best_score_", "scores_", "_results_"]
     )
