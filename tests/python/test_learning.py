@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import f1_score, recall_score, roc_auc_score
+from sklearn.metrics import f1_score, r2_score, recall_score, roc_auc_score
 from sklearn.model_selection import PredefinedSplit
 
 import smo
 from smo._auto import budget, search
 from smo._auto.likelihood import _inverse_factor
-from smo._auto.scores import auc_of
+from smo._auto.scores import auc_of, r2_of
 from smo._command import main
 
 
@@ -160,6 +160,13 @@ def test_auc_agrees_with_scikit_learn_on_ties_and_weights():
     assert auc_of(y, ranks, weights) == pytest.approx(
         roc_auc_score(y, ranks, sample_weight=weights)
     )
+
+
+def test_r2_agrees_with_scikit_learn_on_weights_constants_and_huge_values():
+    y, guess, weights = 1.0 * np.random.default_rng(0).integers([9, 9, 3], size=(50, 3)).T
+    for pair in ((y, guess), (0 * y, guess), (0 * y, 0 * y)):
+        assert r2_of(*pair, weights) == pytest.approx(r2_score(*pair, sample_weight=weights))
+    assert r2_of(1e200 * y, 1e200 * guess, weights) == pytest.approx(r2_of(y, guess, weights))
 
 
 def test_groups_stay_in_one_fold_and_are_no_feature():

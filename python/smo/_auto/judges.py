@@ -11,7 +11,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from smo._auto.calibration import ABSENT, NOMINAL_SLOPE, Calibration, TargetScale, winners
-from smo._auto.scores import Scores, auc_of, class_scores, value_scores
+from smo._auto.scores import Scores, auc_of, class_scores, r2_of, value_scores
 from smo._search.climb import Scorer
 from smo._types import Floats, Integers, Labels
 
@@ -171,12 +171,11 @@ class ValueJudge(Judge):
     def verdict(self, outputs: list[Floats], scale: TargetScale) -> Verdict:
         (truth, weights), raw = self._held, np.hstack(outputs)[0]
         options = [scale]
-        fit = _r2(truth, predicted := scale.decode(raw), weights)
+        fit = r2_of(truth, predicted := scale.decode(raw), weights)
         if self._may_adjust:
             line = _corrected(scale, truth, predicted, weights)
-            if (gain := _r2(truth, line.decode(raw), weights) - fit) > _WORTH_CORRECTING * (
-                1 - fit
-            ):
+            gain = r2_of(truth, line.decode(raw), weights) - fit
+            if gain > _WORTH_CORRECTING * (1 - fit):
                 options, fit = [line, scale][: 1 + (self.scorer is not None)], fit + gain
         # A few wild rows would otherwise choose the candidate.
         errors = np.abs([truth - options[0].decode(raw), truth - np.median(truth)]) @ weights
@@ -193,16 +192,7 @@ class ValueJudge(Judge):
         truth, weights = self._held
         if self.scorer is not None:
             return self._scored(_HeldOutValues(predicted), truth)
-        return [_r2(truth[part], predicted[part], weights[part]) for part in self._parts]
-
-
-def _r2(truth: Floats, predicted: Floats, weights: Floats) -> float:
-    """scikit-learn's checks would take longer than a small candidate's fits."""
-    spread = truth - np.average(truth, weights=weights)
-    unit = np.abs(spread).max()
-    if unit == 0:
-        return 0.0
-    return float(1 - ((truth - predicted) / unit) ** 2 @ weights / ((spread / unit) ** 2 @ weights))
+        return [r2_of(truth[part], predicted[part], weights[part]) for part in self._parts]
 
 
 def _corrected(

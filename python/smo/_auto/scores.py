@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.metrics import r2_score
 
 from smo._tables.labels import label_text
 from smo._tables.table import counted, listed
@@ -52,14 +51,22 @@ def auc_of(truth: Integers, ranks: Floats, weights: Floats) -> float:
     return float(second @ (first.cumsum() - first / 2) / pairs) if pairs else 0.5
 
 
+def r2_of(truth: Floats, predicted: Floats, weights: Floats) -> float:
+    """As scikit-learn's, whose checks would take longer than a small candidate's fits."""
+    gaps = np.array([truth - predicted, truth - np.average(truth, weights=weights)])
+    # Squares must stay within the range of floats.
+    error, spread = (gaps / (np.abs(gaps[1]).max() or 1)) ** 2 @ weights
+    return float(1 - error / spread if spread else error == 0)
+
+
 def value_scores(truth: Floats, predicted: Floats, weights: Floats) -> Scores:
-    unit = np.abs(truth).max() or 1.0  # Squares must stay within the range of floats.
+    unit = np.abs(truth).max() or 1.0  # Sums must stay within the range of floats.
     truth, predicted = truth / unit, predicted / unit
     mean = np.average(truth, weights=weights)
     errors = np.average(np.abs([truth - predicted, truth - mean]), axis=1, weights=weights) * unit
     return {
         "rows": len(truth),
-        "r2": r2_score(truth, predicted, sample_weight=weights) if len(truth) > 1 else np.nan,
+        "r2": r2_of(truth, predicted, weights) if len(truth) > 1 else np.nan,
         "mean_error": float(errors[0]),
         "baseline": float(errors[1]),
     }
