@@ -1,6 +1,7 @@
 """Several targets, tags and quantiles, each against a fit of its own."""
 
 import pickle
+import time
 from argparse import Namespace
 
 import numpy as np
@@ -189,6 +190,29 @@ def test_train_takes_several_targets_and_shows_none_to_another(tmp_path):
         np.testing.assert_array_equal(other.predict(features), model.predict(frame))
     with pytest.raises(ValueError, match="each once"):
         smo.train(frame, target=["price", "price"])
+
+
+def test_a_model_of_several_targets_names_its_features():
+    frame = homes(40)
+    model = smo.train(frame, target=["price", "sold"], C=1, quiet=True)
+    assert (model.n_features_in_, model.feature_names_in_.tolist()) == (2, ["size", "town"])
+    model.fit(frame[["size"]].to_numpy(), frame[["price", "sold"]])
+    assert model.n_features_in_ == 1
+    assert not hasattr(model, "feature_names_in_")
+
+
+def test_several_targets_share_max_time_in_every_fit(monkeypatch):
+    deadlines = []
+
+    def noting(fit, count, deadline):
+        deadlines.append(deadline)
+        return fit(count, None)
+
+    monkeypatch.setattr("smo._auto.base.fitted_in_time", noting)
+    X, Y = columns("SVR", count=40, width=2)
+    began = time.time()
+    smo.train(X, Y, C=1, max_time=1e6, quiet=True).fit(X, Y)
+    np.testing.assert_allclose(np.subtract(deadlines, began), [5e5, 1e6] * 2, rtol=0.01)
 
 
 def test_an_array_of_targets_is_in_the_order_of_the_predictions():

@@ -101,16 +101,24 @@ class Automatic(StatefulEstimator, ABC):
         self: Same, X: Data, y: Any = None, sample_weight: Any = None, *, groups: Any = None
     ) -> Same:
         """Prepare the columns, search if asked, and fit on all rows that have a target."""
-        self._fit_since(time.time(), X, y, sample_weight, groups, None)
+        self._fit_since(time.time(), X, y, sample_weight, groups)
         return self
 
     def _fit_since(
-        self, began: float, X: Data, y: Any, sample_weight: Any, groups: Any, target: Target
+        self,
+        began: float,
+        X: Data,
+        y: Any,
+        sample_weight: Any,
+        groups: Any = None,
+        target: Target = None,
+        share: float = 1,
     ) -> None:
+        """It ends within that `share` of `max_time` from when the caller `began`."""
         check_parameters(self)
         with lock_of(self), self._refitting() as twin:
             X = X.tocsr() if sp.issparse(X) else table_of(X)
-            twin._fit(X, y, sample_weight, groups, began + (self.max_time or math.inf))
+            twin._fit(X, y, sample_weight, groups, began + share * (self.max_time or math.inf))
             twin._target_ = target
 
     # What it says of itself.

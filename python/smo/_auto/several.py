@@ -1,5 +1,6 @@
 """Several targets of one table, each with the model that suits it."""
 
+import time
 from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
@@ -37,7 +38,7 @@ class AutoMultiTarget(StatefulEstimator):
             require(isinstance(model, Supervised), "models")
             model._check_state()
         if (places := self._places_) is not None:
-            width = self.models_[0].n_features_in_ + self.n_outputs_
+            width = self.n_features_in_ + self.n_outputs_
             require(type(places) is list and len(places) == self.n_outputs_, "target columns")
             require(all(type(k) is int and 0 <= k < width for k in places), "target columns")
 
@@ -50,15 +51,26 @@ class AutoMultiTarget(StatefulEstimator):
         """Train again with the same options, on features X and a column of y for each target."""
         if not self.__sklearn_is_fitted__():
             raise ValueError("An AutoMultiTarget comes from smo.train(table, target=[...]).")
+        began = time.time()
+        X = X if sp.issparse(X) else table_of(X)
         with self._refitting(afresh=False) as twin:
-            each = zip(self.models_, self._columns(y), strict=True)
-            twin.models_ = [clone(model).fit(X, own, sample_weight) for model, own in each]
+            twin.models_ = [clone(model) for model in self.models_]
+            for k, (model, own) in enumerate(zip(twin.models_, self._columns(y), strict=True)):
+                model._fit_since(began, X, own, sample_weight, share=(k + 1) / self.n_outputs_)
             twin._places_ = None
         return self
 
     @property
     def n_outputs_(self) -> int:
         return len(self.models_)
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.models_[0].n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Labels:
+        return np.asarray(self.models_[0].feature_names_in_)
 
     def predict(self, X: Data) -> Labels:
         """Return a column for each target: of objects, unless all have one kind of value."""

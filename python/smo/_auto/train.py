@@ -31,9 +31,11 @@ class Job:
     y: Column | None
     target: Target
 
-    def fit(self, began: float, sample_weight: Any = None, groups: Any = None) -> Any:
+    def fit(
+        self, began: float, sample_weight: Any = None, groups: Any = None, share: float = 1
+    ) -> Any:
         """``max_time`` counts from when the caller `began` to read the data."""
-        self.model._fit_since(began, self.X, self.y, sample_weight, groups, self.target)
+        self.model._fit_since(began, self.X, self.y, sample_weight, groups, self.target, share)
         return self.model
 
 
@@ -219,8 +221,7 @@ def train(
     def fitted(job: Job, share: float = 1) -> Any:
         """By the end of that share of `max_time`."""
         job.model.set_params(max_time=max_time, **options)
-        since = began - (1 - share) * (max_time or 0) if share < 1 else began
-        return job.fit(since, sample_weight, None if is_name else groups)
+        return job.fit(began, sample_weight, None if is_name else groups, share)
 
     model: AutoClassifier | AutoMultiTarget
     if isinstance(target, list) or (y is not None and not isinstance(y, Column) and has_columns(y)):
