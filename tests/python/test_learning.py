@@ -299,6 +299,29 @@ def test_a_wild_cell_hides_no_other_anomaly(wild, incremental):
     assert model.predict([[0, 0, 0], [9, 0, 0], [0, 9, 0], X[0]]).tolist() == [1, -1, -1, -1]
 
 
+@pytest.mark.parametrize("wild", [[99999], [-3.4e38, 999, 999]])
+@pytest.mark.parametrize(
+    ("storage", "options"),
+    [(np.array, {}), (np.array, {"incremental": True}), (sp.csr_array, {"kernel": "linear"})],
+)
+def test_a_wild_cell_does_not_spoil_its_column(wild, storage, options, tmp_path):
+    X = np.random.default_rng(0).standard_normal((600, 3))
+    y = X[:, 0] > 0
+    X[: len(wild), 0] = wild
+    train(storage(X[:200]), y[:200], tune=False, **options).save(tmp_path / "model")
+    model = smo.load(tmp_path / "model")
+    assert model.score(storage(X[200:]), y[200:]) > 0.9
+    assert "Limited wild cells: 0\n" in str(model)
+    assert abs(model.preparation_.transform(storage(X))).max() < 10
+
+
+def test_heavy_tails_rare_flags_and_rare_amounts_are_not_wild():
+    rng = np.random.default_rng(0)
+    amounts = np.r_[0.01, rng.uniform(5, 900, 9), np.zeros(290)]
+    X = np.c_[rng.lognormal(size=(300, 5)), np.arange(300) < 2, amounts]
+    assert_allclose(train(X, np.arange(300) % 2, tune=False).preparation_.scales, X.std(axis=0))
+
+
 def test_a_change_in_a_column_that_never_varied_is_an_anomaly():
     frame = pd.DataFrame(rare(200)[0]).add_prefix("x").assign(status="ok", errors=0, year=2024)
     model = smo.train(frame, task="anomaly", quiet=True)

@@ -258,7 +258,7 @@ class Automatic(StatefulEstimator, ABC):
         X = X if len(heavy) == X.shape[0] else X[heavy]
         self.n_features_in_ = X.shape[1]
         if not isinstance(X, Table):
-            self.preparation_ = SparsePreparation.of(X)
+            self.preparation_ = SparsePreparation.of(X, is_outlier_detector(self))
             return
         given = given_roles(X, self.ignore, self.kinds)
         for name, role in ((self.groups, "group"), (self.key, "key")):

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from smo._auto.derived import PARTS, parts_of
 from smo._auto.shaping import Curves, Shaping
 from smo._auto.sparse import SparsePreparation
 from smo._auto.vocabulary import Vocabulary
+from smo._auto.wild import limits_of
 from smo._state import State
 from smo._tables.matching import Schema, Target, column_in
 from smo._tables.readings import Reading
@@ -37,7 +39,7 @@ _FEW_ROWS = 100  # Beyond these, making a table costs little beside the rest.
 
 @dataclass(frozen=True)
 class TablePreparation:
-    """Numbers get the median where missing, unit variance, and then any learned curves."""
+    """Numbers get the median where missing, limits, unit variance, and then any learned curves."""
 
     roles: dict[Hashable, Role]
     by_name: bool
@@ -49,6 +51,8 @@ class TablePreparation:
     vocabularies: dict[Hashable, Vocabulary]  #: The categories' come before the texts'.
     sparse: bool
     curves: Curves | None = None
+    #: The least and the greatest value of each quantity, if any had wild cells.
+    limits: Floats | None = None
 
     @classmethod
     def of(
@@ -61,8 +65,11 @@ class TablePreparation:
         """The weights are positive."""
         readings = {name: c.reading for name, c in judged.items() if c.reading is not None}
         values = [c.values for c in judged.values() if c.values is not None]
+        # An anomaly must stay far away, and a pixel that is seldom bright is not wild.
+        limits = None if for_anomalies or _share_a_unit(values) else _limits(values)
+        tame = values if limits is None else list(map(np.clip, values, *limits))
         statistics_of = _usual_statistics if for_anomalies else _statistics
-        statistics = [statistics_of(column, weights) for column in values]
+        statistics = [statistics_of(column, weights) for column in tame]
         derived = [
             (place, part)
             for place, reading in enumerate(readings.values())
@@ -86,11 +93,11 @@ class TablePreparation:
         if not readings and not vocabularies:
             raise ValueError("X has no usable column: each is constant, an identifier or ignored.")
         medians, means, scales = np.reshape(statistics, (-1, 3)).T.copy()
-        if not vocabularies and _share_a_unit(values):
+        if not vocabularies and _share_a_unit(tame):
             own = scales[: len(values)]
             own[:] = own.max() * np.sqrt(np.mean((own / own.max()) ** 2))
         made = cls(roles, table.named, readings, derived, medians, means, scales, {}, False)
-        return made.with_vocabularies(vocabularies)
+        return replace(made, limits=limits).with_vocabularies(vocabularies)
 
     def with_vocabularies(self, vocabularies: dict[Hashable, Vocabulary]) -> Self:
         width = len(self.means) + sum(each.width for each in vocabularies.values())
@@ -197,6 +204,9 @@ class TablePreparation:
         if self.derived:
             extra = [PARTS[part](numbers[:, place]) for place, part in self.derived]
             numbers = np.column_stack([numbers, *extra])
+        if self.limits is not None:
+            quantities = numbers[:, : len(self.readings)]
+            quantities.clip(*self.limits, out=quantities)
         np.copyto(numbers, self.medians, where=np.isnan(numbers))
         numbers -= self.means
         numbers /= self.scales
@@ -204,6 +214,11 @@ class TablePreparation:
 
     def named(self, role: Role) -> list[Hashable]:
         return [name for name, found in self.roles.items() if found == role]
+
+    def with_wild_cells(self) -> list[Hashable]:
+        if self.limits is None:
+            return []
+        return list(compress(self.readings, np.isfinite(self.limits[0])))
 
     def checked_width(self) -> int:
         """The number of prepared columns, or -1 if the parts do not fit together."""
@@ -218,6 +233,8 @@ class TablePreparation:
             and list(self.vocabularies) == self.named("category") + self.named("text")
             and all(each.is_sound() for each in self.vocabularies.values())
             and (self.sparse or not self.named("text"))
+            and (self.limits is None or self.limits.shape == (2, len(quantities)))
+            and (self.limits is None or (self.limits[0] < self.limits[1]).all())
             and (self.curves is None or self.curves.is_sound(numbers.shape[1]))
         )
         return self.width if sound else -1
@@ -242,6 +259,11 @@ def _share_a_unit(columns: list[Floats]) -> bool:
     return bool(
         spans.max() <= 1.1 * np.median(spans) and spans.max() <= 10 * np.quantile(spans, 0.1)
     )
+
+
+def _limits(columns: list[Floats]) -> Floats | None:
+    limits = np.array(list(map(limits_of, columns))).T.copy()
+    return limits if np.isfinite(limits).any() else None
 
 
 def _statistics(values: Floats, weights: Floats) -> tuple[float, float, float]:

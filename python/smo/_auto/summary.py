@@ -120,6 +120,8 @@ def _on_columns(model: Any) -> Iterator[str]:
     for role, title in _ROLES.items() if isinstance(preparation, TablePreparation) else ():
         if names := preparation.named(role):
             yield f"{title}: {listed(_as_known(model, names), _MOST_GUESSES)}"
+    if names := preparation.with_wild_cells():
+        yield f"Limited wild cells: {listed(_as_known(model, names), _MOST_GUESSES)}"
 
 
 def _as_known(model: Any, names: Iterable[Any]) -> list[Hashable]:
