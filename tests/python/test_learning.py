@@ -315,6 +315,32 @@ def test_a_wild_cell_does_not_spoil_its_column(wild, storage, options, tmp_path)
     assert abs(model.preparation_.transform(storage(X))).max() < 10
 
 
+@pytest.mark.parametrize(
+    ("wild", "options"),
+    [
+        ([99999], {"kernels": ["laplacian"]}),
+        ([99999, -1e30], {"tune": False, "incremental": True}),
+        ([-999] * 9, {"tune": False}),
+    ],
+)
+def test_wild_targets_do_not_spoil_a_regression(wild, options):
+    X = np.random.default_rng(0).standard_normal((500, 3))
+    y = np.sin(X[:, 0]) + X[:, 1]
+    y[: len(wild)] = wild
+    model = train(X[:200], y[:200], **options)
+    assert min(model.score(X[200:], y[200:]), model.scores_["r2"]) > 0.85
+    assert f"Gave no weight to {len(wild)} wild target" in str(model)
+
+
+def test_rare_large_targets_that_a_column_explains_are_learned():
+    X = np.random.default_rng(0).standard_normal((300, 2))
+    X[:, 1] = np.arange(300) < 10
+    y = X[:, 0] + 1000 * X[:, 1]
+    model = train(X, y, kernel="linear")
+    assert model.score(X, y) > 0.95
+    assert "wild" not in str(model)
+
+
 def test_heavy_tails_rare_flags_and_rare_amounts_are_not_wild():
     rng = np.random.default_rng(0)
     amounts = np.r_[0.01, rng.uniform(5, 900, 9), np.zeros(290)]

@@ -163,6 +163,10 @@ class Automatic(StatefulEstimator, ABC):
     def _encode(self, y: Labels) -> Labels:
         """The targets for the inner estimator."""
 
+    def _screened(self, examples: Examples) -> Examples:
+        """Without weight for any rows whose targets are mistakes. The preparation is ready."""
+        return examples
+
     @abstractmethod
     def _choose(self, examples: Examples, deadline: float) -> dict[str, Any]:
         """The inner estimator's parameters. This may still change the preparation."""
@@ -206,6 +210,8 @@ class Automatic(StatefulEstimator, ABC):
             raise ValueError("A 'key' is for forgetting rows, which needs incremental=True.")
         examples = self._examples(X, y, sample_weight, groups)
         self._prepare(examples)
+        examples = self._screened(examples)
+        is_weighted = sample_weight is not None or not examples.weights.all()
         params, count = self._choose(examples, deadline), len(examples.y)
 
         def fit(size: int, seconds: float | None) -> Any:
@@ -218,7 +224,7 @@ class Automatic(StatefulEstimator, ABC):
             passing |= {} if seconds is None else {"max_time": seconds}  # type: ignore[dict-item]
             lasting = {name: vars(estimator)[name] for name in passing}
             fit_on = self.preparation_.transform(X), self._encode(y)
-            estimator.set_params(**passing).fit(*fit_on, None if sample_weight is None else weights)
+            estimator.set_params(**passing).fit(*fit_on, weights if is_weighted else None)
             return estimator.set_params(**lasting)
 
         # An incremental model must keep every row, however long that takes.

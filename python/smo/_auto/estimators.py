@@ -11,6 +11,7 @@ from sklearn.metrics import get_scorer, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from smo._auto.base import Examples, require_rows, require_target
+from smo._auto.budget import subsample
 from smo._auto.calibration import Calibration, TargetScale, outputs_of, winners
 from smo._auto.folds import Splits
 from smo._auto.judges import ClassJudge, ValueJudge, Verdict, may_adjust
@@ -18,6 +19,7 @@ from smo._auto.preparation import mean_and_scale
 from smo._auto.quantiles import Quantiles
 from smo._auto.supervised import Supervised
 from smo._auto.targets import hits_of, warn_of_new_classes
+from smo._auto.wild import are_explained, limits_of
 from smo._estimators.stateful import Stored
 from smo._incremental.estimators import IncrementalSVC, IncrementalSVR
 from smo._search.climb import Scorer
@@ -29,6 +31,7 @@ from smo._tables.labels import classes_of, label_text
 from smo._tables.numbers import look_like_numbers
 from smo._tables.readings import Reading, kind_of, quantities_of
 from smo._tables.sources import column_of
+from smo._tables.table import counted
 from smo._threads import lock_of, runner
 from smo._types import Data, Floats, Integers, Labels, Rows, Same
 from smo._validation.inputs import class_weights_of, refuse_weights_as_classes
@@ -38,6 +41,7 @@ from smo._validation.parameters import check_parameter
 #: ranks the rows, where it would otherwise give up on that class, and the threshold does the rest.
 _RARE = 0.35
 _LEAST_FOR_QUANTILES = 10
+_ROWS_TO_EXPLAIN = 2000
 _ABOUT_ONE_CLASS = {"f1", "precision", "recall", "jaccard", "average_precision", "neg_brier_score"}
 
 
@@ -283,9 +287,20 @@ class AutoRegressor(RegressorMixin, Supervised):
         values, weights = values[present], weights[present]
         require_rows(weights)
         self._target_reading_ = astuple(reading)
-        heavy = weights > 0
-        self._scale_ = TargetScale(*mean_and_scale(values[heavy], weights[heavy]))
         return present, values, values
+
+    def _screened(self, examples: Examples) -> Examples:
+        """Wild targets are mistakes, unless the columns tell which rows have them."""
+        y, heavy = examples.y, examples.weights > 0
+        is_wild = heavy & (y != y.clip(*limits_of(y[heavy])))
+        if count := int(is_wild.sum()):
+            chosen = subsample(is_wild.astype(int), heavy, _ROWS_TO_EXPLAIN)
+            if not are_explained(self.preparation_.transform(examples.X[chosen]), is_wild[chosen]):
+                heavy &= ~is_wild
+                examples = replace(examples, weights=examples.weights * heavy)
+                self._notes_.append(f"Gave no weight to {counted(count, 'wild target')}")
+        self._scale_ = TargetScale(*mean_and_scale(y[heavy], examples.weights[heavy]))
+        return examples
 
     def _read_targets(self, y: Column) -> tuple[Labels, Labels]:
         values = Reading(*self._target_reading_).values(y)

@@ -14,7 +14,7 @@ FEW, FAR = 20, 10
 #: A wild value is held at least this many times as far out as any other, so that it still shows.
 _MARGIN = 1.25
 #: This many wild targets are real if the columns rank them above this share of the other rows.
-LEAST_TO_EXPLAIN, _EXPLAINED = 6, 0.9
+_LEAST_TO_EXPLAIN, _EXPLAINED = 6, 0.9
 
 
 def reach_of(distances: Floats) -> float:
@@ -40,6 +40,8 @@ def limits_of(values: Floats) -> tuple[float, float]:
 
 def are_explained(rows: Rows, is_wild: Labels) -> bool:
     """Whether a classifier can tell which rows have wild targets, each half from the other."""
+    if is_wild.sum() < _LEAST_TO_EXPLAIN:
+        return False
     order = np.argsort(is_wild, kind="stable")
     halves, ranks = (order[::2], order[1::2]), np.empty(len(order))
     for train, test in (halves, halves[::-1]):
