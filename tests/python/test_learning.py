@@ -107,6 +107,27 @@ def test_weights_and_scoring_move_the_threshold(options):
     assert recall_score(truth, model.predict(new), average=None).min() > 0.55
 
 
+@pytest.mark.parametrize(
+    "search",
+    [train, lambda *data, **given: smo.SVRCV(cv=2).fit(*data, **given)],
+    ids=["train", "SVRCV"],
+)
+def test_the_unit_of_the_weights_does_not_change_what_a_search_finds(search):
+    X = rare(80)[0]
+    y, weights = np.sin(X[:, 0]) + X[:, 1], np.linspace(0.5, 1.5, 80)
+    small, large = (search(X, y, sample_weight=unit * weights) for unit in (2.0**-14, 2.0**14))
+    assert small.best_params_["C"] == pytest.approx(2**28 * large.best_params_["C"])
+    assert small.score(X, y) == pytest.approx(large.score(X, y), abs=1e-3)
+
+
+def test_a_search_starts_from_the_size_of_the_class_weights():
+    small, large = (
+        train(*rare(150), class_weight={"bad": 8 * unit, "good": unit}, kernels=["linear"])
+        for unit in (1, 2**14)
+    )
+    assert small.best_params_["C"] == pytest.approx(2**14 * large.best_params_["C"])
+
+
 def test_class_weights_do_not_flatter_the_precision():
     model = train(*rare(600), class_weight="balanced", kernel="linear")
     bad, good = model.scores_["classes"].values()

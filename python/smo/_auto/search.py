@@ -15,7 +15,7 @@ import numpy as np
 from scipy.stats import skew
 
 from smo._auto.calibration import TargetScale, outputs_of
-from smo._auto.judges import Judge, Verdict
+from smo._auto.judges import ClassJudge, Judge, Verdict
 from smo._auto.likelihood import Pieces, learned_weights
 from smo._auto.preparation import SIGNAL_WIDTH, TablePreparation, mean_and_scale
 from smo._auto.shaping import Shaping
@@ -141,7 +141,7 @@ class Search:
         is_wide = is_table and len(preparation.means) >= SIGNAL_WIDTH
         is_signal = is_wide and not preparation.vocabularies
         view = self._plain_view()
-        scales = Scales.of(self.rows, None if self.scale is None else 1.0)
+        scales = self._scales(self.rows)
         plain = Explorer(view, scales, suited, given)
         _probe(plain)
         learned = self._learned(preparation, families, given, composes)
@@ -175,6 +175,11 @@ class Search:
         is_known = self.scale is None and self.judge.scorer is None
         return _CHANCE / math.sqrt(len(self.weights)) if is_known else 0
 
+    def _scales(self, rows: Rows) -> Scales:
+        if isinstance(self.judge, ClassJudge):
+            return Scales.of(rows, None, self.weights, self.judge.factors[self.judge.y])
+        return Scales.of(rows, 1.0, self.weights)
+
     def _plain_view(self) -> _View:
         return _View(self, [self.rows] * len(self.judge.splits), self.scale)
 
@@ -199,11 +204,11 @@ class Search:
         shaped = [self._shaping(pieces, weights)(self.rows) for weights in each]
         view = _View(self, shaped, scale)
         view.shaping = self._shaping(pieces, np.exp(np.log(each).mean(axis=0)))
-        scales = Scales.of(pieces.without_text(shaped[0]), None if scale is None else 1.0)
+        scales = self._scales(pieces.without_text(shaped[0]))
         if has_text:
             scales = _WithText(**vars(scales), columns=numbers + sum(widths))
         if scale is not None and "epsilon" not in given:
-            scales = replace(scales, tube=self._tube(view, scale))
+            scales = replace(scales, tube=self._tube(view, 1 / scales.weight))
         # The weights were learned for the Laplacian, so another kernel must clearly beat it.
         families.sort(key=lambda family: family["kernel"] != "laplacian")
         leader, *rivals = (Explorer(view, scales, [family], given) for family in families)
@@ -244,9 +249,9 @@ class Search:
         """Rows lie 1 apart in the mean, so that one gamma suits all the folds and their mean."""
         return pieces.shaping(weights / pieces.mean_distance(self.rows, weights))
 
-    def _tube(self, view: _View, scale: TargetScale) -> float:
+    def _tube(self, view: _View, C: float) -> float:
         """Errors that are small beside the noise are better ignored."""
-        trial = Trial({"kernel": "laplacian", "gamma": 1.0, "C": 1.0, "epsilon": 0.1})
+        trial = Trial({"kernel": "laplacian", "gamma": 1.0, "C": C, "epsilon": 0.1})
         view.run({None: [trial]})
         view.done.clear()
         if trial.verdict is None:

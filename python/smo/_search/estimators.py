@@ -175,7 +175,7 @@ class _Search(StatefulEstimator):
             trials = Trials(base, folds, scorer, time.time() + (self.max_time or math.inf), bar)
             if grid is None:
                 spread = None if is_classifier(self) else float(np.std(y, axis=0).mean()) or 1.0
-                scales = Scales.of(rows, spread)
+                scales = Scales.of(rows, spread, weights, importance)
                 best = Explorer(trials, scales, families_for(self.kernels, {}), {}).run()
                 done = trials.done
             else:

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from smo._search.trials import Trial, Trials
-from smo._types import Rows
+from smo._types import Floats, Rows
 from smo._validation.inputs import occupied_columns
 
 #: A kernel's parameters, but for gamma.
@@ -87,19 +87,23 @@ class Scales:
     distance: float  #: The mean L1 distance between two rows.
     target: float | None  #: The targets' standard deviation, for regression.
     tube: float = 0.1  #: Epsilon, in units of that.
+    weight: float = 1.0  #: About the mean weight of a row, by which its C is multiplied.
 
     @classmethod
-    def of(cls, X: Rows, target: float | None) -> "Scales":
+    def of(cls, X: Rows, target: float | None, *weights: Floats) -> "Scales":
+        """A row's weight is the product of its `weights`, of which any may be empty."""
         if sp.issparse(X):
             X = occupied_columns(X)[1]
             means, variances = mean_variance_axis(X, 0)
         else:
             means, variances = X.mean(axis=0, dtype=float), X.var(axis=0, dtype=float)
         spread = float(variances.sum()) or 1.0
-        return cls(spread, spread + float(means @ means), mean_distance(X), target)
+        each = np.atleast_1d(np.prod([part for part in weights if len(part)], axis=0))
+        weight = float(np.exp2(np.log2(each[each > 0].mean()).round())) if each.any() else 1.0
+        return cls(spread, spread + float(means @ means), mean_distance(X), target, weight=weight)
 
     def params(self, family: Family, point: Point) -> dict[str, Any]:
-        params = {**family, "C": 2.0**point.cost * (self.target or 1)}
+        params = {**family, "C": 2.0**point.cost * (self.target or 1) / self.weight}
         if (name := name_of(family)) == "linear":
             params["C"] /= self.spread
         elif name in _SCALE_OF:
