@@ -56,7 +56,7 @@ def cluster():
 
 @pytest.fixture
 def client(cluster):
-    with dask.config.set(scheduler=cluster):
+    with cluster.as_current():
         yield cluster
 
 
@@ -116,10 +116,12 @@ def test_a_worker_killed_mid_fit(tmp_path):
         return block
 
     model = smo.SVC(tol=TOL)
-    with two_workers() as client, dask.config.set(scheduler=client):
+    # A client in Dask's configuration could not be pickled for the worker's replacement.
+    with two_workers() as client, client.as_current():
         before = set(client.run(os.getpid).values())
         rows = da.from_array(X, (500, 3)).persist().map_blocks(load, meta=X[:0])
         smo.dask.fit(model, rows, y, callback=lambda done: done.number == 2 and armed.touch())
+        client.wait_for_workers(2, timeout=60)
         assert killed.exists() and before - set(client.run(os.getpid).values())
     assert_matches(model, X, y)
 
