@@ -143,6 +143,20 @@ TEST(equal_features_whose_roundings_all_fall_one_way_stay_within_the_bound) {
     }
 }
 
+TEST(a_large_first_feature_has_the_depth_of_the_whole_sum_and_a_large_last_one_has_little) {
+    // Each later product is just under half a unit in the last place of the first, and is lost.
+    constexpr Index width = smo::simd::slice;
+    oracle::Data data(40, width);
+    std::ranges::fill(data.values, 0.99 * 0x1p-12);
+    for (Index i = 0; i < data.rows; ++i) data.values[i * width + (i < 20 ? 0 : width - 1)] = 1;
+    const Kernel kernel = Kernel::polynomial(1, 1, 0);
+    check_both_precisions(data, data.dense(), kernel);
+    smo::ThreadPool pool(1);
+    const auto gram = smo::make_gram(data.dense(), kernel, smo::Origin::fixed, pool);
+    const std::vector<double>& rounding = gram->rounding(smo::Precision::float32);
+    CHECK(2 * rounding.back() < rounding.front());
+}
+
 TEST(the_outer_functions_are_as_accurate_as_the_bounds_assume) {
     const auto check = []<class T>(T /*type*/) {
         constexpr Index size = Index{1} << 16U;

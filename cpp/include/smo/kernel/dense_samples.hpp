@@ -34,7 +34,7 @@ public:
     DenseSamples(const Matrix& source, const Kernel& kernel, std::vector<double> centre,
                  const Tuning& tuning, ThreadPool& pool)
         : rows_(source, pool), centre_(std::make_shared<std::vector<double>>(std::move(centre))) {
-        lengths_ = find_lengths(source, index_range(0, source.rows()), kernel, pool);
+        measure(source, index_range(0, source.rows()), kernel, pool);
         const double longest = lengths_.empty() ? 0 : std::ranges::max(lengths_);
         plan_ = KernelPlan::dense(kernel, longest, depth(), tuning);
         if (!plan_.wants_centre()) std::ranges::fill(*centre_, 0.0);
@@ -42,15 +42,16 @@ public:
 
     /// Rows of new data, prepared like `model`.
     DenseSamples(const Matrix& source, Indices rows, const DenseSamples& model, ThreadPool& pool)
-        : rows_(source, rows),
-          centre_(model.centre_),
-          plan_(model.plan_),
-          lengths_(find_lengths(source, rows, plan_.kernel(), pool)) {}
+        : rows_(source, rows), centre_(model.centre_), plan_(model.plan_) {
+        measure(source, rows, plan_.kernel(), pool);
+    }
 
     [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return rows_.width(); }
-    [[nodiscard]] double sum_depth(Index /*sample*/) const { return plan_.arithmetic().sum_depth; }
+    [[nodiscard]] double sum_depth(Index sample) const {
+        return depths_.empty() ? plan_.arithmetic().sum_depth : depths_[sample];
+    }
     [[nodiscard]] static std::vector<Index> unserved() { return {}; }
     [[nodiscard]] static bool has_remainder() { return false; }
     [[nodiscard]] Cost sum_cost() const { return static_cast<double>(depth()); }
@@ -140,16 +141,26 @@ private:
         rows_.visit([&](const auto* values) { visit(values + rows_.offset(i)); });
     }
 
-    std::vector<double> find_lengths(const Matrix& source, Indices rows, const Kernel& kernel,
-                                     ThreadPool& pool) const {
-        return checked_lengths(source, rows, kernel, read_cost(), pool, [&](Index i) {
+    void measure(const Matrix& source, Indices rows, const Kernel& kernel, ThreadPool& pool) {
+        constexpr Index least_depth_to_weigh = 32;  // Below it, other roundings outweigh the sum's.
+        const bool squares = KernelPlan::sums_squares(kernel);
+        std::vector<double> feature_depths;
+        if (squares && kernel.kind != Kernel::Kind::linear && depth() >= least_depth_to_weigh) {
+            depths_.resize(rows.size());
+            for (Index f = 0; f < depth(); ++f)
+                feature_depths.push_back(static_cast<double>(simd::sum_depth(depth(), f)));
+        }
+        lengths_ = checked_lengths(source, rows, kernel, read_cost(), pool, [&](Index i) {
             double length = 0;
             with_row(i, [&]<class Value>(const Value* row) {
-                if (KernelPlan::sums_squares(kernel)) {
-                    length = simd::loops<Value>().squared_distance(row, centre(), depth());
-                    return;
-                }
-                for (Index f = 0; f < depth(); ++f) length += std::abs(row[f] - centre()[f]);
+                const simd::Loops<Value>& loops = simd::loops<Value>();
+                for (Index f = 0; !squares && f < depth(); ++f)
+                    length += std::abs(row[f] - centre()[f]);
+                if (squares) length = loops.squared_distance(row, centre(), depth());
+                if (depths_.empty()) return;
+                depths_[i] = mean_depth(
+                    loops.weighted_squares(row, centre(), feature_depths.data(), depth()), length,
+                    feature_depths[0]);
             });
             return length;
         });
@@ -159,6 +170,7 @@ private:
     std::shared_ptr<std::vector<double>> centre_;
     KernelPlan plan_;
     std::vector<double> lengths_;
+    std::vector<double> depths_;  // Empty if all samples have the plan's.
 };
 
 }  // namespace smo

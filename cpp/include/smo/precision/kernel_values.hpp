@@ -51,6 +51,13 @@ inline constexpr double tanh_roundoffs = 10;
 /// each been rounded once.
 constexpr double lattice_tolerance(Precision precision) { return 3 * unit_roundoff(precision); }
 
+/// The depth of a sample's products, from its squares weighted by their features' own depths d_f.
+/// It is their mean, since sum_f d_f |x_f y_f| <= sqrt(sum_f d_f x_f^2) sqrt(sum_f d_f y_f^2).
+inline double mean_depth(double weighted_length, double length, double greatest) {
+    constexpr double least_length = 0x1p-900;  // Smaller ones may have lost squares to underflow.
+    return length > least_length ? std::min(greatest, weighted_length / length) : greatest;
+}
+
 /// Gives each sample its Scale in one precision.
 class ValueBound {
 public:

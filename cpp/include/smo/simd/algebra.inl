@@ -42,34 +42,37 @@ void add_rows(const double* scales, const T* const* rows, Index count, double* y
     for (; r < count; ++r) add_scaled(scales[r], rows[r], nullptr, y, size);
 }
 
-/// (x - centre) . y, or without a y the squared length of x - centre.
-template <bool with_y, class T>
+/// What each entry of x - centre is multiplied by: that of y, itself, or both.
+enum class Times : std::uint8_t { y, itself, both };
+
+template <Times times, class T>
 double product_sum(const T* x, const double* centre, const double* y, Index size) {
     constexpr Index chains = 4;  // Independent sums hide the latency of a multiply-add.
     Doubles sums[chains] = {};
     Index k = 0;
+    const auto add_vector = [&](Doubles& sum) {
+        const Doubles value = load_less(x, centre, k);
+        const Doubles factor = times == Times::itself ? value : load(y + k);
+        sum = multiply_add(value, times == Times::both ? value * factor : factor, sum);
+        k += lanes<double>;
+    };
     while (k + chains * lanes<double> <= size) {
         SMO_UNROLL
-        for (Index c = 0; c < chains; ++c, k += lanes<double>) {
-            const Doubles value = load_less(x, centre, k);
-            sums[c] = multiply_add(value, with_y ? load(y + k) : value, sums[c]);
-        }
+        for (Doubles& sum : sums) add_vector(sum);
     }
-    for (; k + lanes<double> <= size; k += lanes<double>) {
-        const Doubles value = load_less(x, centre, k);
-        sums[0] = multiply_add(value, with_y ? load(y + k) : value, sums[0]);
-    }
+    while (k + lanes<double> <= size) add_vector(sums[0]);
     double sum = fold<Fold::sum, double>((sums[0] + sums[1]) + (sums[2] + sums[3]));
     for (; k < size; ++k) {
         const double value = value_less(x, centre, k);
-        sum += value * (with_y ? y[k] : value);
+        const double factor = times == Times::itself ? value : y[k];
+        sum += value * (times == Times::both ? value * factor : factor);
     }
     return sum;
 }
 
 template <class T>
 double squared_distance(const T* x, const double* centre, Index size) {
-    return product_sum<false>(x, centre, nullptr, size);
+    return product_sum<Times::itself>(x, centre, nullptr, size);
 }
 
 /// Sets the lanes outside [begin, end) to zero.

@@ -9,6 +9,7 @@
 // summed in feature order whatever else shares its tile, so batching never changes a result.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "smo/base/index.hpp"
@@ -30,6 +31,12 @@ inline constexpr Index slice = 128;
 /// The most additions that a term goes through in dense_sums, and in dot or squared_distance.
 constexpr Index sum_depth(Index features) {
     return features <= slice ? features : slice + features / slice;
+}
+/// The same for the term of one feature. The later it comes in its slice, the fewer.
+constexpr Index sum_depth(Index features, Index feature) {
+    const Index before = feature % slice;
+    const Index size = std::min(slice, features - (feature - before));
+    return std::min(size, size - before + 1) + (features <= slice ? 0 : features / slice);
 }
 constexpr Index dot_depth(Index features) { return features < 16 ? features : features / 8 + 16; }
 
@@ -163,6 +170,8 @@ struct Loops {
     double (*dot)(const T* x, const double* centre, const double* y, Index size);
     /// |x - centre|^2, in double.
     double (*squared_distance)(const T* x, const double* centre, Index size);
+    /// The same with a weight for each entry.
+    double (*weighted_squares)(const T* x, const double* centre, const double* weights, Index size);
 };
 
 }  // namespace smo::simd

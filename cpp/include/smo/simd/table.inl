@@ -27,8 +27,9 @@ inline constexpr Loops<T> table = {
     .weigh = weigh<T>,
     .add_rows = add_rows<T>,
     .add_scaled = add_scaled<T>,
-    .dot = product_sum<true, T>,
+    .dot = product_sum<Times::y, T>,
     .squared_distance = squared_distance<T>,
+    .weighted_squares = product_sum<Times::both, T>,
 };
 
 inline constexpr Filters filters = {
