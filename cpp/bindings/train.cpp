@@ -178,6 +178,7 @@ void bind_options(py::module_& module) {
         .value("float32", ShortCut::float32)
         .value("quantised_tiles", ShortCut::quantised_tiles)
         .value("sketch", ShortCut::sketch)
+        .value("short_products", ShortCut::short_products)
         .value("cached_rows", ShortCut::cached_rows)
         .value("seeding", ShortCut::seeding)
         .value("bound_prediction", ShortCut::bound_prediction)

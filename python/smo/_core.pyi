@@ -144,14 +144,15 @@ class ShortCut(Enum):
     float32 = 0
     quantised_tiles = 1
     sketch = 2
-    cached_rows = 3
-    seeding = 4
-    bound_prediction = 5
-    shrinking = 6
-    over_relaxation = 7
-    newton_steps = 8
-    thinning = 9
-    coordinate_descent = 10
+    short_products = 3
+    cached_rows = 4
+    seeding = 5
+    bound_prediction = 6
+    shrinking = 7
+    over_relaxation = 8
+    newton_steps = 9
+    thinning = 10
+    coordinate_descent = 11
 
 class Parameters:
     formulation: Formulation

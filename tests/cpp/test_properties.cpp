@@ -184,8 +184,9 @@ TEST(converged_is_true_and_predictions_agree_on_every_path) {
     const auto taken = check_problems<long double>(count, false);
     for (int k = 0; k < smo::short_cut_count && count >= 500; ++k) {
         const auto one = static_cast<smo::ShortCut>(k);
-        const bool needs_integers =
-            one == smo::ShortCut::quantised_tiles || one == smo::ShortCut::sketch;
+        const bool needs_integers = one == smo::ShortCut::quantised_tiles ||
+                                    one == smo::ShortCut::sketch ||
+                                    one == smo::ShortCut::short_products;
         const bool exists = !needs_integers || !smo::simd::instruction_set().packings.empty();
         check::expect(taken[k] > 0 || !exists, __LINE__, "no problem took short cut ", k);
     }

@@ -56,6 +56,17 @@ TEST(the_sketch_is_taken_from_the_start_or_once_cached_rows_overflow) {
     }
 }
 
+TEST(short_products_are_taken_after_the_sketch_and_change_no_optimum) {
+    using enum smo::Formulation;
+    if (smo::simd::instruction_set().shorts == nullptr) return;
+    for (const smo::Formulation formulation : {c_svc, nu_svc, one_class, epsilon_svr, nu_svr}) {
+        check_short_cut(ShortCut::short_products, {200, 130}, Kernel::rbf(0.01),
+                        {.formulation = formulation,
+                         .cache_megabytes = 0.06,
+                         .tuning = {.small_block = 64, .least_to_sketch = 0}});
+    }
+}
+
 TEST(cached_rows_are_taken_and_change_no_optimum) {
     check_short_cut(ShortCut::cached_rows, {150, 4}, Kernel::rbf(1),
                     {.tuning = {.expensive_value = 0, .small_block = 32}});

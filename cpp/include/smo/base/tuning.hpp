@@ -15,6 +15,7 @@ enum class ShortCut : std::uint8_t {
     float32,             ///< Kernel values in float32 for the first run of the solver.
     quantised_tiles,     ///< Integer arithmetic on data that lies on a lattice.
     sketch,              ///< A start from the data rounded to bytes.
+    short_products,      ///< Wide rows rounded to 16 bits, for those far from a boundary.
     cached_rows,         ///< Whole rows of K kept for the length of a problem.
     seeding,             ///< A start from the solution of a subsample.
     bound_prediction,    ///< Sending the variables that a seed shows to be bound there at once.
@@ -120,6 +121,8 @@ struct Tuning {
 
     /// Fewer samples are done before rounding the data has paid.
     Index least_to_sketch = 3000;
+    /// Whole rows are faster than the sketch if there is room for this share of them.
+    double roomy_share = 0.4;
     /// The share to which one solve on the sketch cuts the gap. Bytes leave about that much noise.
     double sketch_accuracy = 0.03;
     /// Variables within this many of those gaps of violating may yet move, and stay in the search.

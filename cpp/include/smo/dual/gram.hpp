@@ -102,6 +102,7 @@ public:
         bool concurrent = true;     ///< Whether several solvers gain from calling at once.
         bool quantised = false;     ///< Whether values come from integer arithmetic.
         bool saturating = false;    ///< Whether values are the tanh of a sum.
+        bool has_rough_sums = false;  ///< Whether it can accumulate_roughly().
 
         // For values that are computed far from the solver, where few large calls are best.
         Cost call_cost = 0;          ///< Of asking for anything at all.
@@ -161,6 +162,14 @@ public:
         }
     }
 
+    /// As accumulate, for about half the price of float32, and widens each error's bound by what
+    /// that has cost it. Returns false if the time limit cut it short.
+    virtual bool accumulate_roughly(Indices /*moved*/, std::span<const double> /*steps*/,
+                                    Indices /*subset*/, std::span<double> /*errors*/,
+                                    std::span<double> /*bounds*/, ThreadPool& /*pool*/) const {
+        throw std::logic_error("this kernel has no rough sums");
+    }
+
     /// Only if traits().holds_subsets.
     [[nodiscard]] virtual std::unique_ptr<HeldSubset> hold(Indices /*subset*/,
                                                            Precision /*precision*/) const {
@@ -196,6 +205,8 @@ protected:
                                                           ThreadPool& /*pool*/) const {
         throw std::logic_error("this kernel has no float32 values");
     }
+
+    void offer_rough_sums() { traits_.has_rough_sums = traits_.has_float; }
 
     /// Called once, by the constructor of the implementation.
     void describe(Traits traits, Measures measures) {

@@ -18,6 +18,7 @@
 #include "smo/kernel/linear_gram.hpp"
 #include "smo/kernel/mixed_gram.hpp"
 #include "smo/kernel/sparse_samples.hpp"
+#include "smo/kernel/wide_gram.hpp"
 
 namespace smo {
 
@@ -128,7 +129,9 @@ inline std::unique_ptr<Gram> plain_gram(const Matrix& data, const Survey& survey
         std::vector<double> centre(given_centre.begin(), given_centre.end());
         if (centre.empty())
             centre = centred ? survey.centre() : std::vector<double>(data.columns());
-        return gram_over(DenseSamples(data, kernel, std::move(centre), tuning, pool));
+        DenseSamples samples(data, kernel, std::move(centre), tuning, pool);
+        if (!WideGram::suits(samples, tuning)) return gram_over(std::move(samples));
+        return std::make_unique<WideGram>(std::move(samples), data);
     }
     return gram_over(SparseSamples(data, kernel, tuning, pool));
 }

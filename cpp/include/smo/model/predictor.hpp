@@ -1,9 +1,9 @@
 // Prediction under a built-in kernel: each support vector meets each row once, in batches.
 //
-// Decision values are computed in float64. Classes are first voted on in float32, with a bound on
-// the rounding; rows whose winner that bound leaves open are done again in float64, so classify()
-// always agrees with decide(). What each precision needs is prepared on first use and kept. All
-// methods may be called from many threads at once.
+// Decision values are computed in float64. Classes are first voted on in 16 bits or float32, with a
+// bound on the rounding; rows whose winner that bound leaves open are done again more finely, so
+// classify() always agrees with decide(). What each precision needs is prepared on first use and
+// kept. All methods may be called from many threads at once.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +19,7 @@
 #include "smo/model/combiner.hpp"
 #include "smo/model/linear_weights.hpp"
 #include "smo/model/output.hpp"
+#include "smo/model/short_classifier.hpp"
 
 namespace smo {
 
@@ -32,7 +33,9 @@ public:
           weights_(weights_if_linear(expansion, kernel, support, tuning, pool)),
           packed_(weights_ ? make_gram_of_weights(weights_->table.view(), support, tuning, pool)
                            : make_gram(support, kernel, Origin::fixed, pool, tuning),
-                  support, kernel) {}
+                  support, kernel),
+          has_shorts_(packed_.gram().traits().has_rough_sums && expansion.size() > 0 &&
+                      ShortPanels::pay(width_, expansion.rows(), tuning)) {}
 
     Predictor(const Predictor&) = delete;
     Predictor& operator=(const Predictor&) = delete;
@@ -54,7 +57,12 @@ public:
     /// For each row and column, writes the number of the class that wins the vote.
     void classify(const Matrix& data, Index* out, ThreadPool& pool) const {
         const Index columns = expansion_.columns();
-        settle(data, Precision::float32, pool, [&] {
+        require_width(data);
+        std::vector<Index> open =
+            has_shorts_ ? shorts(pool).classify(data, out, pool) : index_range(0, data.rows());
+        // The few rows that 16 bits leave open are not worth packing the support vectors again.
+        const bool is_few = has_shorts_ && std::ssize(open) < ShortPanels::tallest;
+        settle(data, std::move(open), is_few ? Precision::float64 : Precision::float32, pool, [&] {
             return [&, ballot = Ballot(expansion_.classes())](Index row,
                                                               const Decisions& found) mutable {
                 Index* own = out + row * columns;
@@ -72,12 +80,7 @@ public:
     template <class NewJudge>
     void settle(const Matrix& data, Precision first, ThreadPool& pool,
                 const NewJudge& new_judge) const {
-        std::vector<Index> open = index_range(0, data.rows());
-        const bool tries_float = first == Precision::float32 && !weights_ &&
-                                 packed_.gram().traits().has_float &&
-                                 prepared<float>().is_worthwhile;
-        if (tries_float) open = judge_in<float>(data, open, pool, new_judge);
-        judge_in<double>(data, open, pool, new_judge);
+        settle(data, index_range(0, data.rows()), first, pool, new_judge);
     }
 
 private:
@@ -128,6 +131,28 @@ private:
         return *kept;
     }
 
+    const ShortClassifier& shorts(ThreadPool& pool) const {
+        const std::scoped_lock lock(preparing_);
+        if (!shorts_)
+            shorts_.emplace(expansion_, dynamic_cast<const WideGram&>(packed_.gram()), pool);
+        return *shorts_;
+    }
+
+    void require_width(const Matrix& data) const {
+        require(data.columns() == width_, "X has ", data.columns(), " features, but the model has ",
+                width_);
+    }
+
+    template <class NewJudge>
+    void settle(const Matrix& data, std::vector<Index> open, Precision first, ThreadPool& pool,
+                const NewJudge& new_judge) const {
+        const bool tries_float = first == Precision::float32 && !weights_ &&
+                                 packed_.gram().traits().has_float &&
+                                 prepared<float>().is_worthwhile;
+        if (tries_float) open = judge_in<float>(data, open, pool, new_judge);
+        judge_in<double>(data, open, pool, new_judge);
+    }
+
     /// Returns the rows that the judges left open.
     template <class T, class NewJudge>
     std::vector<Index> judge_in(const Matrix& data, std::vector<Index> rows, ThreadPool& pool,
@@ -154,8 +179,7 @@ private:
     template <class T, class Deliver>
     void evaluate(const Matrix& data, Indices rows, Cost delivery, ThreadPool& pool,
                   const Deliver& deliver) const {
-        require(data.columns() == width_, "X has ", data.columns(), " features, but the model has ",
-                width_);
+        require_width(data);
         if (rows.empty()) return;
         const Gram& gram = packed_.gram();
         const Combiner<T>& combiner = prepared<T>().combiner;
@@ -214,7 +238,9 @@ private:
     Index width_;
     std::optional<LinearWeights> weights_;  // For the linear kernel.
     PackedSamples packed_;                  // The support vectors, or else the weights.
+    bool has_shorts_;
     mutable std::mutex preparing_;
+    mutable std::optional<ShortClassifier> shorts_;
     mutable std::tuple<std::optional<Prepared<float>>, std::optional<Prepared<double>>> prepared_;
 };
 

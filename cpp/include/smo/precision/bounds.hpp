@@ -120,6 +120,13 @@ inline double after_arithmetic(double bound, double size) {
     return bound + operations * roundoff64 * size;
 }
 
+/// Adds a term with a bound of its own to an error. A term that has overflowed proves nothing.
+inline void add_bounded(double& error, double& bound, double term, double term_bound) {
+    const bool is_known = std::isfinite(term) && term_bound < unknown_bound;
+    if (is_known) error += term;
+    bound = is_known ? after_arithmetic(bound + term_bound, std::abs(error)) : unknown_bound;
+}
+
 /// sum_j m_j |b_j|. Rounding each coefficient moves output i by at most u64 m_i times this.
 inline double coefficient_size(const Gram& gram, const Variables& variables) {
     double size = 0;

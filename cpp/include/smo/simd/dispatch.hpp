@@ -121,6 +121,7 @@ struct InstructionSet {
     const Loops<double>* doubles;
     const Filters* filters;
     std::vector<QuantisedLoops> packings = {};  ///< The fastest first.
+    const ShortLoops* shorts = nullptr;
 };
 
 /// The instruction sets that this processor can run, best last.
@@ -135,20 +136,21 @@ inline std::vector<InstructionSet> supported_instruction_sets() {
 #ifdef __x86_64__
     const Processor processor = this_processor();
     if (!processor.avx2) return sets;
-    InstructionSet set = {
-        "avx2", &avx2::table<float>, &avx2::table<double>, &avx2::filters, {avx2::halves::packing}};
-    const auto add = [&](std::string_view name, std::vector<QuantisedLoops> packings) {
+    InstructionSet set = {"", &avx2::table<float>, &avx2::table<double>, &avx2::filters};
+    const auto add = [&](std::string_view name, const QuantisedLoops& packing,
+                         const ShortLoops& shorts) {
         set.name = name;
-        set.packings = std::move(packings);
+        set.packings = {packing};
+        set.shorts = &shorts;
         sets.push_back(set);
     };
-    sets.push_back(set);
-    if (processor.avx_vnni) add("avxvnni", {avx2::bytes::packing});
+    add("avx2", avx2::halves::packing, avx2::halves::shorts);
+    if (processor.avx_vnni) add("avxvnni", avx2::bytes::packing, avx2::bytes::shorts);
     if (!processor.avx512) return sets;
     set = {"", &avx512::table<float>, &avx512::table<double>, &avx512::filters};
-    add("avx512", {avx512::halves::packing});
+    add("avx512", avx512::halves::packing, avx512::halves::shorts);
     if (!processor.avx512_vnni) return sets;
-    add("avx512vnni", {avx512::bytes::packing});
+    add("avx512vnni", avx512::bytes::packing, avx512::bytes::shorts);
     if (processor.avx512_popcount)
         sets.back().packings = {avx512::bits::packing, avx512::bytes::packing};
 #endif

@@ -21,9 +21,13 @@ struct Halves {
         return sum + Words(_mm256_madd_epi16(__m256i(column), __m256i(row)));
 #endif
     }
+    static Words add_shorts(Words sum, Words column, Words row) {
+        return add_product(sum, column, row);
+    }
 };
 
 inline constexpr QuantisedLoops packing = quantised_table<Halves>;
+inline constexpr ShortLoops shorts = short_table<Halves>;
 
 #elif SMO_PACKING == 8
 
@@ -48,12 +52,21 @@ struct Bytes {
 #else
         asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(column), "x"(row));
 #endif
+        return sum;
+    }
+    static Words add_shorts(Words sum, Words column, Words row) {
+#if SMO_VECTOR_BYTES == 64
+        asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(column), "v"(row));
+#else
+        asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(column), "x"(row));
+#endif
         // NOLINTEND(portability-no-assembler)
         return sum;
     }
 };
 
 inline constexpr QuantisedLoops packing = quantised_table<Bytes>;
+inline constexpr ShortLoops shorts = short_table<Bytes>;
 
 #else
 

@@ -134,4 +134,9 @@ inline constexpr QuantisedLoops quantised_table = {
               {pack_words<double>, quantised_sums<Packing, double>}},
 };
 
+// clang-format off
+#if SMO_PACKING > 1
+#include "smo/simd/shorts.inl"
+#endif
 #include "smo/simd/packings.inl"
+// clang-format on

@@ -51,4 +51,24 @@ struct QuantisedLoops {
     std::tuple<QuantisedTile<float>, QuantisedTile<double>> tiles;
 };
 
+/// The squared lengths of a row and of what rounding it lost.
+struct ShortRow {
+    double length;
+    double loss;
+};
+
+/// For any dense row, rounded to signed 16-bit numbers in a unit of its own. Its record is the
+/// numbers, two to a word, and then the unit as a float. Each slice of a product is exact.
+struct ShortLoops {
+    double word_cost;  ///< In multiply-adds.
+
+    /// `values` must have zeros after its end, up to a multiple of `slice`. It is left with what
+    /// the rounding lost.
+    ShortRow (*encode)(double* values, Index size, Word* record);
+    /// Writes records[0..count) as a panel; the unused samples become 0.
+    void (*pack)(const Word* const* records, Index count, Index depth, Word* panel);
+    /// The products between `count` records and the panels.
+    void (*sums)(const Word* records, Index count, const Tile<float, Word>& tile);
+};
+
 }  // namespace smo::simd

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <utility>
 #include <vector>
@@ -109,7 +110,14 @@ public:
     }
     void add_terms(const Change& terms) { add_terms(terms, problem_.variables); }
 
+    /// The same by Gram::accumulate_roughly.
+    void add_terms_roughly(const Change& terms, Variables& active) {
+        apply(terms, active.sample, active.error, active.error_bound, Sums::rough);
+    }
+
 private:
+    enum class Sums : std::uint8_t { usual, rough };
+
     /// May spoil the errors of `members`.
     void catch_up(Variables& whole, Indices members, const Change& change) {
         constexpr Cost picking_cost = 300;
@@ -135,30 +143,40 @@ private:
 
     /// errors += K[samples, change.samples] @ change.steps, evaluating each sample once.
     void apply(const Change& change, Indices samples, std::span<double> errors,
-               std::span<double> bounds) {
+               std::span<double> bounds, Sums sums = Sums::usual) {
         if (change.samples.empty()) return;
-        const Precision used = accumulate_precision(gram(), precision_);
-        const auto widen = [&](const Change& terms, Precision precision) {
-            SumBound(gram(), precision, terms.samples, terms.steps)
-                .widen(bounds, gram(), samples, errors);
-        };
         if (!problem_.shares_samples) {
-            accumulate(change.balanced(), samples, errors);
-            widen(change, used);
+            accumulate(change, samples, errors, bounds, sums);
             return;
         }
         const Change net = change.merged(gram().size());
         const Distinct updated(samples, gram().size());
         std::vector<double> totals(updated.samples.size());
-        accumulate(net.balanced(), updated.samples, totals);
-        for (Index k = 0; k < std::ssize(errors); ++k) errors[k] += totals[updated.places[k]];
-        widen(net, used);
+        std::vector<double> total_bounds(updated.samples.size());
+        accumulate(net, updated.samples, totals, total_bounds, sums);
+        for (Index k = 0; k < std::ssize(errors); ++k) {
+            const Index place = updated.places[k];
+            errors[k] += totals[place];
+            bounds[k] = after_arithmetic(bounds[k] + total_bounds[place], std::abs(errors[k]));
+        }
         // Steps that were merged have been rounded before they cancelled.
-        if (net.steps.size() < change.steps.size()) widen(change, Precision::float64);
+        if (net.steps.size() < change.steps.size()) {
+            SumBound(gram(), Precision::float64, change.samples, change.steps)
+                .widen(bounds, gram(), samples, errors);
+        }
     }
 
-    void accumulate(const Change& change, Indices samples, std::span<double> errors) {
-        abandoned_ |= !kernel_->accumulate(change, samples, errors, precision_);
+    void accumulate(const Change& change, Indices samples, std::span<double> errors,
+                    std::span<double> bounds, Sums sums) {
+        const Change terms = change.balanced();
+        if (sums == Sums::rough) {
+            abandoned_ |= !gram().accumulate_roughly(terms.samples, terms.steps, samples, errors,
+                                                     bounds, pool());
+            return;
+        }
+        abandoned_ |= !kernel_->accumulate(terms, samples, errors, precision_);
+        SumBound(gram(), accumulate_precision(gram(), precision_), terms.samples, terms.steps)
+            .widen(bounds, gram(), samples, errors);
     }
 
     Problem problem_;

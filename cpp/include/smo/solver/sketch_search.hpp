@@ -103,19 +103,49 @@ private:
     void correct_bound_variables(const Variables& before) {
         const Problem& problem = cache_.problem();
         Variables& all = cache_.variables();
-        const std::vector<Index> held =
-            all.where([&](Index k) { return !all.is_free(k) && !all.is_free(problem.twin(k)); });
-        Variables corrected = before.subset(held);
-        cache_.add_terms(change_to(before, all.coefficient), corrected);
+        const Change change = change_to(before, all.coefficient);
+        const std::vector<char> is_far = far_from_margin(change);
         std::ranges::fill(all.error_bound, unknown_bound);
         for (const Index k : all.free()) {
             const Index twin = problem.twin(k);
             all.error[twin] = all.error[k] + (problem.target[k] - problem.target[twin]);
         }
-        for (Index m = 0; m < corrected.size(); ++m) {
-            all.error[held[m]] = corrected.error[m];
-            all.error_bound[held[m]] = corrected.error_bound[m];
+        for (const bool far : {false, true}) {
+            const std::vector<Index> held = all.where([&](Index k) {
+                return !all.is_free(k) && !all.is_free(problem.twin(k)) && (is_far[k] != 0) == far;
+            });
+            if (held.empty()) continue;
+            Variables corrected = before.subset(held);
+            if (far) {
+                budget_.note(ShortCut::short_products);
+                cache_.add_terms_roughly(change, corrected);
+            } else {
+                cache_.add_terms(change, corrected);
+            }
+            for (Index m = 0; m < corrected.size(); ++m) {
+                all.error[held[m]] = corrected.error[m];
+                all.error_bound[held[m]] = corrected.error_bound[m];
+            }
         }
+    }
+
+    /// Whether a rough sum's bound would probably leave each variable, and its twin, clear of the
+    /// extremes. A few variables show how wide that bound is.
+    [[nodiscard]] std::vector<char> far_from_margin(const Change& change) const {
+        constexpr Index trials = 24;
+        const Variables& all = cache_.variables();
+        std::vector<char> is_far(all.size());
+        if (!cache_.gram().traits().has_rough_sums) return is_far;
+        std::vector<Index> some(trials);
+        for (Index t = 0; t < trials; ++t) some[t] = t * all.size() / trials;
+        Variables trial = all.subset(some);
+        std::ranges::fill(trial.error_bound, 0.0);
+        cache_.add_terms_roughly(change, trial);
+        std::ranges::sort(trial.error_bound);
+        std::ranges::fill(is_far, 1);
+        for (const Index k : nearly_violating(all, trial.error_bound[3 * trials / 4]))
+            is_far[k] = is_far[cache_.problem().twin(k)] = 0;
+        return is_far;
     }
 
     ErrorCache& cache_;
