@@ -109,8 +109,11 @@ private:
         Block<T> block(cache_, active, members, Watch::movable);
         const std::vector<Index> free = block.variables().free();
         const Index most_rows = plan_values_ / block.size();
-        // A round that settles the free variables needs all their rows, and a visit under half.
-        if (std::ssize(free) < most_rows && !planner_.is_visiting())
+        // A round that settles the free variables needs all their rows. A visit or a short round
+        // needs under half.
+        const double share = planner_.round_share(active);
+        if (std::ssize(free) < most_rows && !planner_.is_visiting() &&
+            share < tuning_.short_round_share)
             block.for_each_row(free, [](Index, const T*) {});
 
         const bool is_whole = std::ssize(members) == active.size();
@@ -121,7 +124,7 @@ private:
                                                                    active.size());
         const Cost steps =
             inner_.run(block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
-                               .enough = planner_.round_share(active) * gap,
+                               .enough = share * gap,
                                .worthwhile = is_whole ? 2 * scans : scans / 4,
                                .is_whole = is_whole,
                                .allowance = tuning_.steps_per_overhead * overhead,
