@@ -51,6 +51,7 @@ TEST(the_sketch_is_taken_from_the_start_or_once_cached_rows_overflow) {
                              .tuning = {.small_block = 64,
                                         .likely_rows = likely_rows,
                                         .least_to_sketch = 0,
+                                        .roomy_share = 0,
                                         .few_violators = 8}});
         }
     }

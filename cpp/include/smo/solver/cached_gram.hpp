@@ -195,6 +195,14 @@ private:
     /// Whether the samples are too many for one block, and the rows that they are likely to use
     /// still fit.
     [[nodiscard]] bool suits_whole_rows() const {
+        // Rows that overflow were computed in vain. Unless other problems will use them too, the
+        // sketch is the safer start.
+        const Index size = std::ssize(samples_);
+        const auto room =
+            static_cast<double>(rows_that_fit(row_plan_, size, best_precision(gram_)));
+        if (has_sketch() && workspace_.row_plan == 0 &&
+            room < tuning_.roomy_share * static_cast<double>(size))
+            return false;
         return has_store() && !is_small() &&
                likely_rows_fit(row_plan_, std::ssize(samples_), gram_, tuning_);
     }
