@@ -2,7 +2,9 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
-PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
+# Bytecode is made on first import, and kept. pip would compile every module, and most are never used.
+PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
 CPP := $(shell find cpp tests/cpp examples bench -name '*.[ch]pp' -o -name '*.inl')
 ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
@@ -13,14 +15,15 @@ ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
 demo: .venv/installed
 	"$(BIN)/smo" demo
 
-# pip runs first and alone. The two suites then take a core each.
-test: .venv/installed .venv/group-test
+test: .venv/group-build
 	$(MAKE) -j2 test-cpp test-python
 
 test-python: .venv/installed .venv/group-test
 	"$(BIN)/python" -m pytest -q
 
-test-cpp: preset-release
+# It takes the time that the Python side, which is the longer, leaves.
+test-cpp:
+	nice $(MAKE) preset-release
 
 # AddressSanitizer with UndefinedBehaviorSanitizer, then ThreadSanitizer. CXX=clang++ works too.
 sanitize: preset-asan preset-tsan
@@ -97,6 +100,9 @@ clean:
 .venv/group-%: pyproject.toml .venv/created
 	$(PIP) --group $*
 	touch $@
+
+# Two runs of pip must not overlap.
+.venv/group-test: | .venv/installed
 
 .venv/installed: .venv/group-build $(ENGINE)
 	$(PIP) --no-build-isolation --config-settings=build-dir=build/python --editable ".[plot,dask]"
