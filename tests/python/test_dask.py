@@ -5,7 +5,6 @@ import threading
 from contextlib import contextmanager, suppress
 from unittest import mock
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
