@@ -19,7 +19,7 @@ test: .venv/group-build
 	$(MAKE) -j2 test-cpp test-python
 
 test-python: .venv/installed .venv/group-test
-	"$(BIN)/python" -m pytest -q
+	"$(BIN)/python" -m pytest -q --numprocesses 2 --dist loadfile
 
 # It takes the time that the Python side, which is the longer, leaves.
 test-cpp:
