@@ -7,9 +7,11 @@ trap 'rm -rf "$scratch"' EXIT
 
 python -m build --outdir "$scratch/dist" "$checkout"
 cd "$scratch"
+# That wheel was built from the sdist. The other two builds need only show that no file is missing.
+export SKBUILD_CMAKE_DEFINE=CMAKE_CXX_FLAGS_RELEASE=-O0
 for source in dist/*.whl dist/*.tar.gz "git+file://$checkout"; do
     python -m venv --clear environment
-    environment/bin/pip install --quiet --no-cache-dir "$source"
+    environment/bin/pip install --quiet --no-cache-dir --no-compile "$source"
     environment/bin/python - <<'END'
 from pathlib import Path
 

@@ -8,6 +8,7 @@ cd "$(dirname "$0")/.."
 environment=$PWD/build/versions-$1
 "${PYTHON:-python3}" -m venv --clear "$environment"
 python=$environment/bin/python
+unset PYTHONDONTWRITEBYTECODE  # Modules are compiled on first import.
 
 "$python" - "$1" > "$environment/requirements.txt" <<'END'
 import sys
@@ -26,7 +27,7 @@ if sys.argv[1] == "lowest":
     needs = {need.partition(">=")[0]: need.replace(">=", "==") for need in needs}.values()
 print(*needs, *(tool for tool in tools if not tool.startswith("scikit-learn")), sep="\n")
 END
-"$python" -m pip install --quiet --requirement "$environment/requirements.txt" cmake ninja
+"$python" -m pip install --quiet --no-compile --requirement "$environment/requirements.txt" cmake ninja
 PATH=$environment/bin:$PATH "$python" -m pip install --quiet --no-build-isolation --no-deps .
 "$python" --version
 "$python" -m pip freeze | xargs
