@@ -10,7 +10,8 @@ out=$PWD/build/cross
 windows=x86_64-windows-gnu
 python_home=$out/python
 mkdir -p "$out"
-export WINEPREFIX=$out/wine WINEDEBUG=-all
+# After a crash, Wine's debugger would wait for ever for someone to close its window.
+export WINEPREFIX=$out/wine WINEDEBUG=-all WINEDLLOVERRIDES=winedbg.exe=d
 
 # cxx TARGET ARGS. On macOS a thread has only 512 KB of stack.
 cxx() {
@@ -83,7 +84,7 @@ END
     # Wine 8 lacks functions that _wmi needs, and that NumPy needs of its C library. And under it
     # Python can use pipes as its standard streams, but not files.
     rm -f "$python_home/DLLs/_wmi.pyd"
-    export WINEDLLOVERRIDES="ucrtbase=n,b" WINEPATH=$python_home/Library/bin
+    export WINEDLLOVERRIDES="$WINEDLLOVERRIDES;ucrtbase=n,b" WINEPATH=$python_home/Library/bin
     unset PYTHONDONTWRITEBYTECODE  # Or every test's subprocess compiles scikit-learn anew.
     : | wine "$python_home/python.exe" -m pytest "$@" 2>&1 | cat
 }
