@@ -5,6 +5,8 @@ export PATH := $(BIN):$(PATH)
 # Bytecode is made on first import, and kept. pip would compile every module, and most are never used.
 PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-compile
 unexport PYTHONDONTWRITEBYTECODE
+# Or Ninja would ask make for job slots, which the two suites have taken.
+OWN_JOBS := MAKEFLAGS=
 
 CPP := $(shell find cpp tests/cpp examples bench -name '*.[ch]pp' -o -name '*.inl')
 ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
@@ -71,7 +73,7 @@ fuzz:
 
 preset-%: .venv/group-build
 	cmake --preset $* -B build/$*-$(notdir $(CXX)) --log-level=WARNING
-	cmake --build build/$*-$(notdir $(CXX))
+	$(OWN_JOBS) cmake --build build/$*-$(notdir $(CXX))
 	ctest --test-dir build/$*-$(notdir $(CXX)) --output-on-failure --parallel 2
 
 lint: .venv/installed .venv/group-lint
@@ -108,5 +110,5 @@ clean:
 .venv/group-test: | .venv/installed
 
 .venv/installed: .venv/group-build $(ENGINE)
-	$(PIP) --no-build-isolation --config-settings=build-dir=build/python --editable ".[plot,dask]"
+	$(OWN_JOBS) $(PIP) --no-build-isolation --config-settings=build-dir=build/python --editable ".[plot,dask]"
 	touch $@
