@@ -31,6 +31,10 @@ template <class T>
 inline constexpr Precision precision_of =
     std::is_same_v<T, float> ? Precision::float32 : Precision::float64;
 
+constexpr Index value_bytes(Precision precision) {
+    return precision == Precision::float32 ? sizeof(float) : sizeof(double);
+}
+
 /// The room that a row of `size` kernel values needs. Columns may write into the excess, and fill
 /// it with finite numbers up to the next multiple of simd::padding.
 constexpr Index row_stride(Index size) { return round_up(size, 64); }

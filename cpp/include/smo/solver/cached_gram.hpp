@@ -43,8 +43,7 @@ inline Precision best_precision(const Gram& gram) {
 
 /// How many whole rows over so many samples fit in `bytes`.
 inline Index rows_that_fit(Index bytes, Index samples, Precision precision) {
-    const Index each = precision == Precision::float32 ? sizeof(float) : sizeof(double);
-    return bytes / (RowCache<float>::stride_for(samples) * each);
+    return bytes / (RowCache<float>::stride_for(samples) * value_bytes(precision));
 }
 
 /// Whether the whole rows that a problem on so many samples is likely to use fit in `bytes`.

@@ -147,8 +147,7 @@ public:
         std::ranges::sort(leaving);
         for (auto& [key, shelf] : shelves_) {
             for (const Index sample : leaving) shelf.slots.erase(sample);
-            const Index size =
-                std::get<Precision>(key) == Precision::float32 ? sizeof(float) : sizeof(double);
+            const Index size = value_bytes(std::get<Precision>(key));
             const Indices columns = holes[std::get<1>(key)];
             RowPages::for_each_row(
                 shelf, [&, bytes = shelf.row_bytes](Index sample, std::byte* row) {

@@ -101,7 +101,7 @@ private:
             columns += row_stride(std::ssize(part));
         }
         // Pages waste up to a fifth.
-        const Index value = gram_->traits().has_float ? sizeof(float) : sizeof(double);
+        const Index value = value_bytes(best_precision(*gram_));
         const Index all_rows = count * (columns + std::ssize(parts) * simd::padding) * value;
         const Index budget = std::min(whole_share(plan.cache_bytes), all_rows + all_rows / 4);
         holds_all_ = all_rows <= budget;

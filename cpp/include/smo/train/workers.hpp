@@ -102,7 +102,7 @@ private:
     [[nodiscard]] Index bytes_beside_store(const Gram& gram, const Tuning& tuning, Index cache,
                                            Index workers) const {
         const Index side = RowCache<float>::stride_for(std::min(largest_, tuning.small_block));
-        const Index value = gram.traits().has_float ? sizeof(float) : sizeof(double);
+        const Index value = value_bytes(best_precision(gram));
         const Index width =
             examples_.count() + examples_.classes() * RowCache<float>::stride_for(1);
         const Index all_rows = examples_.count() * width * Index{sizeof(double)};
