@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "smo/kernel/narrowed_columns.hpp"
 #include "smo/precision/choice.hpp"
 
 namespace smo {
@@ -117,35 +118,6 @@ private:
     KernelFunction::Rows rows_;
 };
 
-/// Values in float64, rounded to float32.
-class NarrowedColumns final : public Columns<float> {
-public:
-    NarrowedColumns(std::unique_ptr<Columns<double>> wide, Index size)
-        : wide_(std::move(wide)), size_(round_up(size, simd::padding)) {}
-
-    void rows(Indices samples, float* const* out, ThreadPool& pool) const override {
-        constexpr Index height = 8;
-        // Subnormal numbers would slow every sum that they are in.
-        const auto narrow = [](double value) {
-            return static_cast<float>(std::abs(value) < narrowing_floor ? 0 : value);
-        };
-        const Cost each = KernelFunction::lookup_cost * static_cast<double>(size_);
-        pool.run_ranges(std::ssize(samples), each, [&](Index begin, Index end) {
-            const RowBuffer<double> values(height, row_stride(size_));
-            for (Index first = begin; first < end; first += height) {
-                const Index count = std::min(height, end - first);
-                wide_->rows(samples.subspan(first, count), values.rows(), pool);
-                for (Index r = 0; r < count; ++r)
-                    std::transform(values[r], values[r] + size_, out[first + r], narrow);
-            }
-        });
-    }
-
-private:
-    std::unique_ptr<Columns<double>> wide_;
-    Index size_;
-};
-
 class FunctionGram final : public Gram {
 public:
     /// The Gram matrix of samples 0 to size - 1.
@@ -191,7 +163,9 @@ public:
 
 protected:
     std::unique_ptr<Columns<float>> float_columns(Indices subset, ThreadPool& pool) const override {
-        return std::make_unique<NarrowedColumns>(double_columns(subset, pool), std::ssize(subset));
+        constexpr Index height = 8;
+        return std::make_unique<NarrowedColumns>(double_columns(subset, pool), std::ssize(subset),
+                                                 KernelFunction::lookup_cost, height);
     }
     std::unique_ptr<Columns<double>> double_columns(Indices subset,
                                                     ThreadPool& /*pool*/) const override {
