@@ -140,6 +140,8 @@ void bind_stores(py::module_& module) {
         .def("clear", &KeptKernel::clear)
         .def("forget",
              [](KeptKernel& self, const Array<Index>& rows) { self.forget(span_of(rows)); })
+        .def("renumber",
+             [](KeptKernel& self, const Array<Index>& rows) { self.renumber(span_of(rows)); })
         .def_property_readonly("bytes", [](const KeptKernel& self) {
             return self.store() != nullptr ? self.store()->bytes() : 0;
         });

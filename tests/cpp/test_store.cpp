@@ -2,6 +2,7 @@
 
 #include "check.hpp"
 #include "oracle.hpp"
+#include "smo/solver/changing_store.hpp"
 #include "smo/train/distances.hpp"
 
 using smo::Formulation;
@@ -84,22 +85,56 @@ TEST(forgotten_samples_leave_nothing_in_a_store_and_new_ones_take_their_columns)
         return total;
     };
     using smo::index_range;
-    smo::KernelStore store(100, {index_range(0, 100)}, 1'000'000, 1,
-                           smo::KernelStore::Life::changing);
+    auto owner =
+        std::make_unique<smo::ChangingStore>(100, smo::Parts{index_range(0, 100)}, 1'000'000, 1);
+    smo::ChangingStore& store = *owner;
     smo::StoredColumns<double>(store, index_range(0, 100), source)
         .prefetch(index_range(0, 50), pool);
     store.forget(index_range(0, 10));
     CHECK_NEAR(store.total(), sum(index_range(10, 50), index_range(10, 100)), 1e-9);
 
-    CHECK(store.regroup(*gram, {index_range(20, 115)}, pool));
-    CHECK(store.width(0) == 100);
+    store.forget(index_range(0, 20));
+    store.admit(*gram, {index_range(100, 115)}, pool);
+    CHECK(store.layout().width(0) == 100);
     CHECK_NEAR(store.total(), sum(index_range(20, 50), index_range(20, 115)), 1e-9);
     store.drop_columns();
     smo::StoredColumns<double>(store, index_range(20, 115), source)
         .prefetch(index_range(20, 60), pool);
     CHECK_NEAR(store.total(), sum(index_range(20, 60), index_range(20, 115)), 1e-9);
-    store.forget(index_range(0, 120));
-    CHECK(store.total() == 0);
+
+    // Sample k of another store is sample k + 20, and it wants the rows of the first thirty.
+    smo::ChangingStore moved(95, {index_range(0, 95)}, 1'000'000, 1);
+    std::vector<char> wanted(95);
+    std::fill_n(wanted.begin(), 30, 1);
+    moved.take_rows(std::move(owner), index_range(20, 115), wanted);
+    CHECK_NEAR(moved.total(), sum(index_range(20, 50), index_range(20, 115)), 1e-9);
+    moved.forget(index_range(0, 5));
+    CHECK_NEAR(moved.total(), sum(index_range(25, 50), index_range(25, 115)), 1e-9);
+    moved.forget(index_range(0, 120));
+    CHECK(moved.total() == 0);
+}
+
+TEST(values_that_are_set_aside_make_way_before_those_that_are_needed_next) {
+    const oracle::Data data(600, 3);
+    Counted counted(data);
+    smo::ThreadPool pool(1);
+    const smo::FunctionGram gram(counted.function, 600, pool);
+    const auto source = [&](smo::Indices part, smo::ThreadPool& threads) {
+        return gram.columns<double>(part, threads);
+    };
+    smo::Parts parts;
+    for (Index p = 0; p < 6; ++p) parts.push_back(smo::index_range(100 * p, 100 * p + 100));
+    // The values between the parts take 3,456,000 bytes, and a fifth of them find no room.
+    smo::KernelStore store(600, parts, 2'765'000, 1);
+    for (int cycle = 0; cycle < 3; ++cycle) {
+        counted.calls = 0;
+        for (const auto [one, other] : smo::class_pairs(6)) {
+            smo::StoredColumns<double>(store, parts[one], source).prefetch(parts[other], pool);
+            smo::StoredColumns<double>(store, parts[other], source).prefetch(parts[one], pool);
+            store.set_aside(one, other);
+        }
+    }
+    CHECK(counted.calls > 0 && counted.calls < 300'000 / 4);
 }
 
 TEST(fits_on_a_shared_kernel_compute_each_value_once) {

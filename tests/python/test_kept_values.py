@@ -61,6 +61,27 @@ def test_an_update_computes_little_but_the_values_of_its_new_rows():
     assert kept_bytes(copy.copy(model)) == 0
 
 
+def test_a_window_that_renumbers_and_a_model_that_grows_go_on_with_their_values():
+    X, y = blobs(700, 5, classes=3)
+    computed = []
+
+    def kernel(A, B):
+        computed.append(len(A) * len(B))
+        return rbf_kernel(A, B, gamma=2)
+
+    for window in (450, None):
+        model = smo.IncrementalSVC(kernel=kernel, cache_size=8, max_samples=window, tol=1e-5)
+        model.fit(X[:450], y[:450])
+        counts = []
+        for first in range(450, 700, 10):
+            computed.clear()
+            model.partial_fit(X[first : first + 10], y[first : first + 10])
+            counts.append(sum(computed))
+        assert max(counts[1:]) < counts[0] / 2
+        ids = model.sample_ids_
+        assert_allclose(scores(model, X), scores(clone(model).fit(X[ids], y[ids]), X), atol=2e-4)
+
+
 def test_the_rows_of_a_failed_update_leave_no_values_for_those_that_take_their_slots(monkeypatch):
     X, y = blobs(340, 140, distance=3)
     model = smo.IncrementalSVC(gamma=0.005, tol=1e-5).fit(X[:290], y[:290])

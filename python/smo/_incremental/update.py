@@ -186,7 +186,7 @@ class AdaptiveMachine(KernelMachine):
         learning.kept.wipe(forgotten)
         learning.values.engine.forget(forgotten)
         if len(learning.kept.dead) > _MOST_DEAD * learning.kept.size:
-            learning.values.engine.clear()  # The slots get new numbers.
+            learning.values.engine.renumber(learning.kept.live())
             self._learning_ = replace(learning, kept=learning.kept.compacted())
 
     def _samples(self, X: Data, afresh: bool) -> Data:

@@ -150,7 +150,7 @@ public:
         // A few errors are not worth new rows.
         const bool is_few = 8 * subset.size() < samples_.size();
         const auto is_usable = [&](Index i) {
-            return workspace_.store->has(i) && (!keeps_rows() || !is_few || used_[i] != 0);
+            return workspace_.store->layout().has(i) && (!keeps_rows() || !is_few || used_[i] != 0);
         };
         const bool is_stored = keeps_rows() ? precision == kept_precision_ : is_small_and_stored();
         if (!is_stored || !std::ranges::all_of(change.samples, is_usable)) {

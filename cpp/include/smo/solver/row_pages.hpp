@@ -1,14 +1,16 @@
 // Rows of many lengths in pages of one size, within a budget. For one thread at a time.
 //
 // Rows that have one length, and are freed together, share a *shelf*, and a page holds rows of only
-// one shelf. When the budget is spent, a page that has not been used lately makes way. It is found
-// at random, because rounds, folds and updates go through their rows in a cycle, in which the
-// oldest is needed next.
+// one shelf. When the budget is spent, a page makes way: the last that was set aside, or else one
+// that has not been used lately. That is found at random, because rounds, folds and updates go
+// through their rows in a cycle, in which the oldest is needed next.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <deque>
+#include <list>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -39,6 +41,8 @@ public:
         std::vector<Index> samples = {};  ///< Of its rows, complete or not.
         Index leases = 0;                 ///< While there are any, it does not make way.
         bool is_recent = false;
+        /// Its place among those set aside, which counts only until it is used again.
+        std::optional<std::list<Page*>::iterator> aside = {};
     };
 
     /// `most_bytes` is all that the rows could ever take. If `wipes`, nothing stays of a row that
@@ -74,6 +78,24 @@ public:
         }
     }
 
+    void set_aside(const Shelf& shelf) {
+        for (Page* page : shelf.pages) {
+            page->is_recent = false;
+            if (page->aside) aside_.erase(*page->aside);
+            page->aside = aside_.insert(aside_.end(), page);
+        }
+    }
+
+    /// Calls visit(page) for the pages of all shelves, and frees their memory on the way. Nothing
+    /// else may be called afterwards.
+    template <class Visit>
+    void drain(const Visit& visit) {
+        for (Index p = 0; p < std::ssize(pages_); ++p) {
+            if (pages_[p].shelf != nullptr) visit(pages_[p]);
+            if ((p + 1) % pages_a_chunk_ == 0) chunks_[p / pages_a_chunk_] = {};
+        }
+    }
+
     /// Calls visit(sample, row) for all of a shelf's rows, even those that were computed twice.
     template <class Visit>
     static void for_each_row(const Shelf& shelf, const Visit& visit) {
@@ -93,8 +115,16 @@ private:
             free_.pop_back();
             return page;
         }
-        // After as many draws as there are pages, two rounds in order are sure to find any.
         const Index count = std::ssize(pages_);
+        while (count >= most_pages_ && !aside_.empty()) {
+            Page& page = *aside_.back();
+            aside_.pop_back();
+            page.aside.reset();
+            if (page.leases > 0 || page.is_recent) continue;
+            evict(page);
+            return page;
+        }
+        // After as many draws as there are pages, two rounds in order are sure to find any.
         for (Index turn = 0; count >= most_pages_ && turn < 3 * count; ++turn) {
             Page& page = pages_[turn < count ? scramble(draws_++) % count : turn % count];
             if (page.leases > 0 || std::exchange(page.is_recent, false)) continue;
@@ -124,6 +154,7 @@ private:
     std::vector<Buffer<std::byte>> chunks_;
     std::deque<Page> pages_;
     std::vector<Page*> free_;
+    std::list<Page*> aside_;
     std::uint64_t draws_ = 0;
 };
 

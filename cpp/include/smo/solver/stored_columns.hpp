@@ -19,14 +19,15 @@ public:
     /// computes what the store lacks.
     StoredColumns(KernelStore& store, Indices subset, KernelStore::Source<T> source)
         : store_(store), source_(std::move(source)), size_(std::ssize(subset)) {
+        const StoreLayout& layout = store.layout();
         columns_.reserve(size_);
         for (const Index sample : subset) {
-            if (!store.has(sample)) refuse("there is no sample ", sample);
-            columns_.push_back(store.column_of(sample));
+            if (!layout.has(sample)) refuse("there is no sample ", sample);
+            columns_.push_back(layout.column_of(sample));
         }
         for (Index begin = 0, end = 0; begin < size_; begin = end) {
-            const Index part = store.part_of(subset[begin]);
-            while (end < size_ && store.part_of(subset[end]) == part) ++end;
+            const Index part = layout.part_of(subset[begin]);
+            while (end < size_ && layout.part_of(subset[end]) == part) ++end;
             auto share = std::ranges::find(shares_, part, &Share::part);
             if (share == shares_.end()) share = shares_.insert(share, Share{part});
             cut_into_runs(begin, end, share->runs);
@@ -58,7 +59,7 @@ public:
                 ThreadPool& pool) const {
         std::vector<std::vector<double>> totals;
         totals.reserve(shares_.size());
-        for (const Share& share : shares_) totals.emplace_back(store_.width(share.part));
+        for (const Share& share : shares_) totals.emplace_back(store_.layout().width(share.part));
         for_each_batch(samples, pool,
                        [&](const Share& share, Index first, std::span<T* const> rows) {
                            add_rows<T>(totals[&share - shares_.data()], rows, &steps[first], pool);

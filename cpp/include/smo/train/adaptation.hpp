@@ -33,7 +33,7 @@ public:
         : gram_(gram),
           examples_(examples),
           parameters_(parameters),
-          earlier_(earlier.standings.empty() ? Earlier{} : earlier),
+          earlier_(earlier.has_solution() ? earlier : Earlier{}),
           strategy_(strategy) {
         require(parameters.formulation != Formulation::nu_svc &&
                     parameters.formulation != Formulation::nu_svr,
@@ -49,6 +49,8 @@ public:
         OneVsOne pairs(gram_, examples_, parameters_, pool, sketch, store);
         const auto train = [&](PairTrainer& trainer, std::span<Solution> out) {
             out[0] = update(trainer);
+            if (store != nullptr && examples_.classes() > 2)
+                store->set_aside(trainer.pair().first, trainer.pair().second);
         };
         state_.fit = std::move(pairs.run(1, train).front());
         return std::move(state_);

@@ -24,16 +24,17 @@ IncrementalState adapt(Index count, std::span<const double> targets, const Param
             "adaptive learning covers one target, without quantiles");
     try {
         Session session = begin();
-        if (kept != nullptr)
-            session.store =
-                kept->lend(*session.gram, session.examples, parameters, is_exact, session.pool);
+        if (kept != nullptr) {
+            session.store = kept->lend(*session.gram, session.examples, parameters,
+                                       earlier.expansion->support, is_exact, session.pool);
+        }
         Parameters beside = parameters;
         if (session.store != nullptr)
             beside.cache_megabytes -= static_cast<double>(session.store->budget()) / 0x1p20;
         IncrementalState state =
             Adaptation(*session.gram, session.examples, beside, earlier, strategy)
                 .run(session.pool, session.sketch.get(), session.store);
-        if (kept != nullptr) kept->take_back();
+        if (kept != nullptr) kept->take_back(session.examples, state.fit.expansion.support);
         return state;
     } catch (const OneClassError&) {
         if (kept != nullptr) kept->clear();
@@ -61,12 +62,12 @@ inline IncrementalState adapt(const Matrix& data, std::span<const double> target
                               const Earlier& earlier = {}, Strategy strategy = Strategy::resume,
                               KeptKernel* kept = nullptr) {
     if (kept != nullptr &&
-        (earlier.standings.empty() || !KeptKernel::suits(data, kernel, parameters.tuning))) {
+        (!earlier.has_solution() || !KeptKernel::suits(data, kernel, parameters.tuning))) {
         kept->clear();
         kept = nullptr;
     }
     return detail::adapt(data.rows(), targets, parameters, earlier, strategy, kept, false, [&] {
-        return Session(data, targets, kernel, parameters, !earlier.standings.empty(),
+        return Session(data, targets, kernel, parameters, earlier.has_solution(),
                        kept != nullptr ? kept->centre(data, kernel, parameters.tuning)
                                        : std::span<const double>{});
     });
@@ -77,7 +78,7 @@ inline IncrementalState adapt(Index count, std::span<const double> targets,
                               const KernelFunction& kernel, const Parameters& parameters,
                               const Earlier& earlier = {}, Strategy strategy = Strategy::resume,
                               KeptKernel* kept = nullptr) {
-    if (kept != nullptr && earlier.standings.empty()) std::exchange(kept, nullptr)->clear();
+    if (kept != nullptr && !earlier.has_solution()) std::exchange(kept, nullptr)->clear();
     return detail::adapt(count, targets, parameters, earlier, strategy, kept, true,
                          [&] { return Session(count, targets, kernel, parameters); });
 }

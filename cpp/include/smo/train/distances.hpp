@@ -48,7 +48,7 @@ public:
 
     /// The kernel at that gamma, between these samples and all.
     [[nodiscard]] KernelFunction at(double gamma, std::vector<Index> samples) const {
-        for (const Index i : samples) require(store_->has(i), "there is no sample ", i);
+        for (const Index i : samples) require(store_->layout().has(i), "there is no sample ", i);
         require(reaches(gamma), "these distances do not serve gamma=", gamma);
         const simd::Formula formula{.outer = simd::Outer::exp2, .factor = gamma / gamma_};
         // The store has every row, and so needs no source.

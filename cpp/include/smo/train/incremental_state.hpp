@@ -38,6 +38,8 @@ struct Earlier {
     std::span<const double> bounds = {};
     std::span<const Standing> standings = {};
     Index first_new = 0;  ///< The rows from here on are new.
+
+    [[nodiscard]] bool has_solution() const { return expansion != nullptr && !standings.empty(); }
 };
 
 }  // namespace smo

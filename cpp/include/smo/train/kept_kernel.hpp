@@ -10,16 +10,18 @@
 #include <array>
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "smo/kernel/make_gram.hpp"
 #include "smo/solver/cached_gram.hpp"
+#include "smo/solver/changing_store.hpp"
 #include "smo/train/examples.hpp"
 
 namespace smo {
 
-/// For one update at a time. Clear it when the kernel or the numbering of the rows changes.
+/// For one update at a time. Clear it when the kernel changes.
 class KeptKernel {
 public:
     void clear() { *this = {}; }
@@ -34,7 +36,18 @@ public:
         }
     }
 
-    [[nodiscard]] const KernelStore* store() const { return store_.get(); }
+    /// From now on row k is the one that was rows[k]. Those left out must have been forgotten.
+    void renumber(Indices rows) {
+        const auto is_known = [&](Index i) { return i >= 0 && i < std::ssize(is_support_); };
+        if (!store_) return;
+        // Rows that came since the last update are not in the store yet.
+        const std::vector<Index> known(rows.begin(), std::ranges::find_if_not(rows, is_known));
+        for (std::vector<double>& roundings : roundings_) roundings = gather(roundings, known);
+        is_support_ = gather(is_support_, known);
+        move_store(known, {});
+    }
+
+    [[nodiscard]] const ChangingStore* store() const { return store_.get(); }
 
     /// Whether the values on this data can be kept, and are worth it.
     static bool suits(const Matrix& data, const Kernel& kernel, const Tuning& tuning) {
@@ -59,23 +72,29 @@ public:
     }
 
     /// The store, brought up to date with the examples; or null if it would not pay. `is_exact`
-    /// says that the Gram's values are by definition what a function returned.
+    /// says that the Gram's values are by definition what a function returned. Rows without weight
+    /// stay in it until take_back(), so that their terms can be withdrawn.
     KernelStore* lend(const Gram& gram, const Examples& examples, const Parameters& parameters,
-                      bool is_exact, ThreadPool& pool) {
-        const Index budget = whole_share(parameters.cache_bytes());
-        std::vector<std::vector<Index>> parts = examples.parts();
+                      Indices support, bool is_exact, ThreadPool& pool) {
+        // An update's working sets are small, and leave the store more than a fit's do.
+        const Index budget = parameters.cache_bytes() / 8 * 7;
         if (!suits_store(gram, parameters.tuning) ||
             !likely_rows_fit(budget, examples.pair_sizes().greatest, gram, parameters.tuning)) {
             store_ = nullptr;
             return nullptr;
         }
-        const bool goes_on = store_ && store_->budget() == budget &&
-                             (is_exact || computes_alike(gram, parts)) &&
-                             store_->regroup(gram, parts, pool);
-        if (!goes_on) {
+        note_support(support, gram.size());
+        users_ = pool.threads();
+        const Parts parts = examples.parts();
+        const std::optional<Parts> arriving =
+            store_ && store_->budget() == budget ? arrivals(parts, gram.size()) : std::nullopt;
+        if (arriving && (is_exact || computes_alike(gram))) {
+            make_room(*arriving);
+            store_->admit(gram, *arriving, pool);
+        } else {
             store_ = nullptr;
-            store_ = std::make_unique<KernelStore>(gram.size(), std::move(parts), budget,
-                                                   pool.threads(), KernelStore::Life::changing);
+            store_ =
+                std::make_unique<ChangingStore>(gram.size(), support_first(parts), budget, users_);
         }
         value_cost_ = gram.traits().value_cost;
         for (const Precision precision : precisions)
@@ -83,25 +102,85 @@ public:
         return store_.get();
     }
 
-    /// Before the Gram goes.
-    void take_back() {
-        if (store_) store_->drop_columns();
+    /// Before the Gram goes. `support` is that of the new model.
+    void take_back(const Examples& examples, Indices support) {
+        if (!store_) return;
+        store_->drop_columns();
+        note_support(support, std::ssize(is_support_));
+        std::vector<Index> leaving = index_range(0, std::ssize(is_support_));
+        std::erase_if(leaving, [&](Index i) { return examples.weight(i) > 0; });
+        forget(leaving);
     }
 
 private:
-    [[nodiscard]] bool computes_alike(const Gram& gram,
-                                      const std::vector<std::vector<Index>>& parts) const {
-        const auto is_alike = [&](Index i) {
-            return !store_->has(i) || std::ranges::all_of(precisions, [&](Precision precision) {
-                return gram.rounding(precision)[i] == roundings_[static_cast<int>(precision)][i];
-            });
-        };
-        return gram.traits().value_cost == value_cost_ &&
-               std::ranges::all_of(
-                   parts, [&](Indices part) { return std::ranges::all_of(part, is_alike); });
+    void note_support(Indices support, Index count) {
+        is_support_.assign(count, 0);
+        for (const Index i : support) {
+            if (i >= 0 && i < count) is_support_[i] = 1;
+        }
     }
 
-    std::unique_ptr<KernelStore> store_;
+    /// Working sets gather most of their values from the columns of support vectors, and so read
+    /// only the start of each row.
+    [[nodiscard]] Parts support_first(Parts parts) const {
+        for (std::vector<Index>& part : parts)
+            std::ranges::stable_partition(part, [&](Index i) { return is_support_[i] != 0; });
+        return parts;
+    }
+
+    /// The samples that the store lacks; nothing if it has one in another part, or too many.
+    [[nodiscard]] std::optional<Parts> arrivals(const Parts& parts, Index count) const {
+        const StoreLayout& layout = store_->layout();
+        if (std::ssize(parts) != layout.part_count() || count < layout.count()) return std::nullopt;
+        Parts arriving(parts.size());
+        for (Index p = 0; p < std::ssize(parts); ++p) {
+            for (const Index i : parts[p]) {
+                if (!layout.has(i)) arriving[p].push_back(i);
+                if (layout.has(i) && layout.part_of(i) != p) return std::nullopt;
+            }
+        }
+        return arriving;
+    }
+
+    void make_room(const Parts& arriving) {
+        std::vector<Index> coming;
+        bool fits = true;
+        for (Index p = 0; p < std::ssize(arriving); ++p) {
+            coming.push_back(std::ssize(arriving[p]));
+            fits = fits && coming[p] <= store_->layout().vacancies(p);
+        }
+        if (!fits) move_store(index_range(0, std::ssize(is_support_)), coming);
+    }
+
+    /// Row k was row earlier[k]. Only the support vectors keep their rows of values.
+    void move_store(Indices earlier, Indices coming) {
+        const StoreLayout& layout = store_->layout();
+        Parts parts(layout.part_count());
+        for (Index k = 0; k < std::ssize(earlier); ++k) {
+            if (layout.has(earlier[k])) parts[layout.part_of(earlier[k])].push_back(k);
+        }
+        std::unique_ptr<ChangingStore> old = std::move(store_);
+        auto moved = std::make_unique<ChangingStore>(std::ssize(earlier), support_first(parts),
+                                                     old->budget(), users_, coming);
+        moved->take_rows(std::move(old), earlier, is_support_);
+        store_ = std::move(moved);
+    }
+
+    [[nodiscard]] bool computes_alike(const Gram& gram) const {
+        const auto is_alike = [&](Index i) {
+            return !store_->layout().has(i) ||
+                   std::ranges::all_of(precisions, [&](Precision precision) {
+                       return gram.rounding(precision)[i] ==
+                              roundings_[static_cast<int>(precision)][i];
+                   });
+        };
+        return gram.traits().value_cost == value_cost_ &&
+               std::ranges::all_of(index_range(0, store_->layout().count()), is_alike);
+    }
+
+    std::unique_ptr<ChangingStore> store_;
+    Index users_ = 1;
+    std::vector<char> is_support_;  // By row, as of the last update.
     std::vector<double> centre_;
     Cost value_cost_ = 0;  // It differs between the implementations of a Gram.
     std::array<std::vector<double>, precisions.size()> roundings_;
