@@ -39,7 +39,10 @@ public:
             apart += gram_.accumulate_cost(std::ssize(terms), std::ssize(wanted.samples));
         }
         arrange(is_wanted, is_term);
-        if (least_gain * gram_.accumulate_cost(std::ssize(terms_), std::ssize(wanted_)) >= apart)
+        const Cost value = gram_.traits().value_cost;
+        const double excess =
+            std::max(least_gain, 1 + adding_cost * static_cast<double>(count()) / value);
+        if (excess * gram_.accumulate_cost(std::ssize(terms_), std::ssize(wanted_)) >= apart)
             return;
 
         const std::vector<Index> term_place = places_of(terms_);
@@ -61,6 +64,7 @@ public:
 
 private:
     /// A joint pass also pays for each problem's multiply-add on every value.
+    static constexpr Cost adding_cost = 1.5;
     static constexpr double least_gain = 1.25;
     static constexpr Index height = 96;
 

@@ -95,6 +95,9 @@ public:
     /// Whether rows that have been asked for once cost little from then on.
     [[nodiscard]] bool keeps_rows() const { return rows_left_ >= 0 && !uses_sketch_; }
 
+    /// The same, or the problem is small and finds its rows where others left them.
+    [[nodiscard]] bool stores_rows() const { return keeps_rows() || is_small_and_stored(); }
+
     /// Whether kernel values, or their sketch, are likely to take most of the time.
     [[nodiscard]] bool recomputes_expensive_rows() const {
         return has_expensive_rows(gram_, tuning_) && !keeps_rows();

@@ -59,6 +59,7 @@ public:
 
     /// Whether the time limit cut an update short, which leaves the errors meaningless.
     [[nodiscard]] bool is_abandoned() const { return abandoned_; }
+    void abandon() { abandoned_ = true; }
 
     /// Goes to the feasible point nearest to `guess`. The box may have changed since the last call.
     void move_to(std::vector<double> guess) {

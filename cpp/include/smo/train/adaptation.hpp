@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "smo/solver/bound_prediction.hpp"
+#include "smo/solver/anchor.hpp"
 #include "smo/train/incremental_state.hpp"
 #include "smo/train/one_vs_one.hpp"
 #include "smo/train/screening.hpp"
@@ -80,6 +80,8 @@ private:
                                     [&](Index row) { return row < gram_.size(); }),
             "the earlier model does not fit the rows");
         starts_ = expansion.class_starts();
+        vector_of_.assign(gram_.size(), -1);
+        for (Index s = 0; s < expansion.size(); ++s) vector_of_[expansion.support[s]] = s;
         earlier_class_.resize(examples_.classes(), examples_.labels().empty() ? 0 : -1);
         for (Index c = 0; c < std::ssize(examples_.labels()); ++c) {
             const auto found = std::ranges::find(earlier_.labels, examples_.labels()[c]);
@@ -110,6 +112,13 @@ private:
     }
     [[nodiscard]] Index earlier_place(Index row, bool is_first, const Function& function) const {
         return place(row, is_first, function.pair, earlier_.expansion->rows());
+    }
+
+    [[nodiscard]] double earlier_coefficient(Index row, bool is_first,
+                                             const Function& function) const {
+        const Expansion& expansion = *earlier_.expansion;
+        const Index first = coefficient_row(function.pair, is_first) * expansion.size();
+        return vector_of_[row] < 0 ? 0 : expansion.coefficients[first + vector_of_[row]];
     }
 
     Solution update(PairTrainer& trainer) {
@@ -170,9 +179,7 @@ private:
     Change restore(const Function& function, ErrorCache& cache) const {
         const Solution& was = function.solution;
         Change withdrawal;
-        std::vector<double> by_row(gram_.size());
         for (Index t = 0; t < std::ssize(was.samples); ++t) {
-            by_row[was.samples[t]] = was.coefficients[t];
             if (examples_.weight(was.samples[t]) <= 0)
                 withdrawal.add(was.samples[t], -was.coefficients[t]);
         }
@@ -182,7 +189,7 @@ private:
         Variables& all = cache.variables();
         for (Index k = 0; k < all.size(); ++k) {
             const bool positive = all.upper[k] > 0;
-            const double coefficient = by_row[all.sample[k]];
+            const double coefficient = earlier_coefficient(all.sample[k], positive, function);
             all.coefficient[k] = positive == (coefficient > 0) ? coefficient : 0;
             if (recomputes) continue;
             const Index from = earlier_place(all.sample[k], positive, function);
@@ -199,20 +206,23 @@ private:
         const Variables& all = cache.variables();
         const Change withdrawal = restore(function, cache);
         // Chosen now, while the errors still show the margin as it was.
-        std::vector<Index> focus = near_margin(all);
+        Focus focus = focus_of(cache, std::ssize(withdrawal.samples));
         if (strategy_ == Strategy::merge && earlier_.first_new < gram_.size()) {
             std::optional<ErrorCache> answer = merge(trainer, all, focus);
             if (answer) return trainer.solve(cache = std::move(*answer));
         }
-        trainer.restart(cache, all.coefficient);
+        trainer.choose_precision(cache);
+        const Anchor anchor(cache, focus.likely, parameters_.tolerance);
         cache.add_terms(withdrawal);
-        return trainer.solve(cache, focus);
+        const HeadStart start = trainer.resettle(cache, focus);
+        anchor.sharpen(cache, withdrawal);
+        return trainer.solve(cache, start);
     }
 
     /// Trains on the new rows alone and screens the old ones against that. If none violates, that
     /// is the answer. Otherwise `focus` becomes both models' support vectors and violators.
     std::optional<ErrorCache> merge(PairTrainer& trainer, const Variables& old,
-                                    std::vector<Index>& focus) const {
+                                    Focus& focus) const {
         const Problem whole = trainer.formulated().problem();
         ErrorCache alone = trainer.at_zero(whole);
         Variables& batch = alone.variables();
@@ -230,13 +240,13 @@ private:
                    model.falling_error(k) > threshold;
         };
         const double old_threshold = old.threshold(0);
-        focus = old.where([&](Index k) {
+        focus.likely = old.where([&](Index k) {
             return matters(batch, batch_threshold, k) || matters(old, old_threshold, k);
         });
         const auto old_violates = [&](Index k) {
             return batch.sample[k] < earlier_.first_new && matters(batch, batch_threshold, k);
         };
-        if (std::ranges::any_of(focus, old_violates)) return std::nullopt;
+        if (std::ranges::any_of(focus.likely, old_violates)) return std::nullopt;
         trainer.restart(alone, batch.coefficient);
         return alone;
     }
@@ -248,6 +258,7 @@ private:
     Strategy strategy_;
     std::vector<Index> starts_;         // Of the earlier model's classes.
     std::vector<Index> earlier_class_;  // For each class now; negative if it is new.
+    std::vector<Index> vector_of_;  // For each row, its place among the earlier support vectors.
     IncrementalState state_;
 };
 

@@ -6,7 +6,10 @@
 // held-out rows have no say in them beyond the tolerance.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
+#include <utility>
 #include <vector>
 
 #include "smo/train/pair_trainer.hpp"
@@ -54,13 +57,27 @@ inline void calibrate(PairTrainer& trainer, const ErrorCache& solved, const Para
     std::vector<std::vector<Index>> held(calibration_folds);
     for (Index fold = 0; fold < calibration_folds; ++fold) held[fold] = members(fold);
     std::erase(held, std::vector<Index>{});
+    const auto without = [&](Indices closed) {
+        ErrorCache cache = solved;
+        cache.problem().close_boxes(closed);
+        return cache;
+    };
+    std::vector<ErrorCache> caches;
+    std::vector<HeadStart> starts;
+    if (trainer.resettles_jointly(solved)) {
+        std::ranges::transform(held, std::back_inserter(caches), without);
+        starts = trainer.resettle(caches);
+    }
     trainer.solve_together(
         std::ssize(held),
         [&](Index fold) {
-            ErrorCache cache = solved;
-            cache.problem().close_boxes(held[fold]);
+            if (!caches.empty()) {
+                ErrorCache cache = std::move(caches[fold]);
+                return trainer.draft(cache, starts[fold]);
+            }
+            ErrorCache cache = without(held[fold]);
             trainer.restart(cache, all.coefficient);
-            return trainer.draft(cache, focus);
+            return trainer.draft(cache, {.focus = focus});
         },
         [&](Index fold, const ErrorCache& cache, const Report& outcome) {
             if (outcome.status > Status::work_limit)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "smo/precision/joint_recomputation.hpp"
+#include "smo/solver/joint_resettling.hpp"
 #include "smo/train/formulations.hpp"
 
 namespace smo {
@@ -62,6 +63,10 @@ public:
     /// A cache with all coefficients at zero, which need not be feasible.
     [[nodiscard]] ErrorCache at_zero(Problem problem) { return {std::move(problem), kernel_}; }
 
+    void choose_precision(ErrorCache& cache) const {
+        cache.set_precision(starting_precision(cache.problem(), cache.gram(), tuning_));
+    }
+
     /// Goes to the feasible point nearest to `guess`, in a box that may have changed. With no guess
     /// at all, the solver finds its own start.
     void restart(ErrorCache& cache, std::vector<double> guess) const {
@@ -84,26 +89,33 @@ public:
         choose_precision(cache);
     }
 
-    /// The variables in `focus`, if any, are optimised alone before the rest are looked at.
-    Report solve(ErrorCache& cache, Indices focus = {}) const {
-        SolverOptions options = options_;
-        options.focus = focus;
-        return smo::solve(cache, options);
+    /// As restart(), for a cache that holds the optimum of a problem much like its own, in which
+    /// the variables in `focus` are likely to move. The result may refer to those.
+    HeadStart resettle(ErrorCache& cache, const Focus& focus) const {
+        choose_precision(cache);
+        if (Resettling::suits(cache, options_)) return Resettling(cache, options_).run(focus);
+        restart(cache, cache.variables().coefficient);
+        return {.focus = focus.likely};
     }
 
-    /// Whether several problems gain from leaving their certificates to one pass over K.
-    [[nodiscard]] bool shares_checks() const {
-        const Gram::Traits& traits = kernel_.gram().traits();
-        return traits.has_float && !traits.has_weights() &&
-               traits.value_cost > tuning_.least_symmetric_cost;
+    /// Whether the folds of this solved problem had better resettle() all at once.
+    [[nodiscard]] bool resettles_jointly(const ErrorCache& solved) const {
+        return JointResettling::suits(solved, options_);
+    }
+
+    std::vector<HeadStart> resettle(std::span<ErrorCache> caches) const {
+        return JointResettling(caches, options_).run();
+    }
+
+    Report solve(ErrorCache& cache, const HeadStart& start = {}) const {
+        return solve(cache, start, options_);
     }
 
     /// As solve(), but the certificate may be left to check_together() and finish().
-    Draft draft(ErrorCache& cache, Indices focus = {}) const {
+    Draft draft(ErrorCache& cache, const HeadStart& start = {}) const {
         SolverOptions options = options_;
-        options.focus = focus;
-        options.certifies = !shares_checks() || cache.precision() == Precision::float64;
-        const Report report = smo::solve(cache, options);
+        options.certifies = !shares_checks(cache);
+        const Report report = solve(cache, start, options);
         return {cache.problem(), cache.precision(), report,
                 options.certifies || !report.is_complete};
     }
@@ -121,28 +133,22 @@ public:
         if (draft.is_final) return draft.report;
         SolverOptions options = options_;
         options.max_steps = 0;
-        Report report = smo::solve(cache, options);
-        if (report.status == Status::step_limit) {
-            options.max_steps = options_.max_steps < 0
-                                    ? -1
-                                    : std::max<Index>(0, options_.max_steps - draft.report.steps);
-            cache.set_precision(next_precision(cache.precision(), 1, draft.report.short_cuts));
-            report = smo::solve(cache, options);
-        }
-        report.steps += draft.report.steps;
-        report.short_cuts.add(draft.report.short_cuts);
-        return report;
+        const HeadStart start{draft.report.steps, draft.report.short_cuts};
+        const Report report = solve(cache, start, options);
+        if (report.status != Status::step_limit) return report;
+        cache.set_precision(next_precision(cache.precision(), 1, draft.report.short_cuts));
+        return solve(cache, start);
     }
 
     /// Solves problems 0 to count - 1 by search(k), which returns a draft, and then calls
     /// take(k, its cache, its certified report).
     template <class Search, class Take>
     void solve_together(Index count, const Search& search, const Take& take) {
-        const Index group = shares_checks() ? most_drafts : 1;
-        for (Index first = 0; first < count; first += group) {
+        for (Index first = 0, next = 0; first < count; first = next) {
             std::vector<Draft> drafts;
-            for (Index k = first; k < std::min(count, first + group); ++k)
-                drafts.push_back(search(k));
+            do {
+                drafts.push_back(search(next++));
+            } while (!drafts.back().is_final && next < std::min(count, first + most_drafts));
             check_together(drafts, kernel_.gram(), tuning_, kernel_.pool());
             for (Index k = 0; k < std::ssize(drafts); ++k) {
                 ErrorCache cache = resume(drafts[k]);
@@ -160,6 +166,24 @@ public:
     }
 
 private:
+    static Report solve(ErrorCache& cache, const HeadStart& start, SolverOptions options) {
+        options.focus = start.focus;
+        if (options.max_steps > 0)
+            options.max_steps = std::max<Index>(0, options.max_steps - start.steps);
+        Report report = smo::solve(cache, options);
+        report.steps += start.steps;
+        report.short_cuts.add(start.short_cuts);
+        return report;
+    }
+
+    /// Whether several problems like this gain from leaving their certificates to one pass over K.
+    [[nodiscard]] bool shares_checks(const ErrorCache& cache) const {
+        const Gram::Traits& traits = kernel_.gram().traits();
+        return cache.precision() == Precision::float32 && !traits.has_weights() &&
+               (traits.value_cost > tuning_.least_symmetric_cost ||
+                (traits.concurrent && has_many_free(cache)));
+    }
+
     static double surplus(const Examples& examples, const Parameters& parameters) {
         const bool usual =
             parameters.solver == Solver::block && parameters.tolerance <= Parameters{}.tolerance;
@@ -178,10 +202,6 @@ private:
                 tuning.forbidden.add(one);
         }
         return tuning;
-    }
-
-    void choose_precision(ErrorCache& cache) const {
-        cache.set_precision(starting_precision(cache.problem(), cache.gram(), tuning_));
     }
 
     ClassPair pair_;
