@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <span>
 #include <utility>
@@ -47,7 +48,10 @@ public:
                 const Cost each =
                     gather_cost * static_cast<double>(ceil_div(size_, std::ssize(shares_)));
                 pool.run_ranges(std::ssize(rows), each, [&](Index begin, Index end) {
-                    for (Index r = begin; r < end; ++r) copy(share, rows[r], out[first + r]);
+                    Index r = begin;
+                    for (; r + streams <= end; r += streams)
+                        copy<streams>(share, &rows[r], out + first + r);
+                    for (; r < end; ++r) copy<1>(share, &rows[r], out + first + r);
                 });
             });
         for (Index r = 0; r < std::ssize(samples); ++r)
@@ -77,6 +81,9 @@ public:
     }
 
 private:
+    /// Rows gathered side by side, so that their waits for memory overlap.
+    static constexpr Index streams = 4;
+
     /// A stretch of the subset.
     struct Run {
         Index begin;
@@ -103,14 +110,22 @@ private:
         if (scattered < end) runs.push_back({scattered, end, false});
     }
 
-    template <class Out>
-    void copy(const Share& share, const T* row, Out* out) const {
+    template <Index count, class Out>
+    void copy(const Share& share, T* const* rows, Out* const* out) const {
+        std::array<const T*, count> from;
+        std::array<Out*, count> to;
+        std::copy_n(rows, count, from.begin());
+        std::copy_n(out, count, to.begin());
         for (const Run& run : share.runs) {
             if (run.is_contiguous) {
-                std::copy_n(row + columns_[run.begin], run.end - run.begin, out + run.begin);
-            } else {
-                std::transform(&columns_[run.begin], columns_.data() + run.end, out + run.begin,
-                               [row](Index column) { return row[column]; });
+                for (Index r = 0; r < count; ++r)
+                    std::copy_n(from[r] + columns_[run.begin], run.end - run.begin,
+                                to[r] + run.begin);
+                continue;
+            }
+            for (Index j = run.begin; j < run.end; ++j) {
+                const Index column = columns_[j];
+                for (Index r = 0; r < count; ++r) to[r][j] = from[r][column];
             }
         }
     }
