@@ -25,7 +25,7 @@ IncrementalState adapt(Index count, std::span<const double> targets, const Param
     try {
         Session session = begin();
         if (kept != nullptr) {
-            session.store = kept->lend(*session.gram, session.examples, parameters,
+            session.store = kept->lend(session.gram, session.examples, parameters,
                                        earlier.expansion->support, is_exact, session.pool);
         }
         Parameters beside = parameters;
@@ -79,8 +79,13 @@ inline IncrementalState adapt(Index count, std::span<const double> targets,
                               const Earlier& earlier = {}, Strategy strategy = Strategy::resume,
                               KeptKernel* kept = nullptr) {
     if (kept != nullptr && !earlier.has_solution()) std::exchange(kept, nullptr)->clear();
+    Parameters opening = parameters;
+    if (kept != nullptr) {  // It has most of the values that a table would compute again.
+        opening.tuning.few_samples_to_tabulate = 0;
+        opening.tuning.many_classes_to_tabulate = most_classes + 1;
+    }
     return detail::adapt(count, targets, parameters, earlier, strategy, kept, true,
-                         [&] { return Session(count, targets, kernel, parameters); });
+                         [&] { return Session(count, targets, kernel, opening); });
 }
 
 }  // namespace smo

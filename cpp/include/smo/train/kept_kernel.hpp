@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "smo/kernel/make_gram.hpp"
+#include "smo/kernel/narrowed_gram.hpp"
 #include "smo/solver/cached_gram.hpp"
 #include "smo/solver/changing_store.hpp"
 #include "smo/train/examples.hpp"
@@ -73,15 +74,26 @@ public:
 
     /// The store, brought up to date with the examples; or null if it would not pay. `is_exact`
     /// says that the Gram's values are by definition what a function returned. Rows without weight
-    /// stay in it until take_back(), so that their terms can be withdrawn.
-    KernelStore* lend(const Gram& gram, const Examples& examples, const Parameters& parameters,
-                      Indices support, bool is_exact, ThreadPool& pool) {
-        // An update's working sets are small, and leave the store more than a fit's do.
-        const Index budget = parameters.cache_bytes() / 8 * 7;
+    /// stay in it until take_back(), so that their terms can be withdrawn. The Gram may be replaced
+    /// by the one that the store's values are of.
+    KernelStore* lend(std::shared_ptr<const Gram>& shared, const Examples& examples,
+                      const Parameters& parameters, Indices support, bool is_exact,
+                      ThreadPool& pool) {
+        const std::shared_ptr<const Gram> plain = shared;
+        const Gram& gram = *plain;
+        // The working sets of many pairs are small, and their rows many.
+        const Index cache = parameters.cache_bytes();
+        const Index budget = examples.classes() > 2 ? cache / 8 * 7 : whole_share(cache);
         if (!suits_store(gram, parameters.tuning) ||
             !likely_rows_fit(budget, examples.pair_sizes().greatest, gram, parameters.tuning)) {
             store_ = nullptr;
             return nullptr;
+        }
+        if (!is_exact && NarrowedGram::suits(gram)) {
+            // Narrowed values cost twice as much, which an update that stays the only one would
+            // never get back.
+            if (!std::exchange(has_updated_, true)) return nullptr;
+            shared = std::make_shared<NarrowedGram>(plain);
         }
         note_support(support, gram.size());
         users_ = pool.threads();
@@ -90,7 +102,7 @@ public:
             store_ && store_->budget() == budget ? arrivals(parts, gram.size()) : std::nullopt;
         if (arriving && (is_exact || computes_alike(gram))) {
             make_room(*arriving);
-            store_->admit(gram, *arriving, pool);
+            store_->admit(*shared, *arriving, pool);
         } else {
             store_ = nullptr;
             store_ =
@@ -179,6 +191,7 @@ private:
     }
 
     std::unique_ptr<ChangingStore> store_;
+    bool has_updated_ = false;
     Index users_ = 1;
     std::vector<char> is_support_;  // By row, as of the last update.
     std::vector<double> centre_;
