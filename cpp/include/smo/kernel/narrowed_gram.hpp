@@ -39,7 +39,9 @@ public:
                 std::sqrt(roundoffs * magnitude * magnitude + ratio * rounding * rounding) +
                 underflow_floor(Precision::float32);
         }
-        describe(wide_->traits(), std::move(measures));
+        Traits traits = wide_->traits();
+        traits.has_rough_sums = false;
+        describe(traits, std::move(measures));
     }
 
     void accumulate(Indices moved, std::span<const double> steps, Indices subset,

@@ -68,17 +68,10 @@ private:
 
     void read_earlier() {
         const Expansion& expansion = *earlier_.expansion;
-        expansion.validate();
-        require(expansion.columns() == 1, "the earlier model has several columns");
-        const Index size = gram_.size() * expansion.rows();
-        require(
-            std::ssize(earlier_.decisions) == size && std::ssize(earlier_.bounds) == size &&
-                std::ssize(earlier_.standings) == expansion.functions() &&
-                (examples_.labels().empty() ? expansion.classes() == 1
-                                            : std::ssize(earlier_.labels) == expansion.classes()) &&
-                std::ranges::all_of(expansion.support,
-                                    [&](Index row) { return row < gram_.size(); }),
-            "the earlier model does not fit the rows");
+        earlier_.require_rows(gram_.size());
+        require(examples_.labels().empty() ? expansion.classes() == 1
+                                           : std::ssize(earlier_.labels) == expansion.classes(),
+                "the earlier model does not fit the rows");
         starts_ = expansion.class_starts();
         vector_of_.assign(gram_.size(), -1);
         for (Index s = 0; s < expansion.size(); ++s) vector_of_[expansion.support[s]] = s;

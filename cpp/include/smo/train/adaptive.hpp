@@ -25,8 +25,9 @@ IncrementalState adapt(Index count, std::span<const double> targets, const Param
     try {
         Session session = begin();
         if (kept != nullptr) {
+            earlier.require_rows(count);
             session.store = kept->lend(session.gram, session.examples, parameters,
-                                       earlier.expansion->support, is_exact, session.pool);
+                                       *earlier.expansion, is_exact, session.pool);
         }
         Parameters beside = parameters;
         if (session.store != nullptr)

@@ -1,6 +1,7 @@
 // What the caller of adapt() keeps from one update to the next.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -40,6 +41,17 @@ struct Earlier {
     Index first_new = 0;  ///< The rows from here on are new.
 
     [[nodiscard]] bool has_solution() const { return expansion != nullptr && !standings.empty(); }
+
+    /// Refuses a solution that cannot be of so many rows.
+    void require_rows(Index count) const {
+        expansion->validate();
+        require(expansion->columns() == 1, "the earlier model has several columns");
+        const Index size = count * expansion->rows();
+        require(std::ssize(decisions) == size && std::ssize(bounds) == size &&
+                    std::ssize(standings) == expansion->functions() &&
+                    std::ranges::all_of(expansion->support, [&](Index row) { return row < count; }),
+                "the earlier model does not fit the rows");
+    }
 };
 
 }  // namespace smo

@@ -16,6 +16,7 @@
 
 #include "smo/kernel/make_gram.hpp"
 #include "smo/kernel/narrowed_gram.hpp"
+#include "smo/model/expansion.hpp"
 #include "smo/solver/cached_gram.hpp"
 #include "smo/solver/changing_store.hpp"
 #include "smo/train/examples.hpp"
@@ -77,25 +78,30 @@ public:
     /// stay in it until take_back(), so that their terms can be withdrawn. The Gram may be replaced
     /// by the one that the store's values are of.
     KernelStore* lend(std::shared_ptr<const Gram>& shared, const Examples& examples,
-                      const Parameters& parameters, Indices support, bool is_exact,
+                      const Parameters& parameters, const Expansion& earlier, bool is_exact,
                       ThreadPool& pool) {
         const std::shared_ptr<const Gram> plain = shared;
         const Gram& gram = *plain;
         // The working sets of many pairs are small, and their rows many.
         const Index cache = parameters.cache_bytes();
         const Index budget = examples.classes() > 2 ? cache / 8 * 7 : whole_share(cache);
+        const bool narrows = !is_exact && NarrowedGram::suits(gram);
+        // A narrowed value that finds no room costs twice as much as without a store. Pairs make
+        // way for each other, but a single problem that overflows gives up its rows.
+        const Index most_bytes = examples.classes() > 2 ? budget + budget / 2 : budget;
         if (!suits_store(gram, parameters.tuning) ||
+            (narrows && needed_bytes(gram, examples, parameters, earlier) > most_bytes) ||
             !likely_rows_fit(budget, examples.pair_sizes().greatest, gram, parameters.tuning)) {
             store_ = nullptr;
             return nullptr;
         }
-        if (!is_exact && NarrowedGram::suits(gram)) {
+        if (narrows) {
             // Narrowed values cost twice as much, which an update that stays the only one would
             // never get back.
             if (!std::exchange(has_updated_, true)) return nullptr;
             shared = std::make_shared<NarrowedGram>(plain);
         }
-        note_support(support, gram.size());
+        note_support(earlier.support, gram.size());
         users_ = pool.threads();
         const Parts parts = examples.parts();
         const std::optional<Parts> arriving =
@@ -125,6 +131,27 @@ public:
     }
 
 private:
+    /// About what the rows of the free support vectors take.
+    static Index needed_bytes(const Gram& gram, const Examples& examples,
+                              const Parameters& parameters, const Expansion& earlier) {
+        const double c = parameters.formulation == Formulation::one_class ? 1 : parameters.c;
+        const bool has_parts = examples.classes() > 2;
+        Index rows = 0;
+        for (Index s = 0; s < earlier.size(); ++s) {
+            Index pairs = 0;
+            for (Index r = 0; r < earlier.rows(); ++r) {
+                const double size = std::abs(earlier.coefficients[r * earlier.size() + s]);
+                pairs += size > 0 && size < c * examples.weight(earlier.support[s]) ? 1 : 0;
+            }
+            rows += has_parts && pairs > 0 ? pairs + 1 : pairs;
+        }
+        // Small problems on sparse rows are solved in float64.
+        const bool is_wide = !gram.traits().shares_loads &&
+                             examples.pair_sizes().least <= parameters.tuning.small_block;
+        return rows * (examples.count() / (has_parts ? examples.classes() : 1)) *
+               value_bytes(is_wide ? Precision::float64 : Precision::float32);
+    }
+
     void note_support(Indices support, Index count) {
         is_support_.assign(count, 0);
         for (const Index i : support) {
