@@ -34,11 +34,17 @@ public:
         try {
             observer_({.solved = solved_, .problems = problems_, .gap = gap_});
         } catch (...) {
-            cause_ = std::current_exception();
-            cancelled_.store(true, std::memory_order_release);
+            cancel(std::current_exception());
             throw;
         }
         next_report_ = seconds() + report_interval;
+    }
+
+    /// From now on every checkpoint throws the first cause that was given.
+    void cancel(std::exception_ptr cause) {
+        if (has_cause_.exchange(true)) return;
+        cause_ = std::move(cause);
+        cancelled_.store(true, std::memory_order_release);
     }
 
     [[nodiscard]] bool out_of_time() const {
@@ -63,6 +69,7 @@ private:
     std::thread::id caller_ = std::this_thread::get_id();
     double next_report_ = report_interval;
     std::exception_ptr cause_;
+    std::atomic<bool> has_cause_ = false;
     std::atomic<bool> cancelled_ = false;
     std::atomic<Index> solved_ = 0;
     std::atomic<Index> problems_ = 0;

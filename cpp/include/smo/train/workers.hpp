@@ -71,6 +71,8 @@ public:
             try {
                 for (Index k = next++; k < count; k = next++) solve(k, workspaces_[worker]);
             } catch (...) {
+                // The others' problems may be long, and Ctrl-C can arrive through a kernel too.
+                pool_.monitor().cancel(std::current_exception());
                 next = count;
                 throw;
             }
