@@ -15,6 +15,8 @@ Labels: TypeAlias = NDArray[Any]
 Data: TypeAlias = Any
 #: Checked rows: a 2-D array or a CSR matrix, of float32 or float64.
 Rows: TypeAlias = Any
+#: A string such as "cuda:1", or a ``torch.device``.
+DeviceName: TypeAlias = Any
 KernelCallable: TypeAlias = Callable[[Any, Any], Any]
 
 #: Annotates ``self`` in methods that return it. Jedi, which many editors complete with, takes

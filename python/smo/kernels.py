@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from smo import _core
+from smo._device.rows import DeviceRows
 from smo._threads import runner
 from smo._types import Data, Floats, Labels, Rows
 from smo._validation.inputs import NO_WEIGHTS, rows_of, view_of
@@ -54,6 +55,8 @@ class _Training:
         return len(self.columns) or int(self.rows.shape[1])
 
     def variance(self) -> float:
+        if type(self.rows) is DeviceRows:
+            return self.rows.variance(self.weights)
         return _core.entry_variance(view_of(self.rows), self.columns, self.weights, self.run)
 
     def on(self, chosen: list[int]) -> "_Training":

@@ -26,6 +26,7 @@ ROWS = [
     {"_core"},
     {"_installation", "_validation", "_state", "_thread_limit"},
     {"_threads", "_tables"},
+    {"_device"},
     {"kernels"},
     {"_engine"},
     {"_estimators"},

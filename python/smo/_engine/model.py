@@ -7,17 +7,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from smo import _core
+from smo._device.rows import DeviceRows, Formula
 from smo._state import State, require
 from smo._threads import runner
 from smo._types import Data, Floats, Integers, KernelCallable, Rows
 from smo._validation.inputs import count_samples, take_samples, view_of, with_width
-from smo.kernels import Kernel, _is_builtin
+from smo.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid, _is_builtin
+
+if TYPE_CHECKING:
+    from smo._device.predictor import Predictor
 
 DECISIONS = _core.Output.decisions
 
@@ -206,13 +210,46 @@ class FeatureModel(Model):
         )
 
     def decide(self, X: Rows, run: _core.Runner, output: _core.Output = DECISIONS) -> Floats:
+        if type(X) is DeviceRows:
+            if predictor := self._predictor_on(X):
+                return predictor.predict(
+                    X, lambda some: self.expansion.output_of(some, run, output)
+                )
+            X = np.asarray(X)
         return self._predictor.decide(view_of(X), run, output)
 
     def screen(self, X: Rows, targets: Floats, epsilon: float, run: _core.Runner) -> Screened:
         return Screened(*self._predictor.screen(view_of(X), targets, epsilon, run))
 
     def _vote(self, X: Rows, run: _core.Runner) -> Integers:
+        if type(X) is DeviceRows:
+            if predictor := self._predictor_on(X):
+                return predictor.predict(X, lambda some: self.expansion.winners_of(some, run))
+            X = np.asarray(X)
         return self._predictor.classify(view_of(X), run)
+
+    @cached_property
+    def _device_predictors(self) -> dict[Any, "Predictor"]:
+        return {}
+
+    def _predictor_on(self, X: DeviceRows) -> "Predictor | None":
+        """None if the device lacks float64, or the model is a constant."""
+        from smo._device.predictor import Predictor
+
+        device, made = X.device, self._device_predictors
+        if device.host is not None or len(self.support) == 0:
+            return None
+        if device.place not in made:
+            vectors = self.linear_weights if isinstance(self.kernel, Linear) else self.vectors
+            made[device.place] = Predictor(
+                device,
+                formula_of(self.kernel),
+                vectors.toarray() if sp.issparse(vectors) else vectors,
+                self.coefficients,
+                self.class_sizes,
+                self.intercepts,
+            )
+        return made[device.place]
 
     def _with_vectors(self, places: Integers) -> Self:
         return replace(self, support=self.support[places], vectors=self.vectors[places])
@@ -306,6 +343,24 @@ def fields_of(expansion: _core.Expansion) -> dict[str, Any]:
     """The fields that every kind of model has."""
     values = (expansion.formulation.name, *expansion.arrays())
     return dict(zip((part.name for part in fields(Model) if not part.kw_only), values, strict=True))
+
+
+def require_device_kernel(kernel: Any) -> None:
+    names = ("linear", "poly", "rbf", "sigmoid", "laplacian")
+    is_plain = _is_builtin(kernel) and isinstance(
+        kernel, Linear | Polynomial | RBF | Sigmoid | Laplacian
+    )
+    if not (kernel in names if isinstance(kernel, str) else is_plain):
+        raise ValueError(
+            f"A PyTorch device has only the kernels {', '.join(map(repr, names))}; got {kernel!r}. "
+            "Use device='cpu' for this one."
+        )
+
+
+def formula_of(kernel: Kernel) -> Formula:
+    given = vars(kernel)
+    degree, coef0 = int(given.get("degree", 1)), float(given.get("coef0", 0))
+    return Formula(kernel._kind, float(given.get("gamma", 1)), degree, coef0)
 
 
 def precomputed_function(values: Rows) -> _core.KernelFunction:

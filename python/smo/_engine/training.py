@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from smo import _core, kernels
+from smo._device.rows import DeviceRows
 from smo._engine.model import (
     CallableModel,
     FeatureModel,
@@ -18,7 +20,9 @@ from smo._engine.model import (
     PrecomputedModel,
     callable_function,
     fields_of,
+    formula_of,
     precomputed_function,
+    require_device_kernel,
 )
 from smo._types import Data, Floats, KernelCallable, Labels, Rows
 from smo._validation.inputs import NO_WEIGHTS, count_samples, take_samples, view_of
@@ -92,6 +96,8 @@ def takes_objects(kernel: Any) -> bool:
 
 
 def settled_kernel(estimator: Any, X: Data, weights: Floats, run: _core.Runner) -> Settled:
+    if type(X) is DeviceRows:
+        require_device_kernel(estimator.kernel)
     if (builtin := builtin_kernel(estimator)) is not None:
         names = getattr(estimator, "feature_names_in_", getattr(estimator, "_names", None))
         return builtin._settled(kernels._Training(X, weights, names, run))
@@ -104,7 +110,7 @@ class TrainingKernel(NamedTuple):
     """A kernel on training samples: the engine's two arguments, and the way back to a model."""
 
     samples: _core.Matrix | int
-    kernel: _core.Kernel | _core.KernelFunction
+    kernel: Any  #: A `_core.Kernel`, `_core.KernelFunction` or `_core.GramSource`.
     model_of: Callable[[_core.Expansion], Model]
 
 
@@ -122,6 +128,11 @@ def training_kernel(kernel: Settled, X: Data) -> TrainingKernel:
             return CallableModel(**parts, kernel=kernel, samples=take_samples(X, parts["support"]))
         return PrecomputedModel(**parts, training_size=X.shape[0])
 
+    if kernels._is_builtin(kernel) and type(X) is DeviceRows:
+        from smo._device.gram import Gram
+
+        source = _core.GramSource.on_device(partial(Gram, X, formula_of(kernel)), kernel._to_core())
+        return TrainingKernel(len(X), source, model_of)
     if kernels._is_builtin(kernel):
         return TrainingKernel(view_of(X), kernel._to_core(), model_of)
     if callable(kernel):
@@ -149,6 +160,8 @@ def record(estimator: Any, fit: _core.Fit) -> Ending:
 
 
 def _vectors(rows: Rows, support: Any) -> Rows:
+    if type(rows) is DeviceRows:
+        return np.asarray(rows[support], np.float64)
     vectors = rows[support].astype(np.float64, copy=False)
     if sp.issparse(vectors):
         vectors = sp.csr_array(vectors)

@@ -17,7 +17,7 @@ from smo._estimators.fit import BatchMachine
 from smo._estimators.stateful import Stored
 from smo._state import require
 from smo._threads import runner
-from smo._types import Data, Floats, KernelCallable, Labels
+from smo._types import Data, DeviceName, Floats, KernelCallable, Labels
 from smo._validation.inputs import (
     checked_labels,
     checked_tags,
@@ -25,6 +25,7 @@ from smo._validation.inputs import (
     has_columns,
     tag_weights_of,
 )
+from smo._validation.tensors import on_host
 from smo.kernels import Gamma
 
 
@@ -56,6 +57,10 @@ class Voting(ClassifierMixin, KernelMachine):
         model, samples = now._meeting(X)
         winners = model.classify(samples, runner(self.n_jobs))
         return winners if winners.ndim == 2 else now.classes_.take(winners)
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the samples that are predicted rightly."""
+        return float(super().score(X, on_host(y), on_host(sample_weight)))
 
     def decision_function(self, X: Data) -> Floats:
         """Return the scores of each sample.
@@ -169,6 +174,7 @@ class SVC(_Classifier):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: DeviceName = "cpu",
     ) -> None:
         self._store(locals())
 
@@ -206,5 +212,6 @@ class NuSVC(_Classifier):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: DeviceName = "cpu",
     ) -> None:
         self._store(locals())

@@ -66,6 +66,9 @@ scoring : str, scorer or None
     As in scikit-learn; None means accuracy under any ``class_weight``, or R^2 for regression.
 warm_start : bool
     Start from the last fit, if that had the same shapes of X and y and the same classes.
+device : str or torch.device
+    'cpu' is the engine alone. 'cuda', 'cuda:1', 'mps' or any ``torch.device`` computes kernel
+    values there, through PyTorch. A fitted model is saved and pickled with 'cpu'.
 """
 _ENTRIES = {
     name: entry for name, *entry in re.findall(r"^(\w+) : (.*)((?:\n .*)+)", _PARAMETERS, re.M)

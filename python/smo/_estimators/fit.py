@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from smo import _core
-from smo._engine.model import indexable
+from smo._device.rows import placed_rows, uses_torch
+from smo._engine.model import Model, indexable, require_device_kernel
 from smo._engine.training import (
     Ending,
     Targets,
@@ -17,14 +18,15 @@ from smo._engine.training import (
     warn_if_stopped,
 )
 from smo._estimators.base import KernelMachine
+from smo._estimators.placed import PlacedEstimator
 from smo._estimators.stateful import Stored
 from smo._threads import fit_runner
 from smo._types import Data, Floats, Same
-from smo._validation.inputs import NO_WEIGHTS, checked_rows, checked_weights, count_samples
+from smo._validation.inputs import NO_WEIGHTS, checked_rows, checked_weights, count_samples, rows_of
 from smo._validation.parameters import check_parameters
 
 
-class BatchMachine(KernelMachine):
+class BatchMachine(KernelMachine, PlacedEstimator):
     """Keeps only its support vectors."""
 
     _stored: ClassVar[Stored] = {"shape_fit_": None}
@@ -38,7 +40,7 @@ class BatchMachine(KernelMachine):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        X : array, tensor, sparse matrix or data frame of shape (n_samples, n_features)
             With ``kernel="precomputed"``, the kernel values between the samples. With a callable
             kernel, any sequence that it understands.
         y : array of shape (n_samples,) or (n_samples, n_outputs)
@@ -58,6 +60,21 @@ class BatchMachine(KernelMachine):
         self._review()
         return self
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse &= not uses_torch(self.device)
+        return tags
+
+    def _meeting(self, X: Data) -> tuple[Model, Data]:
+        if not uses_torch(self.device):
+            return super()._meeting(X)
+        model = self._model
+        require_device_kernel(getattr(model, "kernel", "precomputed"))
+        if self._any_width_:
+            model, X = model.stretched(rows_of(X))
+            return model, placed_rows(self, X.toarray(), reset=None)
+        return model, placed_rows(self, X, reset=False)
+
     def _read_targets(self, y: Any, count: int, weights: Floats) -> Targets:
         """Check y, and set the fitted attributes that depend on it alone."""
         return Targets(NO_WEIGHTS)
@@ -66,7 +83,10 @@ class BatchMachine(KernelMachine):
         """Warn of a model that is optimal but unlikely to be what was wanted."""
 
     def _fit(self, X: Data, y: Any, sample_weight: Any, earlier: Self) -> Ending:
-        if takes_objects(self.kernel):
+        if uses_torch(self.device):
+            require_device_kernel(self.kernel)  # Before X is taken for rows of features.
+            X = placed_rows(self, X, reset=True)
+        elif takes_objects(self.kernel):
             X = indexable(X)
         else:
             X = checked_rows(self, X, reset=True, precomputed=self.kernel == "precomputed")

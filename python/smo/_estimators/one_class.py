@@ -7,7 +7,7 @@ from smo import _core
 from smo._estimators.base import KernelMachine
 from smo._estimators.docstrings import documented
 from smo._estimators.fit import BatchMachine
-from smo._types import Data, Floats, Integers, KernelCallable
+from smo._types import Data, DeviceName, Floats, Integers, KernelCallable
 from smo.kernels import Gamma
 
 
@@ -62,5 +62,6 @@ class OneClassSVM(Enclosing, BatchMachine):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: DeviceName = "cpu",
     ) -> None:
         self._store(locals())

@@ -15,9 +15,10 @@ from smo._estimators.docstrings import documented
 from smo._estimators.fit import BatchMachine
 from smo._estimators.stateful import Stored
 from smo._state import require
-from smo._types import Data, Floats, KernelCallable
+from smo._types import Data, DeviceName, Floats, KernelCallable
 from smo._validation.inputs import checked_columns, checked_values, has_columns
 from smo._validation.parameters import check_parameter
+from smo._validation.tensors import on_host
 from smo.kernels import Gamma
 
 
@@ -41,7 +42,7 @@ class Regressing(RegressorMixin, KernelMachine):
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
         """Return R^2; or for quantiles, the share of the pinball loss that the model explains."""
         now = self._snapshot()
-        return now._score(y, now.predict(X), sample_weight)
+        return now._score(on_host(y), now.predict(X), on_host(sample_weight))
 
     def _values(self, decisions: Floats) -> Floats:
         if isinstance(self.__dict__.get("quantile_"), np.ndarray):
@@ -110,6 +111,7 @@ class SVR(_Regressor):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: DeviceName = "cpu",
     ) -> None:
         self._store(locals())
 
@@ -154,5 +156,6 @@ class NuSVR(_Regressor):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: DeviceName = "cpu",
     ) -> None:
         self._store(locals())

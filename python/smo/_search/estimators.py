@@ -16,18 +16,20 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from smo._engine.model import indexable
+from smo._device.rows import placed_rows, uses_torch
+from smo._engine.model import indexable, require_device_kernel
 from smo._engine.training import takes_objects
 from smo._estimators.classifiers import SVC
 from smo._estimators.docstrings import documented
 from smo._estimators.fit import BatchMachine
+from smo._estimators.placed import PlacedEstimator
 from smo._estimators.regressors import SVR
-from smo._estimators.stateful import StatefulEstimator, Stored
+from smo._estimators.stateful import Stored
 from smo._search.climb import Fold, Scorer
 from smo._search.explore import Explorer, Scales, families_for, step_limit
 from smo._search.trials import Trial, Trials, cv_results
 from smo._state import require
-from smo._types import Data, Floats, Labels, Same
+from smo._types import Data, DeviceName, Floats, Labels, Same
 from smo._validation.inputs import (
     NO_WEIGHTS,
     checked_columns,
@@ -41,6 +43,7 @@ from smo._validation.inputs import (
     rows_of,
 )
 from smo._validation.parameters import check_parameters
+from smo._validation.tensors import on_host
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 
@@ -50,7 +53,7 @@ best_params_, best_score_, best_index_, best_estimator_, cv_results_, n_splits_
 """
 
 
-class _Search(StatefulEstimator):
+class _Search(PlacedEstimator):
     _stored: ClassVar[Stored] = dict.fromkeys(
         [
             "best_estimator_",
@@ -71,7 +74,7 @@ class _Search(StatefulEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = not uses_torch(self.device)
         with suppress(TypeError, ValueError):  # fit will say what is wrong with a bad grid.
             kernels = [p.get("kernel") for p in ParameterGrid(self.param_grid)]
             tags.input_tags.pairwise = all(k == "precomputed" for k in kernels)
@@ -112,6 +115,7 @@ class _Search(StatefulEstimator):
             return float(best.score(X, y, sample_weight))
         scorer = Scorer.of(best, self.scoring, sample_weight is not None)
         assert scorer is not None
+        y, sample_weight = on_host(y), on_host(sample_weight)
         weighted = {"sample_weight": sample_weight} if scorer.gets_weights else {}
         return float(scorer.function(best, X, y, **weighted))
 
@@ -129,8 +133,13 @@ class _Search(StatefulEstimator):
 
     @property
     def _best(self) -> Any:
+        """The best estimator, on this one's device."""
         check_is_fitted(self)
-        return self.best_estimator_
+        best = self.best_estimator_
+        if best.device != self.device:
+            best = best._twin(afresh=False)
+            best.device = self.device
+        return best
 
     def _base(self) -> Any:
         """The plain estimator, with the parameters that it shares with this one."""
@@ -145,7 +154,14 @@ class _Search(StatefulEstimator):
         if grid == []:
             raise ValueError("The 'param_grid' parameter holds no candidates.")
         objects = grid is not None and all(takes_objects(p.get("kernel")) for p in grid)
-        rows = indexable(X) if objects else rows_of(X, finite=True)
+        if any("device" in params for params in grid or ()):
+            raise ValueError("'device' is a parameter of the search, and not of its candidates.")
+        if uses_torch(self.device):
+            for params in grid or ():
+                require_device_kernel(params.get("kernel", "rbf"))
+            rows = placed_rows(self, X, reset=None)
+        else:
+            rows = indexable(X) if objects else rows_of(X, finite=True)
         count = count_samples(rows)
         if has_columns(y):
             y = (checked_tags if is_classifier(self) else checked_columns)(y, count)
@@ -155,7 +171,8 @@ class _Search(StatefulEstimator):
         else:
             y = checked_values(y, count)
         weights = checked_weights(sample_weight, count)
-        splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(rows, y, groups)
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        splits = splitter.split(rows, y, on_host(groups))
 
         base, importance = self._base(), NO_WEIGHTS
         if not objects and hasattr(X, "columns"):
@@ -175,7 +192,8 @@ class _Search(StatefulEstimator):
             trials = Trials(base, folds, scorer, time.time() + (self.max_time or math.inf), bar)
             if grid is None:
                 spread = None if is_classifier(self) else float(np.std(y, axis=0).mean()) or 1.0
-                scales = Scales.of(rows, spread, weights, importance)
+                on_this_host = rows_of(rows, finite=uses_torch(self.device))
+                scales = Scales.of(on_this_host, spread, weights, importance)
                 best = Explorer(trials, scales, families_for(self.kernels, {}), {}).run()
                 done = trials.done
             else:
@@ -267,6 +285,7 @@ class SVCCV(ClassifierMixin, _Search):
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        device: DeviceName = "cpu",
     ) -> None:
         self._store(locals())
 
@@ -321,5 +340,6 @@ class SVRCV(RegressorMixin, _Search):
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        device: DeviceName = "cpu",
     ) -> None:
         self._store(locals())

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from smo import _core, kernels
+from smo._device.rows import DeviceRows
 from smo._engine.training import (
     TrainingKernel,
     builtin_kernel,
@@ -55,6 +56,8 @@ class Shared:
 
 def is_expensive(estimator: Any, X: Data) -> bool:
     """Whether looking a kernel value up is much cheaper than computing it again."""
+    if type(X) is DeviceRows:
+        return False
     if builtin_kernel(estimator) is None:
         return callable(estimator.kernel)
     some = X[:: max(1, count_samples(X) // _ROWS_FOR_A_COST)]

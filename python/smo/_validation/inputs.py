@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from smo import _core
 from smo._types import Data, Floats, Integers, Labels, Rows
+from smo._validation.tensors import on_host
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
@@ -27,7 +28,7 @@ def _is_ready(X: Data) -> bool:
 def rows_of(X: Data, *, finite: bool = False) -> Rows:
     if _is_ready(X) and not finite:
         return X
-    return check_array(X, input_name="X", ensure_all_finite=finite, **_ACCEPTED)
+    return check_array(on_host(X), input_name="X", ensure_all_finite=finite, **_ACCEPTED)
 
 
 def checked_rows(estimator: Any, X: Data, *, reset: bool, precomputed: bool = False) -> Rows:
@@ -38,6 +39,7 @@ def checked_rows(estimator: Any, X: Data, *, reset: bool, precomputed: bool = Fa
         if X.shape[1] == estimator.n_features_in_:
             return X
     # In a precomputed matrix the engine would find NaN only among the values that it needs.
+    X = on_host(X)
     return validate_data(estimator, X, reset=reset, ensure_all_finite=precomputed, **_ACCEPTED)
 
 
@@ -74,7 +76,7 @@ def take_samples(X: Data, numbers: Integers) -> Data:
 
 def _one_for_each(values: Any, name: str, count: int) -> Labels:
     if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind == "c":
-        values = column_or_1d(values, warn=True)
+        values = column_or_1d(on_host(values), warn=True)
     if len(values) != count:
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {count} and {len(values)}."
@@ -132,7 +134,7 @@ def has_columns(y: Any) -> bool:
 def checked_columns(y: Any, count: int) -> Floats:
     """Several targets, as a table of numbers."""
     try:
-        table = np.asarray(y.toarray() if sp.issparse(y) else y)
+        table = np.asarray(y.toarray() if sp.issparse(y) else on_host(y))
         values = table.astype(
             np.float64, casting="same_kind" if table.dtype.kind == "c" else "unsafe"
         )
@@ -161,7 +163,7 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
     """Weights, with those that are not positive as 0; empty for none."""
     if sample_weight is None:
         return NO_WEIGHTS
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.asarray(on_host(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(count, weights)
     if weights.shape != (count,):

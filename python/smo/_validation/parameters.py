@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from smo._validation.tensors import is_torch_device
+
 KERNEL_NAMES = (
     "linear",
     "poly",
@@ -87,6 +89,10 @@ _RULES: dict[str, _Rule] = {
     ),
     "search_rows": ("a whole number, at least 10", lambda v: _is_whole(v) and v >= 10),
     "warm_start": _FLAG,
+    "device": (
+        "'cpu', the name of a PyTorch device such as 'cuda', or a torch.device",
+        lambda v: isinstance(v, str) or is_torch_device(v),
+    ),
     "verbose": ("True, False or a whole number", lambda v: _is_whole(v) or _FLAG[1](v)),
     "max_iter": ("-1 (no limit) or a whole number, at least 0", lambda v: _is_whole(v) and v >= -1),
     "max_time": (

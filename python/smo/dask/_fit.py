@@ -9,6 +9,7 @@ from dask.utils import parse_bytes
 from distributed.system import MEMORY_LIMIT
 from tqdm.auto import tqdm
 
+from smo._device.rows import uses_torch
 from smo._engine.training import warn_if_stopped
 from smo._estimators.classifiers import SVC
 from smo._estimators.regressors import SVR
@@ -91,6 +92,8 @@ def _check(estimator: Any) -> None:
             f"smo.dask.fit takes smo.SVC or smo.SVR; got {kind.__module__}.{kind.__name__}."
         )
     check_parameters(estimator)
+    if uses_torch(estimator.device):
+        raise ValueError("smo.dask.fit cannot use a PyTorch device; leave device at 'cpu'.")
     if estimator.kernel == "precomputed":
         raise ValueError("smo.dask.fit cannot use a precomputed kernel; pass it as a function.")
     if getattr(estimator, "quantile", None) is not None:
