@@ -19,13 +19,14 @@ def clusters(
     return X, corners[:, 0] ^ corners[:, 1]
 
 
-def blobs(rows: int, features: int, classes: int) -> tuple[Any, Any]:
-    """Three overlapping Gaussians to a class in 16 dimensions, spread over the noisy features."""
+def blobs(rows: int, features: int, classes: int, wrong: float = 0) -> tuple[Any, Any]:
+    """Three overlapping Gaussians to a class in 16 dimensions, spread over the noisy features.
+    A share of the labels is `wrong`."""
     rng = np.random.default_rng(0)
     blob = rng.integers(3 * classes, size=rows)
     hidden = rng.standard_normal((3 * classes, 16))[blob] + rng.standard_normal((rows, 16))
     X = hidden @ rng.standard_normal((16, features)) / 4
-    return X + rng.standard_normal(X.shape) / 2, blob % classes
+    return X + rng.standard_normal(X.shape) / 2, (blob + (rng.random(rows) < wrong)) % classes
 
 
 def spectrum(rows: int, features: int, rectified: bool = False, huge: float = 1) -> tuple[Any, Any]:
