@@ -18,6 +18,7 @@ from smo._tables.header import Known
 from smo._tables.table import Table
 from smo._tables.text import LIBSVM_ROW, Text, read_text
 from smo._types import Data
+from smo._validation.tensors import on_host
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -92,7 +93,7 @@ def table_of(data: Data, options: Options | None = None, known: Known = None) ->
         if options.decimal not in (None, data.source.decimal):
             raise ValueError("The table has been read already; give 'decimal' to read_table.")
         return data
-    source = Source(decimal=options.decimal)
+    data, source = on_host(data), Source(decimal=options.decimal)
     frame = None if isinstance(data, np.ndarray | list) else _frame(data)
     if frame is not None:
         return _from_frame(frame, source)
@@ -141,6 +142,7 @@ def column_of(values: Any, name: Hashable = "y") -> Column:
     """One-dimensional data of any kind, such as targets."""
     if isinstance(values, Column):
         return values
+    values = on_host(values)
     is_plain = isinstance(values, np.ndarray | list)
     series = None if is_plain else nw.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
