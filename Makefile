@@ -12,7 +12,8 @@ CPP := $(shell find cpp tests/cpp examples bench -name '*.[ch]pp' -o -name '*.in
 ENGINE := $(filter cpp/%,$(CPP)) CMakeLists.txt
 
 .PHONY: demo test test-cpp test-python lint format bench sanitize test-arm test-old-cpu \
-	test-packages test-shipping test-lowest test-newest cross test-windows fuzz clean
+	test-packages test-shipping test-device bench-device test-lowest test-newest cross \
+	test-windows fuzz clean
 
 demo: .venv/installed
 	"$(BIN)/smo" demo
@@ -45,6 +46,14 @@ test-packages: .venv/group-build
 # ONNX Runtime, skl2onnx, skops, MLflow and other libraries' use of smo; and the example in C++.
 test-shipping: .venv/installed .venv/group-test .venv/group-shipping
 	"$(BIN)/python" -m pytest -q tests/shipping
+
+# Through PyTorch: on its CPU device, or on one such as DEVICE=cuda.
+DEVICE ?= cpu
+test-device: .venv/installed .venv/group-test .venv/group-device
+	SMO_DEVICE=$(DEVICE) "$(BIN)/python" -m pytest -q tests/device
+
+bench-device: .venv/installed .venv/group-device
+	"$(BIN)/python" bench/device.py --device $(DEVICE) $(ARGS)
 
 # The suite with the lowest versions that pyproject.toml allows, and with the newest on $(PYTHON).
 test-lowest test-newest: test-%:
