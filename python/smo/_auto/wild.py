@@ -22,10 +22,11 @@ def reach_of(distances: Floats) -> float:
 
     It is a power of two, which tells no row's own value.
     """
-    rising = np.sort(distances[distances > 0])
     # Where most values are equal, the wild ones must also be the lesser part of the rest.
-    most = min(len(distances) // FEW, (len(rising) - 1) // 2)
-    tail = rising[len(rising) - most - 1 :]
+    most = min(len(distances) // FEW, (int(np.count_nonzero(distances)) - 1) // 2)
+    if most < 1:
+        return np.inf
+    tail = np.sort(np.partition(distances, -most - 1)[-most - 1 :])
     edges = tail[:-1][tail[1:] / FAR > tail[:-1]]
     return float(np.exp2(np.ceil(np.log2(_MARGIN * edges[0])))) if len(edges) else np.inf
 
@@ -33,7 +34,7 @@ def reach_of(distances: Floats) -> float:
 def limits_of(values: Floats) -> tuple[float, float]:
     """Between which lie all that are neither wild nor missing."""
     values = values[~np.isnan(values)]
-    median = float(np.median(values))
+    median = float(np.partition(values, len(values) // 2)[len(values) // 2])
     reach = reach_of(np.abs(values - median))
     return median - reach, median + reach
 
