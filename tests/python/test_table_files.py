@@ -160,8 +160,8 @@ def test_r_gives_its_row_names_no_name(read):
 
 def test_a_folder_s_name_adds_no_column(tmp_path):
     (tmp_path / "job=7").mkdir()
-    (tmp_path / "job=7" / "t*.csv").write_text(CLEAN)
-    assert smo.read_table(tmp_path / "job=7" / "t*.csv").columns == NAMES
+    (tmp_path / "job=7" / "t[1].csv").write_text(CLEAN)
+    assert smo.read_table(tmp_path / "job=7" / "t[1].csv").columns == NAMES
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_a_folder_s_name_adds_no_column(tmp_path):
     ids=lambda value: repr(value)[:30],
 )
 def test_what_cannot_be_read_is_named_with_its_file(read, content, message):
-    with pytest.raises(ValueError, match=f"/t: .*{message}"):
+    with pytest.raises(ValueError, match=rf"[/\\]t: .*{message}"):
         read(content)
 
 
