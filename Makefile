@@ -64,12 +64,14 @@ cross: .venv/group-cross
 	tests/cross.sh compile
 
 # The C++ tests, the example, and the Python tests of what Windows does otherwise: files, locks,
-# signals, threads, processes, encodings and the size of a long. Also needs Debian's wine.
+# signals, threads, processes, encodings and the size of a long. Also needs Debian's wine, under
+# which polars does not load.
 WINDOWS_TESTS := saving concurrency files command table_files upgrades search termination state \
 	libsvm_agreement
 test-windows: .venv/group-cross
 	tests/cross.sh cpp
-	tests/cross.sh python -q $(WINDOWS_TESTS:%=tests/python/test_%.py) -k "not instruction_set"
+	tests/cross.sh python -q $(WINDOWS_TESTS:%=tests/python/test_%.py) \
+		-k "not instruction_set and not polars"
 
 # LIBSVM's model reader under libFuzzer, ASan and UBSan. Needs Debian's clang and libclang-rt-dev.
 FUZZ_SECONDS ?= 60
