@@ -80,6 +80,61 @@ TEST(updates_on_narrowed_values_stay_within_bounds_that_are_far_sharper) {
     }
 }
 
+TEST(updates_on_sparse_rows_and_on_a_lattice_keep_their_values_on_any_number_of_threads) {
+    const oracle::Data sparse(300, 1200, 0.02);
+    oracle::Data whole(300, 200);
+    for (double& value : whole.values) value = std::round(value * 4) / 4;
+    for (const bool is_sparse : {true, false}) {
+        const oracle::Data& data = is_sparse ? sparse : whole;
+        const smo::Matrix rows = is_sparse ? data.sparse() : data.dense();
+        const Kernel kernel = Kernel::rbf(is_sparse ? 0.1 : 0.03);
+        smo::Parameters parameters{
+            .threads = 1, .tuning = {.greatest_head = 8, .expensive_value = 0, .small_block = 128}};
+        smo::KeptKernel kept;
+        const smo::Fit fit = slide(data, rows, kernel, parameters, &kept).fit;
+        // A store that had begun afresh would have no holes.
+        CHECK(kept.store() != nullptr && kept.store()->layout().width(0) > 280);
+        parameters.threads = 5;
+        kept.clear();
+        CHECK(slide(data, rows, kernel, parameters, &kept).fit.expansion.coefficients ==
+              fit.expansion.coefficients);
+    }
+}
+
+TEST(kept_panels_and_records_give_the_plain_values_and_hold_nothing_of_a_wiped_sample) {
+    oracle::Data data(300, 200);
+    for (double& value : data.values) value = std::round(value * 4) / 4;
+    const Kernel kernel = Kernel::rbf(0.03);
+    smo::ThreadPool pool(2);
+    const std::vector<double> centre(200, 0.5);
+    smo::KeptRecords records;
+    smo::PackedPanels panels;
+    const std::vector<Index> some = {0, 259, 140};
+    const smo::RowBuffer<double> found(3, 320);
+    const smo::RowBuffer<double> expected(3, 320);
+    for (const Index count : {260, 270, 300}) {
+        const smo::Matrix rows = smo::Dense<double>{data.values.data(), count, 200};
+        std::vector<Index> subset = smo::index_range(0, count);
+        subset[count / 4] = 1;
+        const auto gram = smo::make_gram(rows, kernel, smo::Origin::fixed, pool, {},
+                                         {.centre = centre, .records = &records});
+        gram->columns_in(panels, subset, pool)->rows(some, found.rows(), pool);
+        smo::make_gram(rows, kernel, smo::Origin::fixed, pool, {}, {.centre = centre})
+            ->columns<double>(subset, pool)
+            ->rows(some, expected.rows(), pool);
+        for (Index r = 0; r < 3; ++r) CHECK(std::equal(found[r], found[r] + count, expected[r]));
+        CHECK(records.count == (gram->traits().quantised ? count : 0));
+    }
+    const auto is_blank = [](const auto* cells, Index size) {
+        return std::all_of(cells, cells + size, [](auto cell) { return cell == decltype(cell){}; });
+    };
+    panels.wipe([](Index i) { return i == 2; });
+    CHECK(is_blank(panels.cells.data(), panels.panel_bytes));
+    CHECK(!is_blank(panels.cells.data() + panels.panel_bytes, panels.panel_bytes));
+    records.wipe(0);
+    CHECK(records.count == 0 || is_blank(records.words->data(), records.depth));
+}
+
 TEST(a_narrowed_value_is_within_its_one_roundoff) {
     const oracle::Data data(64, 200);
     smo::ThreadPool pool(2);

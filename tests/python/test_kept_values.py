@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
@@ -41,6 +42,16 @@ def test_updates_on_kept_values_reach_the_fresh_fit_on_any_number_of_threads(mod
     ids = one.sample_ids_
     fresh = clone(one).fit(np.r_[X, X[:4] / 2][ids], np.r_[y, y[:4]][ids])
     assert_allclose(scores(one, X), scores(fresh, X), atol=2e-4)
+
+
+def test_sparse_rows_keep_their_values_too():
+    X = sp.csr_array(sp.random(700, 900, density=0.08, random_state=0))
+    y = X[:, :450].sum(axis=1) > X[:, 450:].sum(axis=1)
+    model = smo.IncrementalSVC(gamma=0.05, tol=1e-5, max_samples=600).fit(X[:600], y[:600])
+    for first in range(600, 700, 10):
+        model.partial_fit(X[first : first + 10], y[first : first + 10])
+    assert kept_bytes(model) > 0
+    assert_allclose(scores(model, X), scores(clone(model).fit(X[100:], y[100:]), X), atol=2e-4)
 
 
 def test_an_update_computes_little_but_the_values_of_its_new_rows():

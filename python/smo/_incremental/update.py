@@ -21,7 +21,7 @@ from smo._engine.training import (
 from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import Stored
 from smo._incremental.kernel_choice import KernelChoice
-from smo._incremental.learning import Learning, Update
+from smo._incremental.learning import KeptValues, Learning, Update
 from smo._incremental.store import Growing, Kept, positions_in, store_of
 from smo._state import State
 from smo._threads import fit_runner, lock_of, runner
@@ -234,7 +234,8 @@ class AdaptiveMachine(KernelMachine):
 
         twin, kept = self._twin(afresh=False), self._learning.kept
         kept = replace(kept, samples=store_of(moved(kept.samples.data())))
-        twin._learning_, twin.n_features_in_ = replace(self._learning_, kept=kept), width
+        twin._learning_ = replace(self._learning_, kept=kept, values=KeptValues())
+        twin.n_features_in_ = width
         if isinstance(model := vars(self).get("_model_"), FeatureModel):
             twin._model_ = replace(model, vectors=moved(model.vectors))
         elif isinstance(model, CallableModel):

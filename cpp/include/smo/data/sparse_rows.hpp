@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -26,7 +27,9 @@ using Feature = std::int32_t;
 /// The numbering of a data set's columns as features.
 class Vocabulary {
 public:
-    Vocabulary(const Matrix& source, Feature greatest_head, ThreadPool& pool) {
+    /// The `head` is by default the most frequent columns. One that is given must rise.
+    Vocabulary(const Matrix& source, Feature greatest_head, ThreadPool& pool,
+               std::optional<Indices> head = {}) {
         if (source.columns() <= 4 * source.stored() + 1024) table_.resize(source.columns());
         // Each column's slot first counts its non-zeros and then holds its feature number plus 1.
         for (Index i = 0; i < source.rows(); ++i) {
@@ -38,7 +41,11 @@ public:
         require(std::in_range<Feature>(columns_.size() + 1),
                 "X has non-zeros in more than 2^31 - 2 columns");
         std::ranges::sort(columns_);
-        move_head_first(source.rows(), greatest_head);
+        if (head) {
+            move_first([&](Index j) { return std::ranges::binary_search(*head, j); });
+        } else {
+            move_head_first(source.rows(), greatest_head);
+        }
         for (Feature f = 0; f < size(); ++f)
             uses_.push_back(std::exchange(slot(columns_[f]), f + 1));
     }
@@ -70,8 +77,12 @@ private:
         std::nth_element(counts.begin(), counts.begin() + greatest_head, counts.end(),
                          std::greater{});
         const Index cutoff = std::max<Index>(counts[greatest_head], rows / lane_advantage);
-        const auto tail = std::stable_partition(columns_.begin(), columns_.end(),
-                                                [&](Index j) { return slot(j) > cutoff; });
+        move_first([&](Index j) { return slot(j) > cutoff; });
+    }
+
+    template <class IsHead>
+    void move_first(const IsHead& is_head) {
+        const auto tail = std::stable_partition(columns_.begin(), columns_.end(), is_head);
         head_size_ = static_cast<Feature>(tail - columns_.begin());
     }
 

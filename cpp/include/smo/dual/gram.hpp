@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -59,6 +60,27 @@ public:
     virtual std::vector<Index> query(const Matrix& /*data*/, Indices /*rows*/, T* const* /*out*/,
                                      Scale* /*scales*/, ThreadPool& /*pool*/) const {
         throw std::logic_error("this kernel does not work on rows of features");
+    }
+};
+
+/// The panels that Columns packed their samples into, for those of a later Gram to take over.
+struct PackedPanels {
+    Buffer<std::byte> cells;
+    Index capacity = 0;  ///< In panels.
+    Index width = 0;     ///< The samples in a panel.
+    Index panel_bytes = 0;
+    std::vector<Index> samples;  ///< Negative throughout a panel that has been wiped.
+
+    /// Overwrites each panel that has a sample for which is_gone(sample) holds.
+    template <class IsGone>
+    void wipe(const IsGone& is_gone) {
+        for (Index first = 0; first < std::ssize(samples); first += width) {
+            const auto own =
+                std::span(samples).subspan(first, std::min(width, std::ssize(samples) - first));
+            if (own.front() < 0 || std::ranges::none_of(own, is_gone)) continue;
+            std::ranges::fill(own, -1);
+            std::fill_n(&cells[first / width * panel_bytes], panel_bytes, std::byte{0});
+        }
     }
 };
 
@@ -153,6 +175,13 @@ public:
         } else {
             return double_columns(subset, pool);
         }
+    }
+
+    /// Columns in float64 that may live in `kept`, and pack only the panels that it lacks. Those
+    /// that it has must be of a Gram that computes the same values.
+    virtual std::unique_ptr<Columns<double>> columns_in(PackedPanels& /*kept*/, Indices subset,
+                                                        ThreadPool& pool) const {
+        return double_columns(subset, pool);
     }
 
     /// errors += K[subset, moved] @ steps, with kernel values of at least the given precision. At

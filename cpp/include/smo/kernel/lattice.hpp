@@ -60,7 +60,8 @@ inline std::optional<simd::Lattice> guess_lattice(const Matrix& data, Indices ro
 /// `plain_cost` of a sum in floating point. The lattice is guessed from the rows in `some`.
 inline std::optional<QuantisedSamples> quantise(const Matrix& data, Indices some,
                                                 const Kernel& kernel, Cost plain_cost,
-                                                const Tuning& tuning, ThreadPool& pool) {
+                                                const Tuning& tuning, ThreadPool& pool,
+                                                KeptRecords* kept = nullptr) {
     const auto is_faster = [&](const simd::QuantisedLoops& loops) {
         const Cost cost = QuantisedSamples::sum_cost(data.columns(), loops) + outer_cost;
         return tuning.least_quantised_gain * cost < plain_cost + outer_cost;
@@ -77,7 +78,7 @@ inline std::optional<QuantisedSamples> quantise(const Matrix& data, Indices some
         if (!guess || guess->top > static_cast<double>(loops.top) || !is_faster(loops)) continue;
         simd::Lattice lattice = *guess;
         lattice.top = static_cast<double>(loops.top);
-        QuantisedSamples samples(data, kernel, lattice, loops, tuning, pool);
+        QuantisedSamples samples(data, kernel, lattice, loops, tuning, pool, kept);
         if (samples.unserved().empty()) return samples;
     }
     return std::nullopt;

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -26,6 +28,14 @@ namespace smo {
 /// features from drowning the rest. That adds only a constant to every error, provided that the
 /// coefficients sum to zero; Hyperplane::at_origin is that constant.
 enum class Origin : std::uint8_t { fixed, movable };
+
+/// What a Gram takes over from an earlier one on the same rows, so that it computes the same values
+/// and prepares only the new rows. Each may be absent.
+struct Precedent {
+    std::span<const double> centre = {};  ///< Of dense rows, for a kernel that ignores the origin.
+    std::optional<Indices> head = {};     ///< The columns of sparse rows that are packed, rising.
+    KeptRecords* records = nullptr;
+};
 
 namespace detail {
 
@@ -122,27 +132,26 @@ std::unique_ptr<Gram> gram_over(Samples samples) {
 /// In floating point.
 inline std::unique_ptr<Gram> plain_gram(const Matrix& data, const Survey& survey,
                                         const Kernel& kernel, Origin origin, const Tuning& tuning,
-                                        ThreadPool& pool, std::span<const double> given_centre) {
+                                        ThreadPool& pool, const Precedent& precedent) {
     const bool centred = kernel.ignores_origin() ||
                          (kernel.kind == Kernel::Kind::linear && origin == Origin::movable);
     if (survey.is_dense() || (centred && survey.needs_centre(kernel))) {
-        std::vector<double> centre(given_centre.begin(), given_centre.end());
+        std::vector<double> centre(precedent.centre.begin(), precedent.centre.end());
         if (centre.empty())
             centre = centred ? survey.centre() : std::vector<double>(data.columns());
         DenseSamples samples(data, kernel, std::move(centre), tuning, pool);
         if (!WideGram::suits(samples, tuning)) return gram_over(std::move(samples));
         return std::make_unique<WideGram>(std::move(samples), data);
     }
-    return gram_over(SparseSamples(data, kernel, tuning, pool));
+    return gram_over(SparseSamples(data, kernel, tuning, pool, precedent.head));
 }
 
 }  // namespace detail
 
-/// The Gram matrix of `kernel` on the rows of `data`, which must outlive it. A kernel that ignores
-/// the origin may be given the `centre` of dense rows.
+/// The Gram matrix of `kernel` on the rows of `data`, which must outlive it.
 inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel, Origin origin,
                                        ThreadPool& pool, const Tuning& tuning = {},
-                                       std::span<const double> centre = {}) {
+                                       const Precedent& precedent = {}) {
     kernel.validate(data.columns());
     require(data.columns() > 0, "X has no columns");
     if (kernel.is_composite()) {
@@ -154,16 +163,16 @@ inline std::unique_ptr<Gram> make_gram(const Matrix& data, const Kernel& kernel,
     }
     const detail::Survey survey(data, tuning);
     std::optional<QuantisedSamples> quantised =
-        quantise(data, survey.rows(), kernel, survey.sum_cost(), tuning, pool);
+        quantise(data, survey.rows(), kernel, survey.sum_cost(), tuning, pool, precedent.records);
     const bool is_exact =
         quantised && quantised->lattice().tolerance == lattice_tolerance(Precision::float64);
     if (!quantised || !(is_exact || quantised->plan().has_float()))
-        return detail::plain_gram(data, survey, kernel, origin, tuning, pool, centre);
+        return detail::plain_gram(data, survey, kernel, origin, tuning, pool, precedent);
 
     auto gram = std::make_unique<TileGram<QuantisedSamples>>(std::move(*quantised));
     if (is_exact) return gram;
     return std::make_unique<MixedGram>(
-        std::move(gram), detail::plain_gram(data, survey, kernel, origin, tuning, pool, centre));
+        std::move(gram), detail::plain_gram(data, survey, kernel, origin, tuning, pool, precedent));
 }
 
 /// The linear kernel on weight vectors, for meeting rows like those of `samples`. A sum of sparse

@@ -31,6 +31,11 @@ public:
             ->accumulate(moved, steps, subset, errors, precision, pool);
     }
 
+    std::unique_ptr<Columns<double>> columns_in(PackedPanels& kept, Indices subset,
+                                                ThreadPool& pool) const override {
+        return wide_->columns_in(kept, subset, pool);
+    }
+
 protected:
     std::unique_ptr<Columns<float>> float_columns(Indices subset, ThreadPool& pool) const override {
         return narrow_->columns<float>(subset, pool);

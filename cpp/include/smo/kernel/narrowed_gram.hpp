@@ -50,11 +50,15 @@ public:
         wide_->accumulate(moved, steps, subset, errors, Precision::float64, pool);
     }
 
+    /// As columns_in(), in float32.
+    std::unique_ptr<Columns<float>> narrowed_in(PackedPanels& kept, Indices subset,
+                                                ThreadPool& pool) const {
+        return narrowed(wide_->columns_in(kept, subset, pool), subset);
+    }
+
 protected:
     std::unique_ptr<Columns<float>> float_columns(Indices subset, ThreadPool& pool) const override {
-        constexpr Index height = 48;  // Enough rows to pay for reading the panels.
-        return std::make_unique<NarrowedColumns>(double_columns(subset, pool), std::ssize(subset),
-                                                 2 * traits().value_cost, height);
+        return narrowed(double_columns(subset, pool), subset);
     }
     std::unique_ptr<Columns<double>> double_columns(Indices subset,
                                                     ThreadPool& pool) const override {
@@ -62,6 +66,13 @@ protected:
     }
 
 private:
+    [[nodiscard]] std::unique_ptr<Columns<float>> narrowed(std::unique_ptr<Columns<double>> wide,
+                                                           Indices subset) const {
+        constexpr Index height = 48;  // Enough rows to pay for reading the panels.
+        return std::make_unique<NarrowedColumns>(std::move(wide), std::ssize(subset),
+                                                 2 * traits().value_cost, height);
+    }
+
     std::shared_ptr<const Gram> wide_;
 };
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -19,6 +20,32 @@ struct Rounding {
     std::function<void(Index row, simd::Quantised* out)> round;
 };
 
+/// The records of the first rows of some data, for later samples of the same rows to take over.
+struct KeptRecords {
+    simd::Lattice lattice = {};
+    const simd::QuantisedLoops* loops = nullptr;
+    Index depth = 0;
+    Index count = 0;
+    Index capacity = 0;
+    std::shared_ptr<Buffer<simd::Word>> words = {};
+
+    /// Keeps those that it has only if they are of this kind, and makes room for so many rows.
+    void prepare(const simd::Lattice& wanted, const simd::QuantisedLoops& by, Index words_each,
+                 Index rows) {
+        if (wanted != lattice || &by != loops || words_each != depth || rows < count)
+            *this = {wanted, &by, words_each};
+        if (words && rows <= capacity) return;
+        capacity = rows + rows / 4;
+        auto larger = std::make_shared<Buffer<simd::Word>>(capacity * depth);
+        if (words) std::copy_n(words->data(), count * depth, larger->data());
+        words = std::move(larger);
+    }
+
+    void wipe(Index row) const {
+        if (row >= 0 && row < count) std::fill_n(words->data() + row * depth, depth, simd::Word{0});
+    }
+};
+
 class QuantisedSamples {
 public:
     static constexpr Index most_columns = 33000;  // 255^2 times this fits in 31 bits.
@@ -31,8 +58,9 @@ public:
     using Remainder = NoRemainder;
 
     QuantisedSamples(const Matrix& source, const Kernel& kernel, const simd::Lattice& lattice,
-                     const simd::QuantisedLoops& loops, const Tuning& tuning, ThreadPool& pool)
-        : QuantisedSamples(source, index_range(0, source.rows()), lattice, loops, pool) {
+                     const simd::QuantisedLoops& loops, const Tuning& tuning, ThreadPool& pool,
+                     KeptRecords* kept = nullptr)
+        : QuantisedSamples(source, index_range(0, source.rows()), lattice, loops, pool, {}, kept) {
         plan_ = KernelPlan::quantised(kernel, std::ranges::max(lengths_), lattice, source.columns(),
                                       tuning);
     }
@@ -111,18 +139,23 @@ private:
     /// Some rows of `source`, renumbered from 0.
     QuantisedSamples(const Matrix& source, Indices rows, const simd::Lattice& lattice,
                      const simd::QuantisedLoops& loops, ThreadPool& pool,
-                     const decltype(Rounding::round)& round = {})
+                     const decltype(Rounding::round)& round = {}, KeptRecords* kept = nullptr)
         : lattice_(lattice),
           loops_(&loops),
           words_(ceil_div(source.columns(), loops.values_a_word)),
-          records_(std::ssize(rows) * depth()),
           lengths_(rows.size()),
-          fits_(rows.size()) {
-        pool.run_ranges(std::ssize(rows), 3000 + 40 * source.mean_stored(),
+          fits_(rows.size(), 1) {
+        if (kept != nullptr) kept->prepare(lattice, loops, depth(), std::ssize(rows));
+        storage_ = kept != nullptr
+                       ? kept->words
+                       : std::make_shared<Buffer<simd::Word>>(std::ssize(rows) * depth());
+        records_ = storage_->data();
+        const Index known = kept != nullptr ? kept->count : 0;
+        pool.run_ranges(std::ssize(rows) - known, 3000 + 40 * source.mean_stored(),
                         [&](Index begin, Index end) {
                             Reader reader(*this);
                             const auto own_round = round;
-                            for (Index r = begin; r < end; ++r) {
+                            for (Index r = known + begin; r < known + end; ++r) {
                                 simd::Word* record = &records_[r * depth()];
                                 const auto read = [&](const auto& view, Index row) {
                                     return reader.read(view, row);
@@ -130,10 +163,13 @@ private:
                                 if (own_round) own_round(rows[r], reader.quantised.data());
                                 const bool fits = own_round || source.visit_row(rows[r], read);
                                 loops.encode(reader.quantised.data(), words_, record);
-                                lengths_[r] = lattice.unit * lattice.unit * record[words_];
                                 fits_[r] = fits ? 1 : 0;
                             }
                         });
+        for (Index r = 0; r < std::ssize(rows); ++r)
+            lengths_[r] = lattice.unit * lattice.unit * records_[r * depth() + words_];
+        if (kept != nullptr) kept->count = std::ssize(rows);
+        if (kept != nullptr && !unserved().empty()) *kept = {};
     }
 
     /// Quantises one row after another, and says whether it is on the lattice.
@@ -194,7 +230,8 @@ private:
     simd::Lattice lattice_;
     const simd::QuantisedLoops* loops_;
     Index words_;
-    Buffer<simd::Word> records_;
+    std::shared_ptr<Buffer<simd::Word>> storage_;
+    simd::Word* records_ = nullptr;
     std::vector<double> lengths_;
     std::vector<char> fits_;
 };

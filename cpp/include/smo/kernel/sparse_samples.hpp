@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "smo/data/sparse_rows.hpp"
@@ -38,9 +39,10 @@ public:
     static Cost head_entry_cost(Index depth) { return depth <= 160 ? 2.5 : 4; }
 
     SparseSamples(const Matrix& source, const Kernel& kernel, const Tuning& tuning,
-                  ThreadPool& pool)
+                  ThreadPool& pool, std::optional<Indices> head = {})
         : SparseSamples(source, index_range(0, source.rows()), kernel,
-                        std::make_shared<Vocabulary>(source, tuning.greatest_head, pool), pool) {
+                        std::make_shared<Vocabulary>(source, tuning.greatest_head, pool, head),
+                        pool) {
         const auto count = static_cast<double>(std::max<Index>(1, source.rows()));
         const double longest = lengths_.empty() ? 0 : std::ranges::max(lengths_);
         Index most_entries = 0;

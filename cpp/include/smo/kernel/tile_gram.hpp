@@ -81,6 +81,13 @@ public:
         }
     }
 
+    std::unique_ptr<Columns<double>> columns_in(PackedPanels& kept, Indices subset,
+                                                ThreadPool& pool) const override {
+        // The features of sparse rows are numbered anew for each Gram.
+        return std::make_unique<Panels<double>>(*this, subset, pool,
+                                                traits().shares_loads ? &kept : nullptr);
+    }
+
 protected:
     [[nodiscard]] const Samples& samples() const { return samples_; }
 
@@ -162,21 +169,25 @@ template <class Samples>
 template <class T>
 class TileGram<Samples>::Panels final : public Columns<T> {
 public:
-    Panels(const TileGram& gram, Indices subset, ThreadPool& pool)
+    Panels(const TileGram& gram, Indices subset, ThreadPool& pool, PackedPanels* kept = nullptr)
         : gram_(gram),
           size_(std::ssize(subset)),
           panel_count_(ceil_div(size_, width_)),
           panel_size_(gram.samples_.depth() * width_),
-          panels_(panel_count_ * panel_size_),
+          own_(kept != nullptr ? 0 : panel_count_ * panel_size_),
+          panels_(kept != nullptr ? room_in(*kept) : own_.data()),
           masses_(gram.masses_of<T>(subset)),
           remainder_(gram.samples_, subset) {
         const Cost each = static_cast<double>(width_) * gram.samples_.read_cost();
         pool.run_ranges(panel_count_, each, [&](Index begin, Index end) {
             for (Index p = begin; p < end; ++p) {
-                gram.samples_.template pack<T>(panel_of(subset, p, width_),
-                                               panels_.data() + p * panel_size_);
+                const Indices part = panel_of(subset, p, width_);
+                const bool is_kept = kept != nullptr && p * width_ < std::ssize(kept->samples) &&
+                                     std::ranges::equal(part, panel_of(kept->samples, p, width_));
+                if (!is_kept) gram.samples_.template pack<T>(part, panels_ + p * panel_size_);
             }
         });
+        if (kept != nullptr) kept->samples.assign(subset.begin(), subset.end());
     }
 
     void rows(Indices samples, T* const* out, ThreadPool& pool) const override {
@@ -198,6 +209,17 @@ public:
 private:
     /// About this many sums become kernel values at a time, while still in the first-level cache.
     static constexpr Index values_at_once = 6144;
+
+    Cell<T>* room_in(PackedPanels& kept) const {
+        const Index bytes = panel_size_ * Index{sizeof(Cell<T>)};
+        if (kept.panel_bytes != bytes || kept.capacity < panel_count_ ||
+            std::ssize(kept.samples) > size_) {
+            kept = {};  // First, so that both never exist at once.
+            const Index capacity = panel_count_ + panel_count_ / 8 + 1;
+            kept = {Buffer<std::byte>(capacity * bytes), capacity, width_, bytes, {}};
+        }
+        return reinterpret_cast<Cell<T>*>(kept.cells.data());
+    }
 
     void evaluate(const Samples& from, Indices rows, T* const* out, ThreadPool& pool) const {
         const Index count = std::ssize(rows);
@@ -239,9 +261,8 @@ private:
         for (Index p = begin; p < end; p += step) {
             const Index panels = std::min(step, end - p);
             const Index first = p * width_;
-            from.template sums<T>(
-                batch, 0, count,
-                {panels_.data() + p * panel_size_, panels, from.depth(), out, first});
+            from.template sums<T>(batch, 0, count,
+                                  {panels_ + p * panel_size_, panels, from.depth(), out, first});
             for (Index r = 0; r < count; ++r) {
                 if (from.has_remainder()) remainder_.add(from, rows[r], out[r]);
                 simd::loops<T>().apply_outer(plan.formula(), out[r] + first, panels * width_,
@@ -255,7 +276,8 @@ private:
     Index size_;
     Index panel_count_;
     Index panel_size_;
-    Buffer<Cell<T>> panels_;
+    Buffer<Cell<T>> own_;
+    Cell<T>* panels_;
     Buffer<T> masses_;
     typename Samples::template Remainder<T> remainder_;
 };

@@ -24,6 +24,8 @@ struct Lattice {
     double unit = 1;
     double top = 1;
     double tolerance = 0;  ///< A value may miss its point by this share of |value| + |origin|.
+
+    bool operator==(const Lattice&) const = default;
 };
 
 template <class T>

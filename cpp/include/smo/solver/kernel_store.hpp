@@ -106,9 +106,17 @@ public:
         }
     }
 
-    /// Frees the packed samples, which belong to a Gram. No one may be fetching.
+    // No one may be fetching during these two.
+
+    /// Until drop_columns(), a part's float32 values come from this, whatever a fetch offers.
+    void set_source(Index part, Source<float> source) { packed_[part].source = std::move(source); }
+
+    /// Frees the packed samples, which belong to a Gram.
     void drop_columns() {
-        for (Packed& part : packed_) part.columns = decltype(part.columns)();
+        for (Packed& part : packed_) {
+            part.columns = decltype(part.columns)();
+            part.source = nullptr;
+        }
     }
 
 protected:
@@ -158,6 +166,7 @@ protected:
 private:
     struct Packed {
         std::mutex packing;
+        Source<float> source;
         std::tuple<std::unique_ptr<Columns<float>>, std::unique_ptr<Columns<double>>> columns;
     };
 
@@ -203,8 +212,13 @@ private:
         auto& packed = std::get<std::unique_ptr<Columns<T>>>(packed_[part].columns);
         if (!packed) {
             std::vector<Index> samples = layout_.samples(part);
-            std::ranges::replace(samples, StoreLayout::none, std::ranges::max(samples));
-            packed = source(samples, pool);
+            const Index stand_in =
+                *std::ranges::find_if(samples, [&](Index i) { return layout_.has(i); });
+            std::ranges::replace(samples, StoreLayout::none, stand_in);
+            if constexpr (precision_of<T> == Precision::float32) {
+                if (packed_[part].source) packed = packed_[part].source(samples, pool);
+            }
+            if (!packed) packed = source(samples, pool);
         }
         return *packed;
     }

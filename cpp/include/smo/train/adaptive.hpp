@@ -1,7 +1,7 @@
 // Exact learning and forgetting: from the optimum on some rows to the optimum on others.
 //
 // Cost: (coefficients that move) x (rows) kernel values, where a fit needs all support vectors.
-// Expensive ones are read from a KeptKernel, from the second update on.
+// Expensive ones are read from a KeptKernel, from the third update on.
 #pragma once
 
 #include <span>
@@ -62,15 +62,14 @@ inline IncrementalState adapt(const Matrix& data, std::span<const double> target
                               const Kernel& kernel, const Parameters& parameters,
                               const Earlier& earlier = {}, Strategy strategy = Strategy::resume,
                               KeptKernel* kept = nullptr) {
-    if (kept != nullptr &&
-        (!earlier.has_solution() || !KeptKernel::suits(data, kernel, parameters.tuning))) {
+    if (kept != nullptr && (!earlier.has_solution() || !KeptKernel::suits(kernel))) {
         kept->clear();
         kept = nullptr;
     }
     return detail::adapt(data.rows(), targets, parameters, earlier, strategy, kept, false, [&] {
-        return Session(data, targets, kernel, parameters, earlier.has_solution(),
-                       kept != nullptr ? kept->centre(data, kernel, parameters.tuning)
-                                       : std::span<const double>{});
+        return Session(
+            data, targets, kernel, parameters, earlier.has_solution(),
+            kept != nullptr ? kept->precedent(data, kernel, parameters.tuning) : Precedent{});
     });
 }
 

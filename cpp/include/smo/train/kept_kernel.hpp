@@ -1,9 +1,8 @@
 // The kernel values that one update leaves for the next.
 //
-// Each update has a Gram of its own, on rows that keep their numbers. The store goes on only while
-// those Grams compute an old value in the same way, bit for bit, and bound it alike. So dense rows
-// keep their centre, and the store is dropped if a rounding changes. Sparse sums run in an order
-// that follows the data, so their values are not kept.
+// Each update has a Gram of its own, on rows that keep their numbers. The store and the packed
+// samples go on only while those Grams compute an old value in the same way, bit for bit, and bound
+// it alike: a KeptPrecedent sees to that, and they are dropped if a rounding changes all the same.
 #pragma once
 
 #include <algorithm>
@@ -14,12 +13,12 @@
 #include <utility>
 #include <vector>
 
-#include "smo/kernel/make_gram.hpp"
 #include "smo/kernel/narrowed_gram.hpp"
 #include "smo/model/expansion.hpp"
 #include "smo/solver/cached_gram.hpp"
 #include "smo/solver/changing_store.hpp"
 #include "smo/train/examples.hpp"
+#include "smo/train/kept_precedent.hpp"
 
 namespace smo {
 
@@ -28,19 +27,16 @@ class KeptKernel {
 public:
     void clear() { *this = {}; }
 
-    /// Overwrites every value that involves these rows.
+    /// Overwrites all that involves these rows, which may never have weight again.
     void forget(Indices rows) {
-        if (store_) store_->forget(rows);
-        for (std::vector<double>& roundings : roundings_) {
-            for (const Index i : rows) {
-                if (i >= 0 && i < std::ssize(roundings)) roundings[i] = 0;
-            }
-        }
+        precedent_.forget(rows);
+        forget_values(rows);
     }
 
     /// From now on row k is the one that was rows[k]. Those left out must have been forgotten.
     void renumber(Indices rows) {
         const auto is_known = [&](Index i) { return i >= 0 && i < std::ssize(is_support_); };
+        precedent_.drop_records();
         if (!store_) return;
         // Rows that came since the last update are not in the store yet.
         const std::vector<Index> known(rows.begin(), std::ranges::find_if_not(rows, is_known));
@@ -51,26 +47,15 @@ public:
 
     [[nodiscard]] const ChangingStore* store() const { return store_.get(); }
 
-    /// Whether the values on this data can be kept, and are worth it.
-    static bool suits(const Matrix& data, const Kernel& kernel, const Tuning& tuning) {
-        return !kernel.is_composite() && kernel.kind != Kernel::Kind::linear &&
-               static_cast<double>(data.columns()) + outer_cost > tuning.expensive_value &&
-               detail::Survey(data, tuning).is_dense();
+    /// The parts of a composite kernel have Grams of their own, and the linear one has weights.
+    static bool suits(const Kernel& kernel) {
+        return !kernel.is_composite() && kernel.kind != Kernel::Kind::linear;
     }
 
-    /// The point to measure from, for data that suits(). It is rounded to a small share of the
-    /// kernel's width, so that it holds no value of any row.
-    std::span<const double> centre(const Matrix& data, const Kernel& kernel, const Tuning& tuning) {
-        if (!kernel.ignores_origin() || std::ssize(centre_) == data.columns()) return centre_;
-        clear();
-        centre_ = detail::Survey(data, tuning).centre();
-        const double each = 1 / (kernel.gamma * static_cast<double>(data.columns()));
-        const double step = (KernelPlan::sums_squares(kernel) ? std::sqrt(each) : each) / 8;
-        for (double& value : centre_) {
-            const double rounded = std::round(value / step) * step;
-            value = std::isfinite(rounded) ? rounded : 0;
-        }
-        return centre_;
+    /// For the Gram of the next update, under a kernel that suits().
+    Precedent precedent(const Matrix& data, const Kernel& kernel, const Tuning& tuning) {
+        if (precedent_.revise(data, kernel, tuning)) drop_store();
+        return precedent_.get();
     }
 
     /// The store, brought up to date with the examples; or null if it would not pay. `is_exact`
@@ -92,15 +77,13 @@ public:
         if (!suits_store(gram, parameters.tuning) ||
             (narrows && needed_bytes(gram, examples, parameters, earlier) > most_bytes) ||
             !likely_rows_fit(budget, examples.pair_sizes().greatest, gram, parameters.tuning)) {
-            store_ = nullptr;
+            drop_store();
             return nullptr;
         }
-        if (narrows) {
-            // Narrowed values cost twice as much, which an update that stays the only one would
-            // never get back.
-            if (!std::exchange(has_updated_, true)) return nullptr;
-            shared = std::make_shared<NarrowedGram>(plain);
-        }
+        // Nor would an update that stays the only one get back what narrowing costs.
+        if (narrows && !std::exchange(has_updated_, true)) return nullptr;
+        const auto narrowed = narrows ? std::make_shared<const NarrowedGram>(plain) : nullptr;
+        if (narrows) shared = narrowed;
         note_support(earlier.support, gram.size());
         users_ = pool.threads();
         const Parts parts = examples.parts();
@@ -110,11 +93,18 @@ public:
             make_room(*arriving);
             store_->admit(*shared, *arriving, pool);
         } else {
-            store_ = nullptr;
+            drop_store();
             store_ =
                 std::make_unique<ChangingStore>(gram.size(), support_first(parts), budget, users_);
         }
-        value_cost_ = gram.traits().value_cost;
+        panels_.resize(parts.size());
+        for (Index p = 0; narrows && p < std::ssize(parts); ++p) {
+            store_->set_source(p,
+                               [narrowed, &kept = panels_[p]](Indices part, ThreadPool& threads) {
+                                   return narrowed->narrowed_in(kept, part, threads);
+                               });
+        }
+        arithmetic_ = arithmetic_of(gram);
         for (const Precision precision : precisions)
             roundings_[static_cast<int>(precision)] = gram.rounding(precision);
         return store_.get();
@@ -127,10 +117,32 @@ public:
         note_support(support, std::ssize(is_support_));
         std::vector<Index> leaving = index_range(0, std::ssize(is_support_));
         std::erase_if(leaving, [&](Index i) { return examples.weight(i) > 0; });
-        forget(leaving);
+        forget_values(leaving);
     }
 
 private:
+    void forget_values(Indices rows) {
+        if (store_) store_->forget(rows);
+        for (PackedPanels& part : panels_)
+            part.wipe([&](Index i) { return !store_->layout().has(i); });
+        for (std::vector<double>& roundings : roundings_) {
+            for (const Index i : rows) {
+                if (i >= 0 && i < std::ssize(roundings)) roundings[i] = 0;
+            }
+        }
+    }
+
+    void drop_store() {
+        store_ = nullptr;
+        panels_.clear();
+    }
+
+    /// A number that differs between the implementations of a Gram. The cost of sparse rows follows
+    /// the data.
+    static Cost arithmetic_of(const Gram& gram) {
+        return gram.traits().shares_loads || gram.traits().quantised ? gram.traits().value_cost : 0;
+    }
+
     /// About what the rows of the free support vectors take.
     static Index needed_bytes(const Gram& gram, const Examples& examples,
                               const Parameters& parameters, const Expansion& earlier) {
@@ -199,6 +211,7 @@ private:
             if (layout.has(earlier[k])) parts[layout.part_of(earlier[k])].push_back(k);
         }
         std::unique_ptr<ChangingStore> old = std::move(store_);
+        panels_.clear();
         auto moved = std::make_unique<ChangingStore>(std::ssize(earlier), support_first(parts),
                                                      old->budget(), users_, coming);
         moved->take_rows(std::move(old), earlier, is_support_);
@@ -213,16 +226,17 @@ private:
                               roundings_[static_cast<int>(precision)][i];
                    });
         };
-        return gram.traits().value_cost == value_cost_ &&
+        return arithmetic_of(gram) == arithmetic_ &&
                std::ranges::all_of(index_range(0, store_->layout().count()), is_alike);
     }
 
     std::unique_ptr<ChangingStore> store_;
     bool has_updated_ = false;
     Index users_ = 1;
-    std::vector<char> is_support_;  // By row, as of the last update.
-    std::vector<double> centre_;
-    Cost value_cost_ = 0;  // It differs between the implementations of a Gram.
+    std::vector<char> is_support_;      // By row, as of the last update.
+    std::vector<PackedPanels> panels_;  // By part; none without a store.
+    KeptPrecedent precedent_;
+    Cost arithmetic_ = 0;
     std::array<std::vector<double>, precisions.size()> roundings_;
 };
 

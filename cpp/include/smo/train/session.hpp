@@ -36,11 +36,11 @@ struct Session {
     /// `reads_absent` keeps the values of rows without weight, for terms that are being withdrawn.
     Session(const Matrix& data, std::span<const double> values, const Kernel& kernel,
             const Parameters& parameters, bool reads_absent = false,
-            std::span<const double> centre = {})
+            const Precedent& precedent = {})
         : Session(data.rows(), values, parameters) {
         const Matrix rows = reads_absent ? data : without_absent(data);
         gram = make_gram(rows, kernel, origin_for(parameters.formulation), pool, parameters.tuning,
-                         centre);
+                         precedent);
         const bool is_large = suits_sketch(examples.pair_sizes().greatest, parameters.cache_bytes(),
                                            parameters.tuning);
         // An update moves too few coefficients to pay for a pass that rounds the data.
