@@ -52,7 +52,12 @@ public:
           most_pages_(budget_bytes / page_bytes),
           pages_a_chunk_(
               std::max<Index>(1, std::min({chunk_bytes, most_bytes, budget_bytes}) / page_bytes)),
-          wipes_(wipes) {}
+          wipes_(wipes) {
+        // An allocator keeps freed memory apart for each thread. If the threads that fetch took the
+        // chunks, store after store would each leave some with another of them.
+        const Index early = std::min({early_bytes, most_bytes, budget_bytes}) / page_bytes;
+        while (std::ssize(chunks_) * pages_a_chunk_ < early) add_chunk();
+    }
 
     [[nodiscard]] Index bytes() const { return std::ssize(pages_) * page_bytes_; }
 
@@ -106,8 +111,12 @@ public:
     }
 
 private:
-    /// Memory is taken as it is needed, in pieces that are large enough for huge pages.
+    /// Memory comes in pieces that are large enough for huge pages. So much of it is asked for at
+    /// once, which costs nothing until it is written to, and any more as it is needed.
     static constexpr Index chunk_bytes = Index{16} << 20U;
+    static constexpr Index early_bytes = 16 * chunk_bytes;
+
+    void add_chunk() { chunks_.emplace_back(pages_a_chunk_ * page_bytes_); }
 
     Page& unused_page() {
         if (!free_.empty()) {
@@ -131,9 +140,9 @@ private:
             evict(page);
             return page;
         }
-        if (count % pages_a_chunk_ == 0) chunks_.emplace_back(pages_a_chunk_ * page_bytes_);
+        if (count == std::ssize(chunks_) * pages_a_chunk_) add_chunk();
         return pages_.emplace_back(
-            Page{chunks_.back().data() + count % pages_a_chunk_ * page_bytes_});
+            Page{chunks_[count / pages_a_chunk_].data() + count % pages_a_chunk_ * page_bytes_});
     }
 
     void evict(Page& page) const {
