@@ -217,3 +217,20 @@ TEST(folds_that_resettle_side_by_side_give_the_probabilities_of_separate_ones) {
         CHECK(sigmoid().slope == joint.slope);
     }
 }
+
+TEST(a_path_ends_at_the_first_solution_that_its_cost_does_not_constrain) {
+    const oracle::Data data(300, 10);
+    const Kernel kernel = Kernel::rbf(2);
+    const std::vector<double> factors = {1, 10, 1e4, 1e5, 1e6};
+    for (const Formulation formulation : {Formulation::c_svc, Formulation::epsilon_svr}) {
+        smo::Parameters parameters{.formulation = formulation, .c = 0.01};
+        const std::vector<smo::Fit> fits = smo::fit_path(
+            smo::Session(data.dense(), data.labels, kernel, parameters), parameters, factors);
+        CHECK(fits[2].summary.steps[0] > 0 && fits[3].summary.steps[0] == 0);
+        CHECK(fits[4].expansion.coefficients == fits[2].expansion.coefficients);
+        for (Index k = 0; k < std::ssize(factors); ++k) {
+            parameters.c = 0.01 * factors[k];
+            CHECK(oracle::gap({data, kernel, parameters}, fits[k].expansion) <= 1e-3);
+        }
+    }
+}

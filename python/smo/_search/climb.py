@@ -154,13 +154,15 @@ class Climb:
         task = path.targets.task(engine_parameters(estimator), path.weights, run)
         fits = path.fit(task, start.expansion if start else None, factors)
         seconds = (time.time() - began) / len(fits)
-        for cost, fit in zip(self.costs, fits, strict=True):
+        for k, (cost, fit) in enumerate(zip(self.costs, fits, strict=True)):
             if fit.status == _core.Status.time_limit:
                 break
             estimator.C = cost
-            model, queries = path.meeting(fit.expansion)
-            outputs = self.reader and self.reader(model, queries, run)
-            score = np.nan if self.reader else self._score(model, fit, queries, targets, run)
+            # Past some C the model stays as it is. The caller's scorer may look at C itself.
+            if k == 0 or self.scorer is not None or not _are_same(fits[k - 1], fit):
+                model, queries = path.meeting(fit.expansion)
+                outputs = self.reader and self.reader(model, queries, run)
+                score = np.nan if self.reader else self._score(model, fit, queries, targets, run)
             converged = fit.status == _core.Status.converged
             is_stable = _is_stable(model, cost, targets, weights)
             outcomes.append(Outcome(score, seconds, converged, is_stable, outputs))
@@ -234,6 +236,10 @@ class Climb:
         if len(self.fold.importance):
             weights = weights * self.fold.importance[self.fold.test]
         return float(right @ weights / weights.sum()) if weights.any() else np.nan
+
+
+def _are_same(one: _core.Fit, other: _core.Fit) -> bool:
+    return all(map(np.array_equal, one.expansion.arrays(), other.expansion.arrays()))
 
 
 def _is_stable(model: Model, cost: float, targets: Targets, weights: Floats) -> bool:

@@ -83,6 +83,7 @@ inline void calibrate(PairTrainer& trainer, const ErrorCache& solved, const Para
             if (outcome.status > Status::work_limit)
                 solution.report.status = std::max(solution.report.status, outcome.status);
             score(cache.problem(), outcome, held[fold]);
+            return true;
         });
     solution.sigmoid = SigmoidFit(scored).best();
 }

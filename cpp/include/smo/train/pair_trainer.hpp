@@ -141,7 +141,7 @@ public:
     }
 
     /// Solves problems 0 to count - 1 by search(k), which returns a draft, and then calls
-    /// take(k, its cache, its certified report).
+    /// take(k, its cache, its certified report). Once that returns false it ends.
     template <class Search, class Take>
     void solve_together(Index count, const Search& search, const Take& take) {
         for (Index first = 0, next = 0; first < count; first = next) {
@@ -153,7 +153,7 @@ public:
             for (Index k = 0; k < std::ssize(drafts); ++k) {
                 ErrorCache cache = resume(drafts[k]);
                 const Report report = finish(cache, drafts[k]);
-                take(first + k, cache, report);
+                if (!take(first + k, cache, report)) return;
             }
         }
     }

@@ -2,6 +2,7 @@
 //
 // The data is prepared once. Each pair of classes then climbs the whole path with one error cache
 // and one row cache: scaling the coefficients scales the outputs, so a step costs no kernel values.
+// The climb ends early at a solution that C does not constrain.
 #pragma once
 
 #include <algorithm>
@@ -17,6 +18,13 @@
 #include "smo/train/warm_start.hpp"
 
 namespace smo {
+
+/// Whether no coefficient is held by C, so that the same certificate serves any greater one.
+inline bool holds_for_greater_c(const Problem& solved, const Report& report) {
+    const Variables& all = solved.variables;
+    return report.status == Status::converged && !report.is_coarse &&
+           all.support().size() == all.free().size();
+}
 
 /// The fits for parameters.c times each of the rising `factors`, of C-SVC or epsilon-SVR.
 inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters,
@@ -37,6 +45,12 @@ inline std::vector<Fit> fit_path(Session&& session, const Parameters& parameters
         const auto take = [&](Index k, const ErrorCache& solved, const Report& report) {
             solutions[k] = trainer.conclude(solved, report);
             if (parameters.probability) calibrate(trainer, solved, parameters, solutions[k]);
+            // Folds may meet a bound that the whole does not.
+            if (parameters.probability || !holds_for_greater_c(solved.problem(), report))
+                return true;
+            for (Solution& later : solutions.subspan(k + 1))
+                (later = solutions[k]).report.steps = 0;
+            return false;
         };
         if (factors.size() == 1) {
             take(0, cache, trainer.solve(cache));
