@@ -133,7 +133,10 @@ def _seconds(action: Callable[..., Any], *arguments: Any) -> float:
 
 
 def updates(folder: Path) -> None:
-    """How many times faster than a full fit an update is: the median of 5 batches, or 101 rows."""
+    """How many times faster than a full fit an update is: the median of 5 batches, or 101 rows.
+
+    The two batches before those are shown apart, since on wide rows the second fills the store.
+    """
     rows = []
     wide = [("fashion", 200), ("fashion", 1000), ("usps-standard", 200)]
     for name, cache_size in [("adult", 200), ("codrna", 200), *wide]:
@@ -141,7 +144,7 @@ def updates(folder: Path) -> None:
         work.params = {**work.params, "cache_size": cache_size}
         full = fit_time(smo.SVC(**work.params), work)
         count, batch = len(work.y), len(work.y) // 100
-        sizes = [batch] * 5 + [1] * 101
+        sizes = [batch] * 7 + [1] * 101
         ends = np.cumsum([count - sum(sizes), *sizes])
         parts = [(work.X[begin:end], work.y[begin:end]) for begin, end in pairwise(ends)]
         leaving = np.split(np.random.default_rng(0).permutation(ends[0]), np.cumsum(sizes))[:-1]
@@ -150,12 +153,13 @@ def updates(folder: Path) -> None:
             model.fit(work.X[: ends[0]], work.y[: ends[0]])
             adds = [_seconds(model.partial_fit, *part) for part in parts]
             forgets = [_seconds(model.forget, ids) for ids in leaving]
-            times = [adds[:5], forgets[:5], adds[5:], forgets[5:]]
-            worst = full / max(adds[5:])
+            times = [adds[:1], adds[1:2], adds[2:7], forgets[2:7], adds[7:], forgets[7:]]
+            worst = full / max(adds[7:])
             rows.append(
                 [name, cache_size, strategy, full, *(full / median(part) for part in times), worst]
             )
-    changes = ["Add 1%", "Forget 1%", "Add a row", "Forget a row", "Add the slowest row"]
+    changes = ["First 1%", "Second 1%", "Add 1%", "Forget 1%", "Add a row", "Forget a row"]
+    changes.append("Add the slowest row")
     print_table(["Workload", "Cache MB", "Strategy", "Full fit s", *changes], rows)
 
 
@@ -173,8 +177,10 @@ def _eight_columns(work: workloads.Workload, are_tags: bool) -> Any:
 def targets(folder: Path) -> None:
     """Eight targets or tags at once, beside a fit and a prediction for each."""
     rows = []
-    for name, size in [("glosses-svr", 3000), ("glosses-svr", 6000), ("glosses", 6000)]:
+    cases = [("glosses-svr", size, 200) for size in (3000, 6000, 12_000)]
+    for name, size, cache_size in [*cases, ("glosses-svr", 12_000, 1000), ("glosses", 6000, 200)]:
         work = named(folder, name, rows=size)
+        work.params = {**work.params, "cache_size": cache_size}
         Y = _eight_columns(work, work.estimator == "SVC")
         times = []
         for columns in ([Y], Y.T):
@@ -183,8 +189,8 @@ def targets(folder: Path) -> None:
             times.append(sum(best_time(partial(m.fit, work.X, y), 0.3)[0] for m, y in each))
             times.append(sum(best_time(partial(m.predict, work.X_test), 0.2)[0] for m in models))
         fit, predict, fits, predictions = times
-        rows.append([name, size, fit, fits / fit, predict, predictions / predict])
-    print_table(["Workload", "Rows", "Fit s", "Ratio", "Predict s", "Ratio"], rows)
+        rows.append([name, size, cache_size, fit, fits / fit, predict, predictions / predict])
+    print_table(["Workload", "Rows", "Cache MB", "Fit s", "Ratio", "Predict s", "Ratio"], rows)
 
 
 def _guide(folder: Path, name: str, features: int | None = None) -> tuple[Any, Any]:
