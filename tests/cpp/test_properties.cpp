@@ -109,16 +109,21 @@ smo::Fit fit_by_update(const oracle::RandomProblem& problem) {
         weights[i] = i % 7 == 6 || weights[i] == 0 ? 1 : weights[i];
     smo::Parameters parameters = task.parameters;
     parameters.sample_weights = weights;
-    smo::IncrementalState first =
+    smo::IncrementalState state =
         smo::adapt(problem.view(), task.data.labels, task.kernel, parameters);
-    check_state(task, first);
-    first.standings[0].settled = false;
-    const smo::Earlier earlier{&first.fit.expansion, first.fit.labels, first.decisions,
-                               first.bounds,         first.standings,  task.data.rows};
-    smo::IncrementalState second =
-        smo::adapt(problem.view(), task.data.labels, task.kernel, task.parameters, earlier);
-    check_state(task, second);
-    return std::move(second.fit);
+    smo::KeptKernel kept;
+    // Where values are kept, the second update fills the store and the third finds it.
+    for (Index left = parameters.tuning.expensive_value == 0 ? 3 : 1; left > 0; --left) {
+        check_state({task.data, task.kernel, parameters}, state);
+        for (Index i = left - 1; i < task.data.rows; i += left) weights[i] = task.weight(i);
+        state.standings[0].settled = false;
+        const smo::Earlier earlier{&state.fit.expansion, state.fit.labels, state.decisions,
+                                   state.bounds,         state.standings,  task.data.rows};
+        state = smo::adapt(problem.view(), task.data.labels, task.kernel, parameters, earlier,
+                           smo::Strategy::resume, &kept);
+    }
+    check_state(task, state);
+    return std::move(state.fit);
 }
 
 /// Nothing if the problem has no model, and the error says so.
