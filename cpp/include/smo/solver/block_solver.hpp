@@ -109,11 +109,8 @@ private:
         Block<T> block(cache_, active, members, Watch::movable);
         const std::vector<Index> free = block.variables().free();
         const Index most_rows = plan_values_ / block.size();
-        // A round that settles the free variables needs all their rows. A visit or a short round
-        // needs under half.
-        const double share = planner_.round_share(active);
-        if (std::ssize(free) < most_rows && !planner_.is_visiting() &&
-            share < tuning_.short_round_share)
+        // Rows cost less in one batch than as the steps ask for them, if most will be needed.
+        if (std::ssize(free) < most_rows && moves_most_)
             block.for_each_row(free, [](Index, const T*) {});
 
         const bool is_whole = std::ssize(members) == active.size();
@@ -124,7 +121,7 @@ private:
                                                                    active.size());
         const Cost steps =
             inner_.run(block, {.goal = std::max(0.95 * goal(target, 4), trusted_share * gap),
-                               .enough = share * gap,
+                               .enough = planner_.round_share(active) * gap,
                                .worthwhile = is_whole ? 2 * scans : scans / 4,
                                .is_whole = is_whole,
                                .allowance = tuning_.steps_per_overhead * overhead,
@@ -137,10 +134,14 @@ private:
         magnitude_ = std::ranges::min(magnitudes);
         for (const Index m : part.free()) magnitude_ = std::max(magnitude_, magnitudes[m]);
         Index moved = 0;
+        Index moved_free = 0;
         for (Index m = 0; m < part.size(); ++m) {
             noise_.follow(part.sample[m], active.coefficient[members[m]], part.coefficient[m]);
-            moved += active.coefficient[members[m]] != part.coefficient[m] ? 1 : 0;
+            if (active.coefficient[members[m]] == part.coefficient[m]) continue;
+            ++moved;
+            moved_free += active.is_free(members[m]) ? 1 : 0;
         }
+        moves_most_ = 3 * moved_free >= 2 * std::ssize(free);
         const Cost catch_up =
             cache_.kernel().keeps_rows() ? 0 : cache_.gram().accumulate_cost(moved, active.size());
         budget_.count_work(scans + cost_factor<T> * catch_up);
@@ -158,7 +159,8 @@ private:
     Index plan_values_;
     SetPlanner planner_;
     NoiseEstimate noise_{cache_.gram(), cache_.variables()};
-    double magnitude_ = 0;  // The greatest among the last round's free variables.
+    double magnitude_ = 0;    // The greatest among the last round's free variables.
+    bool moves_most_ = true;  // Whether the last round moved most of its free variables.
     bool stuck_ = false;
     bool had_rows_ = cache_.kernel().keeps_rows();
 };
