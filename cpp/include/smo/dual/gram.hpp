@@ -110,7 +110,7 @@ public:
     [[nodiscard]] virtual double norm() const = 0;
     virtual void add(Index sample, double scale) = 0;
     /// Adds many samples as if in twice the precision, and rounds once.
-    virtual void add_exactly(Indices samples, std::span<const double> scales) = 0;
+    virtual void add_exactly(Indices samples, std::span<const double> scales, ThreadPool& pool) = 0;
     /// A hint at samples that will be asked for.
     virtual void expect(Index soon, Index later) const = 0;
 };

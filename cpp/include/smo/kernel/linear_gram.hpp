@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -63,19 +64,28 @@ private:
             return std::sqrt(simd::loops<double>().squared_distance(values_.data(), nullptr,
                                                                     std::ssize(values_)));
         }
-        /// Every difference, product and sum hands what it rounded away to `lost`.
-        void add_exactly(Indices samples, std::span<const double> scales) override {
-            std::vector<double> lost(values_.size());
-            for (Index k = 0; k < std::ssize(samples); ++k) {
-                samples_.for_each_entry(samples[k], [&](Index f, double value) {
-                    const Exact centred = exact_sum(value, -samples_.origin(f));
-                    const Exact term = exact_product(scales[k], centred.value);
-                    const Exact sum = exact_sum(values_[f], term.value);
-                    values_[f] = sum.value;
-                    lost[f] += sum.error + term.error + scales[k] * centred.error;
+        /// Every difference, product and sum hands on what it rounded away.
+        void add_exactly(Indices samples, std::span<const double> scales,
+                         ThreadPool& pool) override {
+            constexpr Cost exact_cost = 8;  // In plain passes.
+            const auto parts = in_parts(
+                samples_, samples, scales, exact_cost, pool,
+                [&](Indices some, std::span<const double> own) {
+                    std::vector<Exact> sums(values_.size());
+                    for (Index k = 0; k < std::ssize(some); ++k) {
+                        samples_.for_each_entry(some[k], [&](Index f, double value) {
+                            const Exact centred = exact_sum(value, -samples_.origin(f));
+                            const Exact term = exact_product(own[k], centred.value);
+                            add_to(sums[f], {term.value, term.error + own[k] * centred.error});
+                        });
+                    }
+                    return sums;
                 });
+            for (Index f = 0; f < std::ssize(values_); ++f) {
+                Exact total = {values_[f], 0};
+                for (const auto& part : parts) add_to(total, (*part)[f]);
+                values_[f] = total.value + total.error;
             }
-            for (Index f = 0; f < std::ssize(lost); ++f) values_[f] += lost[f];
         }
         void expect(Index soon, Index later) const override { samples_.expect(soon, later); }
 
@@ -87,6 +97,11 @@ private:
         [[nodiscard]] const std::vector<double>& values() const { return values_; }
 
     private:
+        static void add_to(Exact& total, Exact term) {
+            const Exact sum = exact_sum(total.value, term.value);
+            total = {sum.value, total.error + (sum.error + term.error)};
+        }
+
         const Samples& samples_;
         std::vector<double> values_;
     };
@@ -106,24 +121,35 @@ private:
         walk(samples, 0, std::ssize(samples), [&](Index k) { total.add(samples[k], scales[k]); });
     }
 
-    /// Threads take parts, whose number ignores the threads, so that the rounding does too. Each is
-    /// long enough to pay for a weight vector of its own.
-    [[nodiscard]] Sum sum(Indices samples, std::span<const double> scales, ThreadPool& pool) const {
+    /// The results of sum_of(some terms' samples, their scales), which costs so many `passes` over
+    /// them. Threads take parts, whose number ignores the threads, so that the rounding does too.
+    /// Each is long enough to pay for a weight vector of its own.
+    template <class SumOf>
+    static auto in_parts(const Samples& all, Indices samples, std::span<const double> scales,
+                         Cost passes, ThreadPool& pool, const SumOf& sum_of) {
         constexpr Index most_parts = 64;
         const Index count = std::ssize(samples);
-        const Cost cost = this->traits().sample_cost * static_cast<double>(count);
-        const Cost least_part = 1e6 + 1000 * static_cast<double>(this->traits().rank);
+        const Cost cost = all.read_cost() * static_cast<double>(count);
+        const Cost least_part = 1e6 + 1000 * static_cast<double>(all.features());
         const Index parts = std::clamp<Index>(static_cast<Index>(cost / least_part), 1, most_parts);
-        std::vector<Sum> sums;
-        sums.reserve(parts);
-        for (Index part = 0; part < parts; ++part) sums.emplace_back(this->samples());
-        pool.run(parts, cost, [&](Index part) {
+        std::vector<std::optional<decltype(sum_of(samples, scales))>> sums(parts);
+        pool.run(parts, passes * cost, [&](Index part) {
             const Index first = part * count / parts;
             const Index size = (part + 1) * count / parts - first;
-            add_terms(sums[part], samples.subspan(first, size), scales.subspan(first, size));
+            sums[part].emplace(sum_of(samples.subspan(first, size), scales.subspan(first, size)));
         });
-        for (Index part = 1; part < parts; ++part) sums[0].add(sums[part]);
-        return std::move(sums[0]);
+        return sums;
+    }
+
+    [[nodiscard]] Sum sum(Indices samples, std::span<const double> scales, ThreadPool& pool) const {
+        auto parts = in_parts(this->samples(), samples, scales, 1, pool,
+                              [&](Indices some, std::span<const double> own) {
+                                  Sum part(this->samples());
+                                  add_terms(part, some, own);
+                                  return part;
+                              });
+        for (Index part = 1; part < std::ssize(parts); ++part) parts[0]->add(*parts[part]);
+        return std::move(*parts[0]);
     }
 };
 

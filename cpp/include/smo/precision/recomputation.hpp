@@ -115,7 +115,7 @@ private:
     /// and Oishi, 2005). Its product with x then rounds like a kernel value.
     void through_weights(Indices samples, std::span<Output> outputs) const {
         const auto weights = gram_.weights();
-        weights->add_exactly(terms_.samples, terms_.steps);
+        weights->add_exactly(terms_.samples, terms_.steps, pool_);
         const double norm = weights->norm();
         const double leftover = roundoff64 * static_cast<double>(4 * std::ssize(terms_.samples));
         for (Index j = 0; j < std::ssize(samples); ++j) {

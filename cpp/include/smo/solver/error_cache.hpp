@@ -176,8 +176,13 @@ private:
             return;
         }
         abandoned_ |= !kernel_->accumulate(terms, samples, errors, precision_);
-        SumBound(gram(), accumulate_precision(gram(), precision_), terms.samples, terms.steps)
-            .widen(bounds, gram(), samples, errors);
+        const SumBound bound(gram(), accumulate_precision(gram(), precision_), terms.samples,
+                             terms.steps);
+        constexpr Cost widening_cost = 60;
+        pool().run_ranges(std::ssize(samples), widening_cost, [&](Index begin, Index end) {
+            bound.widen(bounds.subspan(begin, end - begin), gram(), samples.subspan(begin),
+                        errors.subspan(begin));
+        });
     }
 
     Problem problem_;

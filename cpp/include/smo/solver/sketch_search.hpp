@@ -8,8 +8,9 @@
 // makes certification recompute it. The second kind are the free variables, whose errors it would
 // recompute in any case.
 //
-// Cost in true kernel values: (bound variables) x (support vectors) once, and half of
-// (free variables)^2 for each correction. The solver's many passes are all on the sketch.
+// Cost in true kernel values: (bound variables) x (support vectors) once, mostly in 16 bits,
+// and half of (free variables)^2 for each correction. The solver's many passes are all on the
+// sketch.
 #pragma once
 
 #include <algorithm>
