@@ -5,13 +5,94 @@ inline constexpr Index abreast = 4;
 template <class T>
 using Group = Vector<T>[abreast];
 
-/// t = 2^t for t up to 64. Results too small to matter are held above the denormals, which are
-/// slow.
+/// value = the polynomial in r, whose highest power comes first.
+template <class T, std::size_t terms>
+[[gnu::always_inline]] inline void polynomial(const double (&fit)[terms], const Group<T>& r,
+                                              Group<T>& value) {
+    SMO_UNROLL
+    for (Index v = 0; v < abreast; ++v) value[v] = broadcast(static_cast<T>(fit[0]));
+    SMO_UNROLL
+    for (std::size_t k = 1; k < terms; ++k) {
+        SMO_UNROLL
+        for (Index v = 0; v < abreast; ++v)
+            value[v] = multiply_add(value[v], r[v], broadcast(static_cast<T>(fit[k])));
+    }
+}
+
+// NOLINTBEGIN(modernize-use-std-numbers): a fitted coefficient is only near ln 2.
+#if SMO_VECTOR_BYTES == 64
+
+/// value = 2^(t - floor(t)). Two vectors hold a table of powers, which leaves a short polynomial
+/// for the rest (Tang, 1989).
 template <class T>
-[[gnu::always_inline]] inline void power_of_two(Group<T>& t) {
+[[gnu::always_inline]] inline void power_of_fraction(const Group<T>& t, Group<T>& value) {
+    static constexpr double thirty_seconds[] = {1.0,
+                                                1.0218971486541166,
+                                                1.0442737824274138,
+                                                1.0671404006768237,
+                                                1.0905077326652577,
+                                                1.1143867425958924,
+                                                1.1387886347566916,
+                                                1.1637248587775775,
+                                                1.189207115002721,
+                                                1.215247359980469,
+                                                1.241857812073484,
+                                                1.2690509571917332,
+                                                1.2968395546510096,
+                                                1.3252366431597413,
+                                                1.3542555469368927,
+                                                1.383909881963832,
+                                                1.4142135623730951,
+                                                1.4451808069770467,
+                                                1.4768261459394993,
+                                                1.5091644275934228,
+                                                1.5422108254079407,
+                                                1.5759808451078865,
+                                                1.6104903319492543,
+                                                1.645755478153965,
+                                                1.681792830507429,
+                                                1.718619298122478,
+                                                1.7562521603732995,
+                                                1.7947090750031072,
+                                                1.8340080864093424,
+                                                1.8741676341103,
+                                                1.9152065613971474,
+                                                1.9571441241754002};
+    static constexpr auto powers = [] {
+        std::array<T, 2 * lanes<T>> table{};
+        for (Index k = 0; k < 2 * lanes<T>; ++k)
+            table[k] = static_cast<T>(thirty_seconds[k * 16 / lanes<T>]);
+        return table;
+    }();
+    // Minimax fits of (2^r - 1) / r over one step of the table. The errors of the powers are
+    // 7e-8 and 8e-18.
+    static constexpr double for_float[] = {0.2426566852746286, 0.6931236280961044};
+    static constexpr double for_double[] = {0.00015736796664857255, 0.0013330732783866438,
+                                            0.009618140867891407,   0.0555041084175273,
+                                            0.2402265069614906,     0.6931471805599376};
+
+    Group<T> r;
+    SMO_UNROLL
+    for (Index v = 0; v < abreast; ++v) r[v] = beyond_step(t[v]);
+    if constexpr (std::is_same_v<T, float>) {
+        polynomial<T>(for_float, r, value);
+    } else {
+        polynomial<T>(for_double, r, value);
+    }
+    SMO_UNROLL
+    for (Index v = 0; v < abreast; ++v) {
+        const Vector<T> power = at_step(powers.data(), t[v]);
+        value[v] = multiply_add(power * r[v], value[v], power);
+    }
+}
+
+#else
+
+/// value = 2^fraction(t).
+template <class T>
+[[gnu::always_inline]] inline void power_of_fraction(const Group<T>& t, Group<T>& value) {
     // Chebyshev fits of (2^r - 1) / r on [0, 1], highest power first, and then the 1. The relative
     // errors of the powers are 5e-9 and 9e-18.
-    // NOLINTBEGIN(modernize-use-std-numbers): a fitted coefficient is only near ln 2.
     static constexpr double for_float[] = {0.00020817915043540742,
                                            0.0012692166069140853,
                                            0.009652195056014735,
@@ -24,26 +105,29 @@ template <class T>
         1.3210583477765189e-06, 1.5252998899728418e-05, 0.00015403521219107733,
         0.001333355834393728,   0.009618129105151757,   0.05550410866498067,
         0.24022650695909673,    std::numbers::ln2,      1};
-    // NOLINTEND(modernize-use-std-numbers)
-    constexpr bool single = std::is_same_v<T, float>;
-    constexpr Index terms = single ? std::ssize(for_float) : std::ssize(for_double);
-    const double* fit = single ? for_float : for_double;
 
     Group<T> r;
+    SMO_UNROLL
+    for (Index v = 0; v < abreast; ++v) r[v] = fraction(t[v]);
+    if constexpr (std::is_same_v<T, float>) {
+        polynomial<T>(for_float, r, value);
+    } else {
+        polynomial<T>(for_double, r, value);
+    }
+}
+
+#endif
+// NOLINTEND(modernize-use-std-numbers)
+
+/// t = 2^t for t up to 64. Results too small to matter are held above the denormals, which are
+/// slow.
+template <class T>
+[[gnu::always_inline]] inline void power_of_two(Group<T>& t) {
+    SMO_UNROLL
+    for (Index v = 0; v < abreast; ++v)
+        t[v] = greater(t[v], broadcast<T>(std::is_same_v<T, float> ? -60 : -900));
     Group<T> value;
-    SMO_UNROLL
-    for (Index v = 0; v < abreast; ++v) {
-        t[v] = greater(t[v], broadcast<T>(single ? -60 : -900));
-        r[v] = fraction(t[v]);
-        value[v] = broadcast(static_cast<T>(fit[0]));
-    }
-    SMO_UNROLL
-    for (Index k = 1; k < terms; ++k) {
-        SMO_UNROLL
-        for (Index v = 0; v < abreast; ++v) {
-            value[v] = multiply_add(value[v], r[v], broadcast(static_cast<T>(fit[k])));
-        }
-    }
+    power_of_fraction<T>(t, value);
     SMO_UNROLL
     for (Index v = 0; v < abreast; ++v) t[v] = scale_by_whole(value[v], t[v]);
 }

@@ -88,8 +88,23 @@ inline Doubles rough_ratio(Doubles a, Doubles b) {
     return a * _mm512_maskz_rcp14_pd(all_doubles, b);
 }
 
-inline Floats fraction(Floats t) { return _mm512_reduce_ps(t, _MM_FROUND_FLOOR); }
-inline Doubles fraction(Doubles t) { return _mm512_reduce_pd(t, _MM_FROUND_FLOOR); }
+// A table of two vectors divides each unit into *steps*: 32 of floats, or 16 of doubles.
+
+/// How far t is above a whole number of steps.
+inline Floats beyond_step(Floats t) { return _mm512_reduce_ps(t, 5 << 4 | _MM_FROUND_FLOOR); }
+inline Doubles beyond_step(Doubles t) { return _mm512_reduce_pd(t, 4 << 4 | _MM_FROUND_FLOOR); }
+
+/// The table's entry for that step within its unit. The sum leaves its number in the low bits.
+inline Floats at_step(const float* table, Floats t) {
+    const Floats step = _mm512_maskz_add_round_ps(all_floats, t, broadcast(0x1.8p18F),
+                                                  _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    return _mm512_permutex2var_ps(load(table), __m512i(step), load(table + lanes<float>));
+}
+inline Doubles at_step(const double* table, Doubles t) {
+    const Doubles step = _mm512_maskz_add_round_pd(all_doubles, t, broadcast(0x1.8p48),
+                                                   _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    return _mm512_permutex2var_pd(load(table), __m512i(step), load(table + lanes<double>));
+}
 
 inline Floats scale_by_whole(Floats v, Floats t) {
     return _mm512_maskz_scalef_ps(all_floats, v, t);
