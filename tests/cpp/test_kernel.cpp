@@ -183,6 +183,35 @@ TEST(the_outer_functions_are_as_accurate_as_the_bounds_assume) {
     check(0.0);
 }
 
+TEST(a_matrix_is_added_up_where_it_lies_and_a_bad_value_is_named) {
+    constexpr Index size = 203;
+    std::vector<float> values(size * size);
+    for (Index k = 0; k < size * size; ++k)
+        values[k] = static_cast<float>(smo::uniform((k / size + 1) * (k % size + 1)));
+    smo::ThreadPool pool(2);
+    const smo::FunctionGram gram(
+        smo::KernelFunction::precomputed(smo::Dense<float>{values.data(), size, size}), size, pool);
+    const std::vector<Index> moved = {5, 200, 7, 1, 90};
+    const std::vector<double> steps = {1, -2, 0.5, 3, -1};
+    const auto sums_over = [&](const std::vector<Index>& subset) {
+        std::vector<double> sums(subset.size(), 1.0);
+        gram.accumulate(moved, steps, subset, sums, smo::Precision::float64, pool);
+        return sums;
+    };
+    for (const Index first : {3, 195}) {
+        const std::vector<double> sums = sums_over(smo::index_range(first, size));
+        for (Index j = first; j < size; ++j) {
+            double expected = 1;
+            for (Index r = 0; r < std::ssize(moved); ++r)
+                expected += steps[r] * values[moved[r] * size + j];
+            CHECK_NEAR(sums[j - first], expected, 1e-14);
+        }
+    }
+    values[7 * size + 50] = std::nanf("");
+    CHECK_THROWS(std::invalid_argument, "NaN for samples 7 and 50",
+                 sums_over(smo::index_range(0, size)));
+}
+
 TEST(a_symmetric_product_is_the_plain_one) {
     const oracle::Data data(4500, 30);
     smo::ThreadPool pool(2);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,9 @@ namespace smo {
 struct KernelFunction {
     /// Sets out[r][j] = k(rows[r], columns[j]) for the columns that it was made for.
     using Rows = std::function<void(Indices rows, double* const* out)>;
+    /// totals[j] += sum_r steps[r] * k(rows[r], first + j).
+    using AddRows = std::function<void(Indices rows, const double* steps, Index first,
+                                       std::span<double> totals)>;
 
     static constexpr Cost lookup_cost = 100;
 
@@ -27,6 +31,7 @@ struct KernelFunction {
     bool concurrent = true;  ///< Whether several threads may call it at once.
     /// Whether a solver may search on its values rounded to float32, which take half the memory.
     bool narrows = false;
+    AddRows add_rows = {};  ///< Only where whole rows lie in memory.
 
     /// From any function object k(row number, column number), safe to call from many threads.
     template <class Function>
@@ -45,11 +50,21 @@ struct KernelFunction {
     /// From a dense matrix of values, which must outlive the result.
     template <class Value>
     static KernelFunction precomputed(const Dense<Value>& values) {
-        return of_pairs(
+        KernelFunction function = of_pairs(
             [values](Index i, Index j) -> double {
                 return values.values[i * values.row_stride + j * values.column_stride];
             },
             lookup_cost);
+        if (values.column_stride != 1) return function;
+        function.add_rows = [values](Indices rows, const double* steps, Index first,
+                                     std::span<double> totals) {
+            std::vector<const Value*> starts;
+            for (const Index i : rows)
+                starts.push_back(values.values + i * values.row_stride + first);
+            simd::loops<Value>().add_rows(steps, starts.data(), std::ssize(rows), totals.data(),
+                                          std::ssize(totals));
+        };
+        return function;
     }
 
     /// From some rows and columns of such a matrix, which are numbered anew from 0.
@@ -73,6 +88,8 @@ struct KernelFunction {
 
 class FunctionColumns final : public Columns<double> {
 public:
+    static constexpr double greatest_value = 1e150;
+
     FunctionColumns(const KernelFunction& function, Indices subset)
         : function_(function),
           subset_(subset.begin(), subset.end()),
@@ -107,7 +124,7 @@ private:
         const Index size = std::ssize(subset_);
         if (std::isfinite(simd::loops<double>().squared_distance(row, nullptr, size))) return;
         for (Index j = 0; j < size; ++j) {
-            require(std::abs(row[j]) < 1e150, "the kernel gave ",
+            require(std::abs(row[j]) < greatest_value, "the kernel gave ",
                     std::isnan(row[j]) ? "NaN" : "infinity or a value too large", " for samples ",
                     sample, " and ", subset_[j]);
         }
@@ -159,6 +176,33 @@ public:
                   .has_float = has_float,
                   .concurrent = function_.concurrent},
                  std::move(measures));
+    }
+
+    void accumulate(Indices moved, std::span<const double> steps, Indices subset,
+                    std::span<double> errors, Precision precision,
+                    ThreadPool& pool) const override {
+        constexpr Index values_a_line = 8;  // Picking that many would read as much of the memory.
+        if (function_.add_rows && values_a_line * std::ssize(subset) >= size()) {
+            constexpr Index strip = 1536;
+            const Index strips = round_up(ceil_div(size(), strip), pool.threads());
+            const Index width = row_stride(ceil_div(size(), strips));
+            std::vector<double> totals(size());
+            pool.run(
+                ceil_div(size(), width), accumulate_cost(std::ssize(moved), size()), [&](Index s) {
+                    function_.add_rows(
+                        moved, steps.data(), s * width,
+                        std::span(totals).subspan(s * width, std::min(width, size() - s * width)));
+                });
+            // A value that is unusable is found again, and named, the usual way.
+            const auto is_usable = [&](Index i) {
+                return std::abs(totals[i]) < FunctionColumns::greatest_value;
+            };
+            if (std::ranges::all_of(subset, is_usable)) {
+                for (Index j = 0; j < std::ssize(subset); ++j) errors[j] += totals[subset[j]];
+                return;
+            }
+        }
+        Gram::accumulate(moved, steps, subset, errors, precision, pool);
     }
 
 protected:
