@@ -2,13 +2,15 @@
 
 import os
 import warnings
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from sklearn.svm import LinearSVC
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC, LinearSVC
 
 import engine
 import kkt
@@ -26,6 +28,13 @@ PLATT = [
     ("adult", {"gamma": 0.05, "C": 1}, 2.1),
     ("web", {"kernel": "linear", "C": 1}, 1.6),
     ("web", {"gamma": 0.05, "C": 5}, 1.7),
+]
+#: Workloads of two classes, with gamma and C.
+PRECOMPUTED = [
+    ("adult", 0.05, 1),
+    ("magic-large-c", 0.1, 1),
+    ("usps-standard", 1 / 256, 10),
+    ("glosses-binary", 1, 10),
 ]
 MILLION = {"make": "clusters", "shape": {"rows": 1_000_000, "separation": 4.7}, "params": {}}
 LIBLINEAR_SECONDS = 60
@@ -140,11 +149,13 @@ def instruction_sets(folder: Path) -> None:
 
 
 def threads(folder: Path) -> None:
-    """Speed-ups over one thread on the longer fits, and the serial share that they imply."""
+    """Speed-ups over one thread, and the serial share that they imply."""
     counts = [2**k for k in range(1, smo._core.available_threads().bit_length())] or [2]
+    usual = workloads.specifications(folder)
     unusual = workloads.specifications(folder, unusual=True)
     specs = {
-        "fashion, all rows": {**workloads.specifications(folder)["fashion"], "rows": 60_000},
+        **usual,
+        "fashion, all rows": {**usual["fashion"], "rows": 60_000},
         "a million rows": MILLION,
         **{name: unusual[name] for name in ("text", "friedman-svr", "housing-huge-c")},
         "linear, a million rows": {
@@ -152,15 +163,11 @@ def threads(folder: Path) -> None:
             "shape": {"features": 50, "rows": 1_000_000},
             "params": {"kernel": "linear"},
         },
-        **{
-            name: workloads.specifications(folder)[name]
-            for name in ("glosses", "glosses-binary", "magic-large-c")
-        },
     }
     rows = []
     for name, spec in specs.items():
         work = workloads.load(spec, folder)
-        one, *more = (_fit(work, 3, n_jobs=count)[0] for count in [1, *counts])
+        one, *more = (_fit(work, 1.5, n_jobs=count)[0] for count in [1, *counts])
         # By Amdahl's law, from the most threads. It counts contention for memory as serial too.
         serial = (counts[-1] * more[-1] / one - 1) / (counts[-1] - 1)
         rows.append([name, one, *(one / seconds for seconds in more), f"{max(0, serial):.0%}"])
@@ -174,6 +181,35 @@ def _peer_fit(spec: dict[str, Any], folder: Path, library: str) -> float:
     work, contender = workloads.load(spec, folder), CONTENDERS[library]
     make, X = contender.maker(work.estimator, work.params), contender.prepare(work.X)
     return best_time(lambda: make().fit(X, work.y), 1e-9)[0]
+
+
+def precomputed(folder: Path) -> None:
+    """Two classes on an RBF matrix of 6,000 rows, beside scikit-learn."""
+    rows = []
+    for name, gamma, c in PRECOMPUTED:
+        work = named(folder, name, rows=6000)
+        matrix = rbf_kernel(work.X, gamma=gamma)
+        ours = smo.SVC(kernel="precomputed", C=c)
+        theirs = SVC(kernel="precomputed", C=c, cache_size=2000)
+        times = [best_time(partial(model.fit, matrix, work.y), 1)[0] for model in (ours, theirs)]
+        rows.append([name, len(ours.support_), *times, times[1] / times[0]])
+    print_table(["Data", "Vectors", "Fit s", "scikit-learn s", "Ratio"], rows)
+
+
+def outputs(folder: Path) -> None:
+    """Float64 outputs on wide data, beside NumPy's product of the rows and the support vectors."""
+    rows = []
+    for name, spec in workloads.specifications(folder).items():
+        if spec.get("group") != "wide" or spec["params"].get("kernel") == "linear":
+            continue
+        work = workloads.load(spec, folder)
+        model = _fit(work, 1e-9)[1]
+        decide = getattr(model, "decision_function", model.predict)
+        seconds = best_time(partial(decide, work.X_test), 1)[0]
+        factors = (np.asarray(part, float) for part in (work.X_test, model.support_vectors_.T))
+        product = best_time(partial(np.matmul, *factors), 1)[0]
+        rows.append([name, seconds, product, seconds / product])
+    print_table(["Workload", "Outputs s", "NumPy s", "Ratio"], rows)
 
 
 def _large(spec: dict[str, Any], folder: Path) -> list[Any]:
@@ -241,4 +277,5 @@ def growth(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_chosen(__doc__, [floor, short_cuts, cpp, instruction_sets, threads, large, linear, growth])
+    of_one_fit = [floor, short_cuts, cpp, instruction_sets, threads, precomputed, outputs]
+    run_chosen(__doc__, [*of_one_fit, large, linear, growth])
