@@ -37,9 +37,11 @@ def test_tensors_of_any_type_count_as_their_values(device, dtype, on_device):
 def test_tables_take_tensors_as_their_values(device):
     X, y = blobs(100, 3, distance=8)
     tensors = [torch.tensor(array, device=device) for array in (X.astype(np.float32), y)]
-    model = smo.train(*tensors, tune=False, device=device, verbose=False)
+    model = smo.train(*tensors, tune=False, verbose=False)
     assert model.classes_.tolist() == [0, 1]
     assert model.score(*tensors) == 1
+    with pytest.raises(ValueError, match="cannot use a PyTorch device"):
+        smo.train(X, y, device=device)
 
 
 def test_arrays_in_any_form_are_taken_and_left_alone(device):

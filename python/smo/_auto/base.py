@@ -21,6 +21,7 @@ from smo._auto.sparse import SparsePreparation
 from smo._auto.streams import cells_as_text
 from smo._auto.summary import summary_html, summary_of
 from smo._auto.targets import targets_and_weights
+from smo._device.rows import uses_torch
 from smo._estimators.base import KernelMachine
 from smo._estimators.stateful import StatefulEstimator, Stored
 from smo._state import require
@@ -208,6 +209,8 @@ class Automatic(StatefulEstimator, ABC):
         self._notes_ = list(X.source.notes) if isinstance(X, Table) else []
         if self.key is not None and not self.incremental:
             raise ValueError("A 'key' is for forgetting rows, which needs incremental=True.")
+        if uses_torch((self.params or {}).get("device", "cpu")):
+            raise ValueError("smo.train cannot use a PyTorch device; SVC, SVCCV and the like can.")
         examples = self._examples(X, y, sample_weight, groups)
         self._prepare(examples)
         examples = self._screened(examples)
