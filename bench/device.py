@@ -15,6 +15,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from tqdm import tqdm
 
 import kkt
 import smo
@@ -65,11 +66,11 @@ def counting() -> Iterator[Counter[str]]:
             counts["outside"] -= time.thread_time() - start
 
     def counted_upload(device: Device, array: Any, **options: Any) -> Any:
-        counts.update(uploads=1, sent=array.nbytes)
+        counts.update(uploads=1)
         return upload(device, array, **options)
 
     def counted_download(device: Device, tensor: Any, **options: Any) -> Any:
-        counts.update(waits=1, fetched=tensor.nbytes)
+        counts.update(fetches=1, fetched=tensor.nbytes)
         return download(device, tensor, **options)
 
     wrappers = {"run": timed_run, "upload": counted_upload, "download": counted_download}
@@ -88,9 +89,8 @@ def counted(name: str, work: workloads.Workload, device: torch.device) -> list[A
         name,
         len(model.support_),
         int(np.sum(model.n_iter_)),
-        counts["operators"] + counts["uploads"] + counts["waits"],
-        counts["waits"],
-        counts["sent"] / 1e6,
+        counts["operators"] + counts["uploads"] + counts["fetches"],
+        counts["fetches"],
         counts["fetched"] / 1e6,
         counts["torch.float32"] / 1e12,
         counts["torch.float64"] / 1e12,
@@ -122,7 +122,7 @@ def main() -> None:
     counts, times = [], []
     with counting():  # PyTorch imports much on first use.
         smo.SVC(device=options.device, n_jobs=1).fit([[0], [1]], [0, 1])
-    for name in options.workloads or specs:
+    for name in tqdm(options.workloads or specs):
         if specs[name].get("data") == "fashion" and not workloads.FASHION.exists():
             print(f"{name}: skipped, because {workloads.FASHION} is missing")
             continue
@@ -131,9 +131,9 @@ def main() -> None:
         if options.device.type != "cpu":
             times.append(timed(name, work, options.device))
     print(f"{machine()}; PyTorch {torch.__version__} on {options.device}\n")
-    sizes = ["MB sent", "MB fetched", "TFLOP float32", "TFLOP float64"]
+    sizes = ["MB fetched", "TFLOP float32", "TFLOP float64"]
     print_table(
-        ["Workload", "Vectors", "Steps", "Calls", "Waits", *sizes, "Seconds outside", "KKT gap"],
+        ["Workload", "Vectors", "Steps", "Calls", "Fetches", *sizes, "Seconds outside", "KKT gap"],
         counts,
     )
     if times:

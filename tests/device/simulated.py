@@ -38,6 +38,7 @@ class Simulated(TorchDispatchMode):
         super().__init__()
         self.has_float64, self.greatest_bytes, self.bits = has_float64, greatest_bytes, bits
         self.counts = Counter()
+        self.most_distances = 0
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
@@ -55,6 +56,8 @@ class Simulated(TorchDispatchMode):
         if operator in PRODUCTS[:2] and remote and tensors[0].dtype == torch.float32:
             inner = (*inner[:-2], *map(self._shortened, inner[-2:]))
         result = operator(*inner, **options)
+        if operator is aten._cdist_forward.default:
+            self.most_distances = max(self.most_distances, result.numel())
         if remote and not ends_there:
             self.counts.update(waits=1, fetched=result.nbytes)
         if not ends_there:

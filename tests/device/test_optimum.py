@@ -123,6 +123,13 @@ def test_awkward_data(device, kernel, flaw):
     np.testing.assert_allclose(scores(model, X[8:]), scores(engine, X[8:]), atol=0.02)
 
 
+def test_wide_rows_far_from_the_centre_can_be_certified(device):
+    X, y = blobs(600, 768, distance=0.1)
+    X[:200] += 950
+    model = smo.SVC(C=10, gamma=1 / 768, tol=1e-5, device=device).fit(X, y)
+    assert_optimal(model, X, y)
+
+
 def test_rows_without_weight_may_hold_any_number(device):
     X, y = blobs(400, 3)
     weights = (np.arange(400) >= 10).astype(float)

@@ -7,6 +7,7 @@ import torch
 import smo
 from problems import ESTIMATORS, assert_optimal, blobs, scores, task
 from simulated import PLACE, Simulated
+from smo._device.samples import Samples
 from test_optimum import KERNELS
 
 THERE = {"device": PLACE, "n_jobs": 1}
@@ -100,6 +101,31 @@ def test_work_is_cut_into_pieces_that_fit(kernel):
         assert simulation.counts["refusals"] > 0
     assert_optimal(model, X, y)
     np.testing.assert_allclose(found, engine_scores(model, X), atol=1e-9)
+
+
+def test_rows_that_do_not_fit_are_predicted_in_pieces():
+    X, y = blobs(20_000, 10, distance=6)
+    with Simulated(greatest_bytes=X.nbytes // 4):
+        model = smo.SVC(**THERE).fit(X[:300], y[:300])
+        found = model.decision_function(X)
+    np.testing.assert_allclose(found, engine_scores(model, X), atol=1e-9)
+
+
+def test_no_call_of_cdist_has_more_values_than_amds_back_end_can_start():
+    X, y = blobs(4500, 2, distance=0.1)
+    with Simulated() as simulation:
+        model = smo.SVC(kernel="laplacian", C=0.01, **THERE).fit(X, y)
+        model.predict(X)
+    assert len(X) * len(model.support_) > 2**24 > 2 * simulation.most_distances
+
+
+def test_without_float64_a_searchs_folds_share_one_copy(monkeypatch):
+    copies, narrow_copy = [], Samples._narrow_copy
+    monkeypatch.setattr(Samples, "_narrow_copy", lambda self: copies.append(1) or narrow_copy(self))
+    with Simulated(has_float64=False):
+        search = smo.SVCCV({"gamma": [0.1, 1]}, **THERE).fit(*blobs(600, 4, distance=6))
+    assert search.best_score_ > 0.98
+    assert len(copies) == 2  # The second is the refit's.
 
 
 @pytest.mark.parametrize("room", [0, 10_000])

@@ -1,5 +1,6 @@
 """A PyTorch device: the way there and back, and work in pieces that fit its memory."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any, TypeVar
@@ -25,6 +26,7 @@ class Device:
         try:
             probe = torch.ones(1, dtype=torch.float32, device=name)
             probe.cpu()
+            has_float64 = _widens(probe)
         except (AssertionError, ImportError, RuntimeError) as error:
             if _is_out_of_memory(error):
                 raise MemoryError(f"The device {str(name)!r} has no memory left.") from error
@@ -36,13 +38,8 @@ class Device:
         #: Tensors that are kept only for speed, by their owners.
         self.spare: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         #: Where float64 is computed instead, if not here.
-        self.host: Device | None = None
-        try:
-            probe.double()
-        except (RuntimeError, TypeError) as error:
-            if _is_out_of_memory(error):
-                raise MemoryError(f"The device {str(name)!r} has no memory left.") from error
-            self.host = Device("cpu")
+        self.host: Device | None = None if has_float64 else Device("cpu")
+        self._name = sys.intern(str(self.place))  # One object for each device, to lock.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Device, (self.place,)
@@ -55,12 +52,12 @@ class Device:
     def run(self, work: Callable[[], Result]) -> Result:
         """`work()`, again and again in smaller pieces while it runs out of memory.
 
-        Threads take turns, since Apple's back end is not safe among them, and so that only one
-        piece exists at a time.
+        Threads take turns on a device, since Apple's back end is not safe among them, and so that
+        only one piece exists at a time.
         """
         kind = self.place.type
         casts = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
-        with lock_of(Device), torch.autocast(kind, enabled=False) if casts else nullcontext():
+        with lock_of(self._name), torch.autocast(kind, enabled=False) if casts else nullcontext():
             while True:
                 try:
                     return work()
@@ -80,11 +77,21 @@ class Device:
         parts = -(-count // max(1, self.piece // max(1, each)))
         return (slice(k * count // parts, (k + 1) * count // parts) for k in range(parts))
 
-    def upload(self, array: NDArray[Any], *, copy: bool = False) -> Tensor:
-        """Without `copy` it may share the array's memory, and must not be written to."""
+    @staticmethod
+    def tensor_of(array: NDArray[Any]) -> Tensor:
+        """On the host, in the array's own memory if PyTorch allows."""
         if not (array.flags.writeable and array.flags.aligned) or min(array.strides) < 0:
             array = array.copy()
-        return torch.from_numpy(array).to(self.place, copy=copy)
+        return torch.from_numpy(array)
+
+    def upload(self, array: NDArray[Any], *, copy: bool = False, briefly: bool = False) -> Tensor:
+        """Without `copy` it may share the array's memory, and must not be written to.
+
+        One that is needed only `briefly`, by this thread, need not wait for earlier work. CUDA has
+        read a pageable array by the time that the call returns, but Apple's back end may not have.
+        """
+        hurries = briefly and self.place.type == "cuda"
+        return self.tensor_of(array).to(self.place, non_blocking=hurries, copy=copy)
 
     def download(self, tensor: Tensor, *, briefly: bool = False) -> NDArray[Any]:
         """An array that is needed only `briefly` can lie in pinned memory, which fills faster."""
@@ -93,6 +100,16 @@ class Device:
             tensor = pinned.copy_(tensor)
         array: NDArray[Any] = tensor.cpu().numpy()
         return array
+
+
+def _widens(probe: Tensor) -> bool:
+    try:
+        probe.double()
+    except (RuntimeError, TypeError) as error:
+        if _is_out_of_memory(error):
+            raise
+        return False
+    return True
 
 
 def _is_out_of_memory(error: Exception) -> bool:

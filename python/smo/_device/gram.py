@@ -1,6 +1,6 @@
 """What the engine's solver asks of a device: ``cpp/bindings/device.cpp`` calls these classes.
 
-Each call sends a few lists of numbers, and waits once, for a block or a vector.
+Each call sends a few lists of numbers, and then waits for a block or a vector.
 """
 
 import math
@@ -40,7 +40,7 @@ class Gram(Samples):
         total = torch.zeros(self.width, dtype=torch.float64, device=wide.place)
         for part in wide.pieces(len(samples), self.width):
             rows = self.take(self.locate(samples[part], True), True).values
-            total.addmv_(rows.T, wide.upload(coefficients[part]))
+            total.addmv_(rows.T, wide.upload(coefficients[part], briefly=True))
         return total
 
     def on_host(self) -> _core.Matrix:
@@ -84,9 +84,8 @@ class Subset:
         totals = self._zeros()
         for top in tops:
             others = self._take(moved[top])
-            weights = self._device.upload(steps[top].astype(self._dtype))
+            weights = self._device.upload(steps[top].astype(self._dtype), briefly=True)
             for strip in strips:
-                # Sums run down the columns, in the order that the engine gave the steps.
                 totals[strip].addmv_(self._gram.between(others, self._own(strip)).T, weights)
         return totals
 

@@ -38,7 +38,8 @@ class Predictor:
         # What class i adds to its function against j is share j - 1 or j of its own.
         first, second = np.triu_indices(len(class_sizes), 1)
         each = len(coefficients)
-        self._room = max(*vectors.shape, len(class_sizes) * each)
+        values = len(vectors) * self._samples.room_for_a_value(True)
+        self._room = max(values, vectors.shape[1], len(class_sizes) * each)
 
         def upload() -> tuple[Tensor, Tensor]:
             places = np.array([first * each + second - 1, second * each + first])

@@ -1,6 +1,7 @@
 """Checked rows on a device. They stand in for an array wherever the package passes X on."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import validate_data
 
 from smo._core import KernelKind
+from smo._threads import lock_of
 from smo._types import Data, Floats, Integers, Rows
 from smo._validation.inputs import checked_rows, rows_of
 from smo._validation.tensors import is_tensor
@@ -35,8 +37,10 @@ class DeviceRows:
     """Some rows of a tensor. Choosing among them copies nothing."""
 
     device: "Device"
-    stored: "Tensor"  #: On ``device.wide``, in the caller's type of float.
+    #: In the caller's type of float. On ``device.wide``, unless the rows are only to be predicted.
+    stored: "Tensor"
     numbers: Integers
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -62,8 +66,19 @@ class DeviceRows:
         return array
 
     def gather(self, part: slice) -> "Tensor":
-        """A copy of these rows. Call it within ``device.wide.run``."""
-        return self.stored.index_select(0, self.device.wide.upload(self.numbers[part]))
+        """A copy of these rows on ``device.wide``. Call it within its ``run``."""
+        wide, numbers = self.device.wide, self.numbers[part]
+        if self.stored.device == wide.place:
+            return self.stored.index_select(0, wide.upload(numbers, briefly=True))
+        places = wide.tensor_of(numbers).to(self.stored.device)
+        return self.stored.index_select(0, places).to(wide.place)
+
+    def shared(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        """What is made once for all the choices of rows from this tensor, such as folds."""
+        with lock_of(self._shared):
+            if key not in self._shared:
+                self._shared[key] = make()
+            return self._shared[key]
 
     def require_finite(self, suspects: Integers) -> None:
         """Refuse NaN and infinity in these rows, and name the place."""
@@ -107,12 +122,13 @@ def uses_torch(device: Any) -> bool:
 def placed_rows(estimator: Any, X: Data, *, reset: bool | None) -> Rows:
     """X, checked and on the estimator's device.
 
-    Its features are set in the estimator or compared, as `reset` says; or neither, for None.
+    Its features are set in the estimator or compared, as `reset` says; or neither, for None. Rows
+    that are compared are only to be predicted, and go to the device a piece at a time.
     """
     device = _opened(estimator.device)
     if sp.issparse(X) or (is_tensor(X) and str(X.layout) != "torch.strided"):
         raise TypeError(
-            f"device={str(estimator.device)!r} needs dense X, but this one is sparse. Make it "
+            "A PyTorch device needs dense X, but this one is sparse. Make it "
             "dense, or use device='cpu'."
         )
     if not (is_tensor(X) or type(X) is DeviceRows) or not _is_table(X):
@@ -128,8 +144,12 @@ def placed_rows(estimator: Any, X: Data, *, reset: bool | None) -> Rows:
     wide = device.wide
 
     def place() -> "Tensor":
-        tensor: Tensor = X.detach().to(wide.place) if is_tensor(X) else wide.upload(X)
-        return tensor if str(tensor.dtype) in _FLOATS else tensor.double()
+        tensor: Tensor = X.detach() if is_tensor(X) else wide.tensor_of(X)
+        if reset is not False or device.host is not None or not tensor.is_floating_point():
+            tensor = tensor.to(wide.place)
+        if str(tensor.dtype) in _FLOATS:
+            return tensor
+        return tensor.float() if tensor.element_size() < 4 else tensor.double()
 
     return DeviceRows(device, wide.run(place), np.arange(X.shape[0]))
 

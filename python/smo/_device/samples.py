@@ -14,10 +14,11 @@ from smo._device.device import Device
 from smo._device.rows import DeviceRows, Formula
 from smo._types import Floats, Integers
 
-#: Up to this gamma times a row's length, an RBF distance comes from a matrix product. That rounds
-#: more than a sum of squared differences, but a device is far faster at it.
-_EXPANSION_REACH = 1e6
+#: An RBF distance from a matrix product is far faster than a sum of squared differences, but costs
+#: about gamma times a row's length times its width in roundoffs. It is used up to this many.
+_EXPANSION_ROUNDOFFS = 1e6
 _ROWS_FOR_A_CENTRE = 63
+_ROOM_FOR_A_DISTANCE = 16
 
 
 class Batch(NamedTuple):
@@ -33,13 +34,16 @@ class Samples:
         self.rows, self.formula = rows, formula
         self.width = rows.shape[1]
         wide = rows.device.wide
-        self.centre = _centre_of(rows) if is_centred else np.zeros(self.width)
+        self.centre = rows.shared(
+            ("centre", is_centred), lambda: _centre_of(rows) if is_centred else np.zeros(self.width)
+        )
         self._centre = wide.run(lambda: wide.upload(self.centre))
-        lengths = wide.run(self._stored_lengths)
+        key = ("lengths", is_centred, formula.kind == KernelKind.laplacian)
+        lengths = rows.shared(key, lambda: wide.run(self._stored_lengths))
         self.lengths = lengths[rows.numbers]
         self._require_usable(lengths)
-        reach = formula.gamma * self.lengths.max()
-        self.expands = bool(formula.kind == KernelKind.rbf and reach <= _EXPANSION_REACH)
+        roundoffs = formula.gamma * float(self.lengths.max()) * self.width
+        self.expands = formula.kind == KernelKind.rbf and roundoffs <= _EXPANSION_ROUNDOFFS
         self._is_direct = not self.expands and formula.kind in DISTANCES
         # Differences in float64 need no centre, and one would round away digits of far samples.
         self._is_centred = {False: is_centred, True: is_centred and not self._is_direct}
@@ -53,7 +57,10 @@ class Samples:
             self._masses[True] = wide.run(lambda: wide.upload(masses))
             self._masses[False] = rows.device.run(lambda: rows.device.upload(narrow_masses))
         if rows.device.host is not None:
-            self._narrow, self._is_centred[False] = rows.device.run(self._narrow_copy), False
+            self._narrow = rows.shared(
+                ("narrow", is_centred), lambda: rows.device.run(self._narrow_copy)
+            )
+            self._is_centred[False] = False
         elif rows.stored.dtype != torch.float64:  # Then float32 holds the centre exactly.
             self._narrow_centre = wide.run(lambda: wide.upload(self.centre.astype(np.float32)))
 
@@ -61,7 +68,7 @@ class Samples:
         return self.rows.device.wide if is_wide else self.rows.device
 
     def locate(self, samples: Integers, is_wide: bool) -> Tensor:
-        return self.device(is_wide).upload(self.rows.numbers[samples])
+        return self.device(is_wide).upload(self.rows.numbers[samples], briefly=True)
 
     def take(self, places: Tensor, is_wide: bool) -> Batch:
         """The samples that were located there, in float64 or in float32."""
@@ -86,8 +93,13 @@ class Samples:
         )
 
     def room_for_a_value(self, is_wide: bool) -> int:
-        """Apple's back end holds all the differences of a distance at once."""
-        return self.width if self._is_direct and self.device(is_wide).place.type == "mps" else 1
+        """In a piece. ``cdist`` starts hundreds of threads for each value, of which AMD's back end
+        can count only 2^32; and Apple's holds all the differences at once."""
+        if not self._is_direct:
+            return 1
+        return max(
+            _ROOM_FOR_A_DISTANCE, self.width if self.device(is_wide).place.type == "mps" else 0
+        )
 
     def between(self, a: Batch, b: Batch) -> Tensor:
         """The kernel values, with a row for each of `a`."""
