@@ -186,8 +186,9 @@ class AdaptiveMachine(KernelMachine):
         learning.kept.wipe(forgotten)
         learning.values.engine.forget(forgotten)
         if len(learning.kept.dead) > _MOST_DEAD * learning.kept.size:
-            learning.values.engine.renumber(learning.kept.live())
-            self._learning_ = replace(learning, kept=learning.kept.compacted())
+            values = learning.values.taken()  # If this is interrupted, they are lost and not wrong.
+            values.engine.renumber(learning.kept.live())
+            self._learning_ = replace(learning, kept=learning.kept.compacted(), values=values)
 
     def _samples(self, X: Data, afresh: bool) -> Data:
         if self.kernel == "precomputed":

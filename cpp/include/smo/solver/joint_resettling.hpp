@@ -62,6 +62,7 @@ public:
             }
         }
         std::vector<HeadStart> starts;
+        starts.reserve(folds_.size());
         for (const Resettling& fold : folds_) starts.push_back(fold.head_start());
         return starts;
     }

@@ -89,7 +89,7 @@ public:
         const Parts parts = examples.parts();
         const std::optional<Parts> arriving =
             store_ && store_->budget() == budget ? arrivals(parts, gram.size()) : std::nullopt;
-        if (arriving && (is_exact || computes_alike(gram))) {
+        if (arriving && narrows == narrows_ && (is_exact || computes_alike(gram))) {
             make_room(*arriving);
             store_->admit(*shared, *arriving, pool);
         } else {
@@ -104,6 +104,7 @@ public:
                                    return narrowed->narrowed_in(kept, part, threads);
                                });
         }
+        narrows_ = narrows;
         arithmetic_ = arithmetic_of(gram);
         for (const Precision precision : precisions)
             roundings_[static_cast<int>(precision)] = gram.rounding(precision);
@@ -236,6 +237,7 @@ private:
     std::vector<char> is_support_;      // By row, as of the last update.
     std::vector<PackedPanels> panels_;  // By part; none without a store.
     KeptPrecedent precedent_;
+    bool narrows_ = false;
     Cost arithmetic_ = 0;
     std::array<std::vector<double>, precisions.size()> roundings_;
 };

@@ -103,7 +103,7 @@ public:
         return JointResettling::suits(solved, options_);
     }
 
-    std::vector<HeadStart> resettle(std::span<ErrorCache> caches) const {
+    [[nodiscard]] std::vector<HeadStart> resettle(std::span<ErrorCache> caches) const {
         return JointResettling(caches, options_).run();
     }
 
