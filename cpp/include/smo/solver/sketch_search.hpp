@@ -40,9 +40,9 @@ public:
         if (budget_.is_spent()) return;
         budget_.note(ShortCut::sketch);
         const Variables before = cache_.variables();
-        const double rough = accuracy_ * gap_of(before.extremes());
-        on_sketch([&](BlockSolver<float>& solver) { solver.run(rough, focus); });
-        refine(before, rough, target);
+        const double reached = accuracy_ * gap_of(before.extremes());
+        on_sketch([&](BlockSolver<float>& solver) { solver.run(reached, focus); });
+        refine(before, reached, target);
         correct_bound_variables(before);
     }
 
@@ -67,15 +67,15 @@ private:
     }
 
     /// Corrects errors and solves again, on fewer variables each time. The errors of `known` are
-    /// true, and the sketch has since brought the gap down to `rough`.
-    void refine(Variables known, double rough, double target) {
+    /// true, and the sketch has since brought the gap down to `reached`.
+    void refine(Variables known, double reached, double target) {
         Variables& all = cache_.variables();
         std::vector<Index> members = index_range(0, all.size());
         Variables found = all;
         double previous = infinity;
         for (bool goes_on = true; goes_on;) {
             const Change change = change_to(known, found.coefficient);
-            const std::vector<Index> near = nearly_violating(found, tuning_.sketch_band * rough);
+            const std::vector<Index> near = nearly_violating(found, tuning_.sketch_band * reached);
             members = gather(members, near);
             known = known.subset(near);
             known.coefficient = gather(found.coefficient, near);
@@ -83,12 +83,12 @@ private:
 
             found = known;
             const double gap = gap_of(known.extremes());
-            rough = accuracy_ * gap;
+            reached = accuracy_ * gap;
             const bool pays =
                 gap > target && gap <= tuning_.least_sketch_cut * previous && !budget_.is_spent();
             if (pays) {
                 on_sketch([&](BlockSolver<float>& solver) {
-                    solver.descend(found, std::max(safety * target, rough));
+                    solver.descend(found, std::max(safety * target, reached));
                 });
             }
             for (Index m = 0; m < found.size(); ++m) {
@@ -96,7 +96,7 @@ private:
                 all.error[members[m]] = found.error[m];
             }
             // Certification will correct the last solve's errors anyway, and leave little to mend.
-            goes_on = pays && rough >= safety * target;
+            goes_on = pays && reached >= safety * target;
             previous = gap;
         }
     }
@@ -146,6 +146,8 @@ private:
         std::ranges::fill(is_far, 1);
         for (const Index k : nearly_violating(all, trial.error_bound[3 * trials / 4]))
             is_far[k] = is_far[cache_.problem().twin(k)] = 0;
+        // The objective is summed from the support vectors' errors, which therefore keep float32.
+        for (const Index k : all.support()) is_far[k] = is_far[cache_.problem().twin(k)] = 0;
         return is_far;
     }
 
