@@ -105,6 +105,7 @@ TEST(a_vote_in_16_bits_settles_most_rows_as_float64_does) {
                      });
         std::vector<Index> winners(data.rows);
         data.values.back() = std::nan("");
+        for (Index row = 0; row < data.rows; row += 48) data.values[row * data.columns] = 1e60;
         const std::vector<Index> open = voter.classify(data.dense(), winners.data(), pool);
         CHECK(5 * std::ssize(open) < data.rows && open.back() == data.rows - 1);
         smo::Ballot ballot(classes);

@@ -35,22 +35,22 @@ public:
         : centre_(std::move(centre)),
           formula_{simd::Term::product, simd::Outer::exp2, 2 * gamma * std::numbers::log2e},
           bound_(gamma, data.columns()),
-          is_anchored_(!coefficients.empty()),
+          has_one_sum_(!coefficients.empty()),
           size_(std::ssize(samples)),
           panels_(panel_count_ * width_ * depth_),
           masses_(panel_count_ * width_, 0.0F),
-          anchors_(panel_count_ * width_, 0.0F),
+          closenesses_(panel_count_ * width_, 0.0F),
           scales_(size_) {
         // For each panel, its part of w and then of what w lost.
-        std::vector<double> weights(is_anchored_ ? panel_count_ * 2 * features_ : 0);
+        std::vector<double> weights(has_one_sum_ ? panel_count_ * 2 * features_ : 0);
         const Cost each = static_cast<double>(width_ * features_) * 200;
         pool.run_ranges(panel_count_, each, [&](Index begin, Index end) {
             for (Index p = begin; p < end; ++p)
                 pack(data, samples, p, coefficients,
-                     is_anchored_ ? &weights[p * 2 * features_] : nullptr);
+                     has_one_sum_ ? &weights[p * 2 * features_] : nullptr);
         });
         for (Index j = 0; j < size_; ++j)
-            bound_.add_term(scales_[j], is_anchored_ ? coefficients[j] : 0);
+            bound_.add_term(scales_[j], has_one_sum_ ? coefficients[j] : 0);
         if (weights.empty()) return;
         for (Index p = 1; p < panel_count_; ++p)
             wide_.add_scaled(1, &weights[p * 2 * features_], nullptr, weights.data(),
@@ -81,7 +81,7 @@ public:
         for (Index r = 0; r < count; ++r) {
             read(data, rows[r], row);
             const simd::ShortRow found = loops_.encode(row.data(), features_, &records[r * depth_]);
-            scales[r] = bound_.scale(found, is_anchored_);
+            scales[r] = bound_.scale(found, has_one_sum_);
             row_masses[r] = mass_of(found);
         }
         // A few panels at a time, so that their sums are still in the first-level cache.
@@ -103,11 +103,11 @@ public:
 
     /// Turns a row of values into their excesses, whose weighted sum is its load.
     void to_excesses(float* __restrict values, const ShortScale& scale) const {
-        const float* __restrict anchors = anchors_.data();
+        const float* __restrict closenesses = closenesses_.data();
         const float least = bound_.least_excess();
-        const float own = scale.anchor;
+        const float own = scale.closeness;
         for (Index j = 0; j < size_; ++j)
-            values[j] = std::abs(values[j] - own * anchors[j]) + least;
+            values[j] = std::abs(values[j] - own * closenesses[j]) + least;
     }
 
 private:
@@ -116,7 +116,7 @@ private:
     void read(const Matrix& data, Index number, std::vector<double>& row) const {
         double* to = row.data();
         const double* centre = centre_.data();
-        std::ranges::transform(centre_, to, std::negate{});
+        std::fill(std::ranges::transform(centre_, to, std::negate{}).out, to + row.size(), 0.0);
         data.for_each_entry(number,
                             [to, centre](Index f, double value) { to[f] = value - centre[f]; });
     }
@@ -132,11 +132,11 @@ private:
             read(data, samples[j], row);
             lost = row;
             const simd::ShortRow found = loops_.encode(lost.data(), features_, records[j - first]);
-            scales_[j] = bound_.scale(found, is_anchored_);
+            scales_[j] = bound_.scale(found, has_one_sum_);
             masses_[j] = mass_of(found);
-            anchors_[j] = scales_[j].anchor;
+            closenesses_[j] = scales_[j].closeness;
             if (weights == nullptr) continue;
-            const double share = coefficients[j] * anchors_[j];
+            const double share = coefficients[j] * closenesses_[j];
             wide_.add_scaled(share, row.data(), nullptr, weights, features_);
             wide_.add_scaled(share, lost.data(), nullptr, weights + features_, features_);
         }
@@ -148,7 +148,7 @@ private:
     std::vector<double> centre_;
     simd::Formula formula_;
     ShortBound bound_;
-    bool is_anchored_;
+    bool has_one_sum_;
     Index size_;
     Index features_ = std::ssize(centre_);
     Index depth_ = ceil_div(features_, 2) + 1;
@@ -156,7 +156,7 @@ private:
     Index panel_count_ = ceil_div(size_, width_);
     Buffer<simd::Word> panels_;
     Buffer<float> masses_;
-    Buffer<float> anchors_;
+    Buffer<float> closenesses_;
     std::vector<ShortScale> scales_;
 };
 

@@ -34,8 +34,9 @@ public:
           packed_(weights_ ? make_gram_of_weights(weights_->table.view(), support, tuning, pool)
                            : make_gram(support, kernel, Origin::fixed, pool, tuning),
                   support, kernel),
-          has_shorts_(packed_.gram().traits().has_rough_sums && expansion.size() > 0 &&
-                      ShortPanels::pay(width_, expansion.rows(), tuning)) {}
+          wide_(expansion.size() > 0 && ShortPanels::pay(width_, expansion.rows(), tuning)
+                    ? dynamic_cast<const WideGram*>(&packed_.gram())
+                    : nullptr) {}
 
     Predictor(const Predictor&) = delete;
     Predictor& operator=(const Predictor&) = delete;
@@ -59,9 +60,9 @@ public:
         const Index columns = expansion_.columns();
         require_width(data);
         std::vector<Index> open =
-            has_shorts_ ? shorts(pool).classify(data, out, pool) : index_range(0, data.rows());
+            wide_ != nullptr ? shorts(pool).classify(data, out, pool) : index_range(0, data.rows());
         // The few rows that 16 bits leave open are not worth packing the support vectors again.
-        const bool is_few = has_shorts_ && std::ssize(open) < ShortPanels::tallest;
+        const bool is_few = wide_ != nullptr && std::ssize(open) < ShortPanels::tallest;
         settle(data, std::move(open), is_few ? Precision::float64 : Precision::float32, pool, [&] {
             return [&, ballot = Ballot(expansion_.classes())](Index row,
                                                               const Decisions& found) mutable {
@@ -133,8 +134,7 @@ private:
 
     const ShortClassifier& shorts(ThreadPool& pool) const {
         const std::scoped_lock lock(preparing_);
-        if (!shorts_)
-            shorts_.emplace(expansion_, dynamic_cast<const WideGram&>(packed_.gram()), pool);
+        if (!shorts_) shorts_.emplace(expansion_, *wide_, pool);
         return *shorts_;
     }
 
@@ -238,7 +238,7 @@ private:
     Index width_;
     std::optional<LinearWeights> weights_;  // For the linear kernel.
     PackedSamples packed_;                  // The support vectors, or else the weights.
-    bool has_shorts_;
+    const WideGram* wide_;                  // Null unless classes are first voted on in 16 bits.
     mutable std::mutex preparing_;
     mutable std::optional<ShortClassifier> shorts_;
     mutable std::tuple<std::optional<Prepared<float>>, std::optional<Prepared<double>>> prepared_;

@@ -3,7 +3,7 @@
 inline ShortRow encode_shorts(double* __restrict values, Index size, Word* record) {
     constexpr double rounder = 0x1.8p52;  // Leaves the nearest integer in the low bits of a sum.
     // Rounding may lengthen a slice a little, and its square must stay below 2^31.
-    constexpr double greatest_length = 46300;
+    constexpr double greatest_norm = 46300;
     constexpr double greatest_entry = 32760;
     double length = 0;
     double unit = 0x1p-100;
@@ -11,7 +11,7 @@ inline ShortRow encode_shorts(double* __restrict values, Index size, Word* recor
     for (Index first = 0; first < size; first += slice) {
         const double squares = squared_distance(values + first, nullptr, slice);
         length += squares;
-        unit = std::max(unit, __builtin_sqrt(squares) / greatest_length);
+        unit = std::max(unit, __builtin_sqrt(squares) / greatest_norm);
         for (Index f = first; f < first + slice; f += lanes<double>)
             largest = greater(greater(load(values + f), -load(values + f)), largest);
     }

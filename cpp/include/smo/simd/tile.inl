@@ -96,7 +96,8 @@ void pack_words(const Word* const* records, Index count, Index depth, Word* pane
 }
 
 /// The sums over features [begin, end) between `height` rows and one tile's width of a panel.
-/// With `prefetch`, the next slice is prefetched meanwhile.
+/// With `prefetch`, the next slice is prefetched meanwhile. The bounds on rounding rely on the
+/// order of the additions, through sum_depth.
 template <Term term, Index height, class T, bool prefetch = false>
 void sum_tile(const T* rows, Index depth, const T* panel, Index begin, Index end, T* const* out,
               Index at) {
