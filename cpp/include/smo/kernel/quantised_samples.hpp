@@ -6,18 +6,21 @@
 #include <cmath>
 #include <functional>
 #include <memory>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "smo/kernel/lattice_reader.hpp"
 #include "smo/kernel/tile_gram.hpp"
 
 namespace smo {
 
-/// Takes any row to bytes, whose differences count `unit` each. Each thread copies `round`.
+/// Writes a row's whole numbers, and returns whether they stand for it. Each thread takes a copy.
+using RowReader = std::function<bool(Index row, simd::Quantised* out)>;
+
+/// Takes any row to bytes, whose differences count `unit` each.
 struct Rounding {
     double unit;
-    std::function<void(Index row, simd::Quantised* out)> round;
+    RowReader round;
 };
 
 /// The records of the first rows of some data, for later samples of the same rows to take over.
@@ -60,7 +63,8 @@ public:
     QuantisedSamples(const Matrix& source, const Kernel& kernel, const simd::Lattice& lattice,
                      const simd::QuantisedLoops& loops, const Tuning& tuning, ThreadPool& pool,
                      KeptRecords* kept = nullptr)
-        : QuantisedSamples(source, index_range(0, source.rows()), lattice, loops, pool, {}, kept) {
+        : QuantisedSamples(source, index_range(0, source.rows()), lattice, loops, pool,
+                           LatticeReader(source, lattice, loops), kept) {
         plan_ = KernelPlan::quantised(kernel, std::ranges::max(lengths_), lattice, source.columns(),
                                       tuning);
     }
@@ -77,7 +81,8 @@ public:
     /// Rows of new data, prepared like `model`.
     QuantisedSamples(const Matrix& source, Indices rows, const QuantisedSamples& model,
                      ThreadPool& pool)
-        : QuantisedSamples(source, rows, model.lattice_, *model.loops_, pool) {
+        : QuantisedSamples(source, rows, model.lattice_, *model.loops_, pool,
+                           LatticeReader(source, model.lattice_, *model.loops_)) {
         plan_ = model.plan_;
     }
 
@@ -138,8 +143,8 @@ public:
 private:
     /// Some rows of `source`, renumbered from 0.
     QuantisedSamples(const Matrix& source, Indices rows, const simd::Lattice& lattice,
-                     const simd::QuantisedLoops& loops, ThreadPool& pool,
-                     const decltype(Rounding::round)& round = {}, KeptRecords* kept = nullptr)
+                     const simd::QuantisedLoops& loops, ThreadPool& pool, const RowReader& reader,
+                     KeptRecords* kept = nullptr)
         : lattice_(lattice),
           loops_(&loops),
           words_(ceil_div(source.columns(), loops.values_a_word)),
@@ -153,17 +158,11 @@ private:
         const Index known = kept != nullptr ? kept->count : 0;
         pool.run_ranges(std::ssize(rows) - known, 3000 + 40 * source.mean_stored(),
                         [&](Index begin, Index end) {
-                            Reader reader(*this);
-                            const auto own_round = round;
+                            RowReader read = reader;
+                            std::vector<simd::Quantised> row(words_ * loops.values_a_word);
                             for (Index r = known + begin; r < known + end; ++r) {
-                                simd::Word* record = &records_[r * depth()];
-                                const auto read = [&](const auto& view, Index row) {
-                                    return reader.read(view, row);
-                                };
-                                if (own_round) own_round(rows[r], reader.quantised.data());
-                                const bool fits = own_round || source.visit_row(rows[r], read);
-                                loops.encode(reader.quantised.data(), words_, record);
-                                fits_[r] = fits ? 1 : 0;
+                                fits_[r] = read(rows[r], row.data()) ? 1 : 0;
+                                loops.encode(row.data(), words_, &records_[r * depth()]);
                             }
                         });
         for (Index r = 0; r < std::ssize(rows); ++r)
@@ -171,55 +170,6 @@ private:
         if (kept != nullptr) kept->count = std::ssize(rows);
         if (kept != nullptr && !unserved().empty()) *kept = {};
     }
-
-    /// Quantises one row after another, and says whether it is on the lattice.
-    struct Reader {
-        const QuantisedSamples& samples;
-        std::vector<simd::Quantised> quantised;
-        std::vector<simd::Quantised> entries;
-        std::vector<double> values;
-        simd::Quantised quantised_zero = 0;
-        bool has_zero;
-
-        explicit Reader(const QuantisedSamples& owner)
-            : samples(owner),
-              quantised(owner.words_ * owner.loops_->values_a_word),
-              entries(quantised) {
-            const double zero = 0;
-            has_zero = convert(&zero, 1, &quantised_zero);
-        }
-
-        template <class Value>
-        bool convert(const Value* from, Index size, simd::Quantised* to) const {
-            if constexpr (std::is_same_v<Value, float>) {
-                return samples.loops_->quantise_floats(samples.lattice_, from, size, to);
-            } else {
-                return samples.loops_->quantise_doubles(samples.lattice_, from, size, to);
-            }
-        }
-
-        template <class Value>
-        bool read(const Dense<Value>& view, Index row) {
-            if (view.column_stride == 1)
-                return convert(view.values + row * view.row_stride, view.columns, quantised.data());
-            values.resize(view.columns);
-            view.for_each_entry(row, [&](Index j, double value) { values[j] = value; });
-            return convert(values.data(), view.columns, quantised.data());
-        }
-
-        template <class Value, class Integer>
-        bool read(const Csr<Value, Integer>& view, Index row) {
-            const Index first = view.starts[row];
-            const Index count = view.starts[row + 1] - first;
-            const bool fits = convert(view.values + first, count, entries.data());
-            simd::Quantised* to = quantised.data();
-            const simd::Quantised* from = entries.data();
-            const Integer* columns = view.indices + first;
-            std::fill_n(to, view.columns, quantised_zero);
-            for (Index k = 0; k < count; ++k) to[columns[k]] = from[k];
-            return fits && (has_zero || count == view.columns);
-        }
-    };
 
     template <class T>
     [[nodiscard]] const simd::QuantisedTile<T>& tile_loops() const {

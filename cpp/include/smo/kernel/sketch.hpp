@@ -31,13 +31,14 @@ public:
     /// The step of the grid; zero if the surveyed rows are all alike.
     [[nodiscard]] double unit() const { return unit_; }
 
-    void operator()(Index row, simd::Quantised* out) {
+    bool operator()(Index row, simd::Quantised* out) {
         rotate(row);
         const auto per_unit = static_cast<float>(1 / unit_);
         std::ranges::transform(row_, out, [per_unit](float value) {
             const float steps = std::min(top, std::max(0.0F, value * per_unit + (top + 1) / 2));
             return static_cast<simd::Quantised>(static_cast<int>(steps));
         });
+        return true;
     }
 
 private:
