@@ -132,17 +132,20 @@ def _seconds(action: Callable[..., Any], *arguments: Any) -> float:
     return best_time(lambda: action(*arguments), 1e-9)[0]
 
 
-def updates(folder: Path) -> None:
-    """How many times faster than a full fit an update is: the median of 5 batches, or 101 rows.
+def _updates(model: Any, method: Any, batches: list[Any]) -> tuple[list[float], list[float]]:
+    """The seconds of each update, and of those after which the model stood as it was."""
+    timed = [(_seconds(method, *batch), model.last_update_.optimised) for batch in batches]
+    return [seconds for seconds, _ in timed], [seconds for seconds, moved in timed if not moved]
 
-    The two batches before those are shown apart, since on wide rows the second fills the store.
-    """
+
+def updates(folder: Path) -> None:
+    """How many times faster than a full fit: two batches, the median of 5 more, and single rows."""
     rows = []
     wide = [("fashion", 200), ("fashion", 1000), ("usps-standard", 200)]
     for name, cache_size in [("adult", 200), ("codrna", 200), *wide]:
         work = named(folder, name)
         work.params = {**work.params, "cache_size": cache_size}
-        full = fit_time(smo.SVC(**work.params), work)
+        full = fit_time(smo.SVC(**work.params), work, 2)
         count, batch = len(work.y), len(work.y) // 100
         sizes = [batch] * 7 + [1] * 101
         ends = np.cumsum([count - sum(sizes), *sizes])
@@ -151,16 +154,16 @@ def updates(folder: Path) -> None:
         for strategy in ("resume", "merge")[: 1 if (name, cache_size) in wide else 2]:
             model = smo.IncrementalSVC(strategy=strategy, **work.params)
             model.fit(work.X[: ends[0]], work.y[: ends[0]])
-            adds = [_seconds(model.partial_fit, *part) for part in parts]
-            forgets = [_seconds(model.forget, ids) for ids in leaving]
-            times = [adds[:1], adds[1:2], adds[2:7], forgets[2:7], adds[7:], forgets[7:]]
+            adds, quiet_adds = _updates(model, model.partial_fit, parts)
+            forgets, quiet_forgets = _updates(model, model.forget, [(ids,) for ids in leaving])
+            times = [adds[:1], adds[1:2], adds[2:7], forgets[2:7], quiet_adds, quiet_forgets]
             worst = full / max(adds[7:])
             rows.append(
                 [name, cache_size, strategy, full, *(full / median(part) for part in times), worst]
             )
-    changes = ["First 1%", "Second 1%", "Add 1%", "Forget 1%", "Add a row", "Forget a row"]
-    changes.append("Add the slowest row")
-    print_table(["Workload", "Cache MB", "Strategy", "Full fit s", *changes], rows)
+    changes = ["First 1%", "Second 1%", "Add 1%", "Forget 1%"]
+    singles = ["Add a quiet row", "Forget a quiet row", "Add the slowest row"]
+    print_table(["Workload", "Cache MB", "Strategy", "Full fit s", *changes, *singles], rows)
 
 
 def _eight_columns(work: workloads.Workload, are_tags: bool) -> Any:
