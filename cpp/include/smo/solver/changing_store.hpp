@@ -117,10 +117,14 @@ private:
 
     static std::vector<Index> spare_room(const Parts& parts, Indices coming) {
         constexpr Index spare_part = 16;
+        constexpr Index later_batches = 4;
         std::vector<Index> spare;
         for (Index p = 0; p < std::ssize(parts); ++p) {
             const Index more = coming.empty() ? 0 : coming[p];
-            spare.push_back(more + (std::ssize(parts[p]) + more) / spare_part + 1);
+            const Index size = std::ssize(parts[p]) + more;
+            // A part that grows fast would otherwise move all the rows with every batch.
+            spare.push_back(more +
+                            std::max(size / spare_part, std::min(size, later_batches * more)) + 1);
         }
         return spare;
     }
