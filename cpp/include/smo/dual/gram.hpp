@@ -185,7 +185,8 @@ public:
     }
 
     /// errors += K[subset, moved] @ steps, with kernel values of at least the given precision. At
-    /// most simd::longest_run terms are summed in float32, and all else in float64.
+    /// most simd::longest_run terms are summed in float32, and all else in float64, unless the
+    /// Gram's float32 roundings are too great to prove anything.
     virtual void accumulate(Indices moved, std::span<const double> steps, Indices subset,
                             std::span<double> errors, Precision precision, ThreadPool& pool) const {
         if (precision == Precision::float32) {
