@@ -62,8 +62,8 @@ TEST(rough_sums_are_within_their_bounds_when_all_roundings_fall_one_way) {
     constexpr Index width = 256;
     for (const double level : {0.0, 100.0, 2000.0}) {
         oracle::Data data(96, width);
-        for (Index i = 0; i < data.rows; ++i) {
-            const double sign = i < 20 ? 1 : i < 40 ? -1 : 0;
+        for (Index i = 0; i < 40; ++i) {
+            const double sign = i < 20 ? 1 : -1;
             std::fill_n(&data.values[i * width], width, sign * (level + 0.49) / 32760);
             data.values[i * width] = sign;
         }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -132,11 +131,13 @@ private:
         const Cost cost = all.read_cost() * static_cast<double>(count);
         const Cost least_part = 1e6 + 1000 * static_cast<double>(all.features());
         const Index parts = std::clamp<Index>(static_cast<Index>(cost / least_part), 1, most_parts);
-        std::vector<std::optional<decltype(sum_of(samples, scales))>> sums(parts);
+        using Part = decltype(sum_of(samples, scales));
+        std::vector<std::unique_ptr<Part>> sums(parts);
         pool.run(parts, passes * cost, [&](Index part) {
             const Index first = part * count / parts;
             const Index size = (part + 1) * count / parts - first;
-            sums[part].emplace(sum_of(samples.subspan(first, size), scales.subspan(first, size)));
+            sums[part] = std::make_unique<Part>(
+                sum_of(samples.subspan(first, size), scales.subspan(first, size)));
         });
         return sums;
     }

@@ -10,7 +10,7 @@ template <class T, std::size_t terms>
 [[gnu::always_inline]] inline void polynomial(const double (&fit)[terms], const Group<T>& r,
                                               Group<T>& value) {
     SMO_UNROLL
-    for (Index v = 0; v < abreast; ++v) value[v] = broadcast(static_cast<T>(fit[0]));
+    for (Vector<T>& one : value) one = broadcast(static_cast<T>(fit[0]));
     SMO_UNROLL
     for (std::size_t k = 1; k < terms; ++k) {
         SMO_UNROLL
@@ -124,8 +124,8 @@ template <class T>
 template <class T>
 [[gnu::always_inline]] inline void power_of_two(Group<T>& t) {
     SMO_UNROLL
-    for (Index v = 0; v < abreast; ++v)
-        t[v] = greater(t[v], broadcast<T>(std::is_same_v<T, float> ? -60 : -900));
+    for (Vector<T>& one : t)
+        one = greater(one, broadcast<T>(std::is_same_v<T, float> ? -60 : -900));
     Group<T> value;
     power_of_fraction<T>(t, value);
     SMO_UNROLL
