@@ -204,6 +204,9 @@ public:
         throw std::logic_error("this kernel has no rough sums");
     }
 
+    /// Two Grams of one kernel with equal encodings pack a row alike, and compute a value alike.
+    [[nodiscard]] virtual std::vector<double> encoding() const { return {}; }
+
     /// Only if traits().holds_subsets.
     [[nodiscard]] virtual std::unique_ptr<HeldSubset> hold(Indices /*subset*/,
                                                            Precision /*precision*/) const {

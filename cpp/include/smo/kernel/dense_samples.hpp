@@ -46,6 +46,7 @@ public:
         measure(source, rows, plan_.kernel(), pool);
     }
 
+    [[nodiscard]] std::vector<double> encoding() const { return *centre_; }
     [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return rows_.width(); }

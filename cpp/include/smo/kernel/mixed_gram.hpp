@@ -3,8 +3,10 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "smo/precision/choice.hpp"
 
@@ -34,6 +36,12 @@ public:
     std::unique_ptr<Columns<double>> columns_in(PackedPanels& kept, Indices subset,
                                                 ThreadPool& pool) const override {
         return wide_->columns_in(kept, subset, pool);
+    }
+
+    [[nodiscard]] std::vector<double> encoding() const override {
+        std::vector<double> both = narrow_->encoding();
+        std::ranges::copy(wide_->encoding(), std::back_inserter(both));
+        return both;
     }
 
 protected:

@@ -93,6 +93,10 @@ public:
     }
 
     [[nodiscard]] const simd::Lattice& lattice() const { return lattice_; }
+    [[nodiscard]] std::vector<double> encoding() const {
+        return {lattice_.origin, lattice_.unit, lattice_.tolerance,
+                static_cast<double>(loops_->values_a_word)};
+    }
     [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return words_ + simd::record_extras; }

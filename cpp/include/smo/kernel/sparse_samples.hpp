@@ -58,6 +58,8 @@ public:
         plan_ = model.plan_;
     }
 
+    /// Whoever keeps values of sparse rows gives the head, and keeps no panels.
+    [[nodiscard]] static std::vector<double> encoding() { return {}; }
     [[nodiscard]] const KernelPlan& plan() const { return plan_; }
     [[nodiscard]] const std::vector<double>& lengths() const { return lengths_; }
     [[nodiscard]] Index depth() const { return plan_.is_direct() ? 0 : vocabulary_->head_size(); }

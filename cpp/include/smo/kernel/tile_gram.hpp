@@ -88,6 +88,14 @@ public:
                                                 traits().shares_loads ? &kept : nullptr);
     }
 
+    [[nodiscard]] std::vector<double> encoding() const override {
+        std::vector<double> all = samples_.encoding();
+        const simd::Formula& formula = samples_.plan().formula();
+        all.insert(all.end(), {static_cast<double>(formula.term), formula.factor,
+                               traits().quantised ? 1.0 : 0.0});
+        return all;
+    }
+
 protected:
     [[nodiscard]] const Samples& samples() const { return samples_; }
 

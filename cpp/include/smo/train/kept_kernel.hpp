@@ -2,7 +2,8 @@
 //
 // Each update has a Gram of its own, on rows that keep their numbers. The store and the packed
 // samples go on only while those Grams compute an old value in the same way, bit for bit, and bound
-// it alike: a KeptPrecedent sees to that, and they are dropped if a rounding changes all the same.
+// it alike: a KeptPrecedent sees to that, and they are dropped if the encoding or a rounding
+// changes all the same.
 #pragma once
 
 #include <algorithm>
@@ -85,7 +86,7 @@ public:
         const auto narrowed = narrows ? std::make_shared<const NarrowedGram>(plain) : nullptr;
         if (narrows) shared = narrowed;
         note_support(earlier.support, gram.size());
-        users_ = pool.threads();
+        if (std::exchange(users_, pool.threads()) != pool.threads()) drop_store();
         const Parts parts = examples.parts();
         const std::optional<Parts> arriving =
             store_ && store_->budget() == budget ? arrivals(parts, gram.size()) : std::nullopt;
@@ -105,7 +106,7 @@ public:
                                });
         }
         narrows_ = narrows;
-        arithmetic_ = arithmetic_of(gram);
+        encoding_ = gram.encoding();
         for (const Precision precision : precisions)
             roundings_[static_cast<int>(precision)] = gram.rounding(precision);
         return store_.get();
@@ -136,12 +137,6 @@ private:
     void drop_store() {
         store_ = nullptr;
         panels_.clear();
-    }
-
-    /// A number that differs between the implementations of a Gram. The cost of sparse rows follows
-    /// the data.
-    static Cost arithmetic_of(const Gram& gram) {
-        return gram.traits().shares_loads || gram.traits().quantised ? gram.traits().value_cost : 0;
     }
 
     /// About what the rows of the free support vectors take.
@@ -227,7 +222,7 @@ private:
                               roundings_[static_cast<int>(precision)][i];
                    });
         };
-        return arithmetic_of(gram) == arithmetic_ &&
+        return gram.encoding() == encoding_ &&
                std::ranges::all_of(index_range(0, store_->layout().count()), is_alike);
     }
 
@@ -238,7 +233,7 @@ private:
     std::vector<PackedPanels> panels_;  // By part; none without a store.
     KeptPrecedent precedent_;
     bool narrows_ = false;
-    Cost arithmetic_ = 0;
+    std::vector<double> encoding_;
     std::array<std::vector<double>, precisions.size()> roundings_;
 };
 
