@@ -71,9 +71,13 @@ public:
 
     /// The median of each column, which no outlier moves.
     [[nodiscard]] std::vector<double> centre() const {
-        std::vector<double> centre(data_.columns());
         // For few rows or many columns a rough centre serves as well, and costs less.
-        const Index count = std::min<Index>(std::ssize(rows_), data_.rows() / 64 + 3);
+        return centre(std::min<Index>(std::ssize(rows_), data_.rows() / 64 + 3));
+    }
+
+    /// The same from so many of the surveyed rows.
+    [[nodiscard]] std::vector<double> centre(Index count) const {
+        std::vector<double> centre(data_.columns());
         std::vector<double> values(data_.columns() * count);
         for (Index k = 0; k < count; ++k) {
             const Index row = rows_[k * std::ssize(rows_) / count];

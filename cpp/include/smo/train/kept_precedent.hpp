@@ -1,8 +1,8 @@
 // What each update's Gram takes over from the last: see Precedent.
 //
 // A sum over the features rounds differently with another centre, or with another choice of the
-// sparse columns that come first. So both stay as the first update chose them. Neither holds a
-// value of any one row.
+// sparse columns that come first. So both stay as the first update chose them. They outlast
+// forgotten rows, so the centre comes from many rows and is rounded.
 #pragma once
 
 #include <cmath>
@@ -27,7 +27,7 @@ public:
         const detail::Survey survey(data, tuning);
         const bool may_be_dense = survey.is_dense() || data.columns() <= tuning.widest_to_centre;
         const bool needs_centre = centre_.empty() && kernel.ignores_origin() && may_be_dense;
-        if (needs_centre) centre_ = rounded(survey.centre(), kernel);
+        if (needs_centre) centre_ = rounded(survey.centre(std::ssize(survey.rows())), kernel);
         const bool needs_head =
             !head_ && data.columns() > tuning.greatest_head && !survey.is_dense();
         if (needs_head) head_ = frequent_columns(data, tuning);
