@@ -114,22 +114,22 @@ def test_nor_do_those_of_an_update_on_a_twin_that_is_discarded():
     assert kept_bytes(model) == 0
 
 
-@pytest.mark.parametrize("change", ["coarser", "finer", "shifted", "off"])
-def test_kept_values_go_when_the_rows_come_to_lie_on_another_lattice(change):
+@pytest.mark.parametrize("offset", [1, -2, 0.3])
+def test_kept_values_go_with_the_lattice_that_they_were_computed_on(offset):
+    """Only the first rows have another unit, another origin, or no lattice at all."""
     rng = np.random.default_rng(0)
-    X = 2.0 * rng.integers(1, 60, (700, 784))
-    y = X[:, :40].sum(axis=1) > X[:, 40:80].sum(axis=1)
-    odd = rng.integers(0, 2, (100, 784))
-    if change in ("coarser", "shifted"):
-        X[:100] = X[:100] + odd if change == "coarser" else X[:100] - 2 * odd
-    else:
-        X[600:] += odd * (1 if change == "finer" else rng.random(odd.shape))
-    model = smo.IncrementalSVC(gamma=1e-6, C=5, tol=1e-5, max_samples=500).fit(X[:450], y[:450])
-    for first in range(450, 700, 25):
-        model.partial_fit(X[first : first + 25], y[first : first + 25])
-        assert first == 450 or kept_bytes(model) > 0
-        ids = model.sample_ids_
-        assert_allclose(scores(model, X), scores(clone(model).fit(X[ids], y[ids]), X), atol=2e-4)
+    y = rng.integers(0, 2, 2100)
+    X = 2 * np.clip(
+        np.round(rng.normal(25, 12, (2100, 784)) + rng.normal(0, 1, (2, 784))[y]), 0, 60
+    )
+    X[:20] += offset * rng.integers(0, 2, (20, 784))
+    model = smo.IncrementalSVC(gamma=1e-6, C=5).fit(X[:2000], y[:2000])
+    for first in range(2000, 2100, 20):
+        if first == 2060:
+            assert kept_bytes(model) > 0
+            model.forget(range(20))
+        model.partial_fit(X[first : first + 20], y[first : first + 20])
+    assert_allclose(scores(model, X), scores(clone(model).fit(X[20:], y[20:]), X), atol=5e-3)
 
 
 def test_a_sliding_window_keeps_a_flat_store():

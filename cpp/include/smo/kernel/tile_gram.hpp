@@ -91,8 +91,9 @@ public:
     [[nodiscard]] std::vector<double> encoding() const override {
         std::vector<double> all = samples_.encoding();
         const simd::Formula& formula = samples_.plan().formula();
-        all.insert(all.end(), {static_cast<double>(formula.term), formula.factor,
-                               traits().quantised ? 1.0 : 0.0});
+        all.push_back(static_cast<double>(formula.term));
+        all.push_back(formula.factor);
+        all.push_back(traits().quantised ? 1 : 0);
         return all;
     }
 
