@@ -47,7 +47,8 @@ def test_docstring_examples(name):
         p
         for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
         if "```python\n" in p.read_text("utf-8")
-        and p.name != "shipping.md"  # tests/shipping has the libraries for that.
+        and p.name
+        not in ("shipping.md", "gpu.md")  # Their own folders of tests have the libraries.
     ],
     ids=lambda page: page.name,
 )
