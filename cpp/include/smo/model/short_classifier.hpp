@@ -76,6 +76,7 @@ public:
                 panels_.to_excesses(values[r], scales[r]);
                 open.push_back(r);
             }
+            if (open.empty()) continue;
             loader_.decide(gather(std::span(values.rows(), count), open).data(), std::ssize(open),
                            loads.data());
             for (Index k = 0; k < std::ssize(open); ++k) is_settled(open[k], &loads[k * functions]);
